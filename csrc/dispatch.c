@@ -1,0 +1,56 @@
+/* Which kernels this processor and operating system can run. */
+#include "targets/platform.h"
+
+#ifdef FCRF_X86
+#ifdef _MSC_VER
+#include <intrin.h>
+static void cpuid(unsigned leaf, unsigned registers[4]) { __cpuidex((int *)registers, (int)leaf, 0); }
+static uint64_t saved_registers(void) { return _xgetbv(0); }
+#else
+#include <cpuid.h>
+static void cpuid(unsigned leaf, unsigned registers[4]) {
+    __cpuid_count(leaf, 0, registers[0], registers[1], registers[2], registers[3]);
+}
+static uint64_t saved_registers(void) {
+    uint32_t low, high;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return (uint64_t)high << 32 | low;
+}
+#endif
+
+static int has_all(uint64_t bits, uint64_t wanted) { return (bits & wanted) == wanted; }
+
+static int list_vector_kernels(const fcrf_kernels **found) {
+    enum { EAX, EBX, ECX };
+    const uint64_t fma_osxsave_avx = 1u << 12 | 1u << 27 | 1u << 28, avx2 = 1u << 5, avx512f = 1u << 16;
+    const uint64_t ymm_state = 0x06, zmm_state = 0xe6;
+    unsigned registers[4];
+    int count = 0;
+
+    cpuid(0, registers);
+    if (registers[EAX] < 7) return 0;
+    cpuid(1, registers);
+    if (!has_all(registers[ECX], fma_osxsave_avx)) return 0;
+    cpuid(7, registers);
+    if (has_all(registers[EBX], avx2 | avx512f) && has_all(saved_registers(), zmm_state)) found[count++] = &fcrf_avx512;
+    if (has_all(registers[EBX], avx2) && has_all(saved_registers(), ymm_state)) found[count++] = &fcrf_avx2;
+    return count;
+}
+#elif defined(FCRF_ARM)
+static int list_vector_kernels(const fcrf_kernels **found) {
+    found[0] = &fcrf_neon;
+    return 1;
+}
+#else
+static int list_vector_kernels(const fcrf_kernels **found) {
+    (void)found;
+    return 0;
+}
+#endif
+
+const fcrf_kernels *fcrf_available(int index) {
+    const fcrf_kernels *found[3];
+    int count = list_vector_kernels(found);
+    found[count++] = &fcrf_portable;
+    return index >= 0 && index < count ? found[index] : NULL;
+}

@@ -1,0 +1,87 @@
+/* The best path and the k best. Ties go to the lowest label, from the last position back. */
+#include <math.h>
+#include <string.h>
+
+#include "exact.h"
+
+int fcrf_exact_viterbi(const fcrf_exact_lattice *lattice, double *best, int32_t *path) {
+    const int64_t n_labels = lattice->n_labels;
+    double *reached = lattice->work;
+    for (int64_t t = 0; t < lattice->length; t++) {
+        for (int64_t j = 0; j < n_labels; j++) reached[j] = t ? -INFINITY : 0;
+        for (int64_t i = 0; t && i < n_labels; i++) {
+            const double from = best[(t - 1) * n_labels + i];
+            const double *row = lattice->transitions + t * lattice->step + i * n_labels;
+            for (int64_t j = 0; j < n_labels; j++) reached[j] = from + row[j] > reached[j] ? from + row[j] : reached[j];
+        }
+        const double *emissions = lattice->emissions + t * n_labels;
+        if (!(fcrf_exact_absorb(reached, emissions, lattice->n_labels, best + t * n_labels) > -INFINITY)) return 0;
+    }
+    const double *column = NULL;
+    for (int64_t t = lattice->length - 1; t >= 0; t--) {
+        double top = -INFINITY;
+        path[t] = 0;
+        for (int32_t i = 0; i < n_labels; i++) {
+            double score = best[t * n_labels + i] + (column ? column[i * n_labels] : 0);
+            if (score > top) {
+                top = score;
+                path[t] = i;
+            }
+        }
+        column = lattice->transitions + t * lattice->step + path[t];
+    }
+    return 1;
+}
+
+/* Merges L sorted lists of k scores, list i raised by column[i * L], into the k best and their places in `lists`. */
+static void merge(const double *lists, const double *column, int64_t n_labels, int32_t k, int32_t *heads,
+                  double *scores, int32_t *places) {
+    memset(heads, 0, (size_t)n_labels * sizeof(int32_t));
+    for (int32_t rank = 0; rank < k; rank++) {
+        int64_t winner = 0;
+        double top = -INFINITY;
+        for (int64_t i = 0; i < n_labels && (rank == 0 || scores[rank - 1] > -INFINITY); i++) {
+            double score = lists[i * k + heads[i]] + (column ? column[i * n_labels] : 0);
+            if (score > top) {
+                top = score;
+                winner = i;
+            }
+        }
+        scores[rank] = top;
+        places[rank] = (int32_t)(winner * k + heads[winner]++);
+    }
+}
+
+int32_t fcrf_exact_top_k(const fcrf_exact_lattice *lattice, int32_t k, double *best, int32_t *links, int32_t *heads,
+                         int32_t *paths, int64_t path_stride) {
+    const int64_t n_labels = lattice->n_labels, size = n_labels * k;
+    double *now = best, *before = best + size, *leaders = lattice->work, *shifted = lattice->work + n_labels;
+    for (int64_t t = 0; t < lattice->length; t++) {
+        for (int64_t j = 0; j < n_labels; j++) {
+            if (t == 0)
+                for (int32_t rank = 0; rank < k; rank++) now[j * k + rank] = rank ? -INFINITY : 0;
+            else
+                merge(before, lattice->transitions + t * lattice->step + j, n_labels, k, heads, now + j * k,
+                      links + t * size + j * k);
+            leaders[j] = now[j * k];
+        }
+        if (!(fcrf_exact_absorb(leaders, lattice->emissions + t * n_labels, lattice->n_labels, shifted) > -INFINITY))
+            return 0;
+        for (int64_t j = 0; j < n_labels; j++)
+            for (int32_t rank = 0; leaders[j] > -INFINITY && rank < k; rank++)
+                now[j * k + rank] = shifted[j] + (now[j * k + rank] - leaders[j]);
+        double *spent = before;
+        before = now;
+        now = spent;
+    }
+    int32_t *ends = links + lattice->length * size, count = 0;
+    merge(before, NULL, n_labels, k, heads, now, ends);
+    for (; count < k && now[count] > -INFINITY; count++) {
+        int32_t place = ends[count];
+        for (int64_t t = lattice->length - 1; t >= 0; t--) {
+            paths[count * path_stride + t] = place / k;
+            if (t) place = links[t * size + place];
+        }
+    }
+    return count;
+}

@@ -1,0 +1,19 @@
+/* Every kernel, compiled against the vector operations that the including file has defined. */
+#include "../exact/exact.h"
+
+#include "elementary.h"
+#include "rows.h"
+#include "lattice.h"
+#include "posterior.h"
+#include "viterbi.h"
+#include "gradient.h"
+#include "quasi_newton.h"
+#include "dual.h"
+
+#define KERNEL_TABLE(title)                                                                                      \
+    {                                                                                                            \
+        .name = title, .width = WIDTH, .add_scores = add_scores, .prepare = prepare,                             \
+        .finish_lattice = finish_lattice, .viterbi = viterbi, .posterior = posterior, .gradient = gradient,      \
+        .dual_steps = dual_steps, .line_point = line_point, .penalised_slope = penalised_slope,                  \
+        .dot_rows = dot_rows, .mix_rows = mix_rows                                                               \
+    }

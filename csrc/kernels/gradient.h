@@ -1,0 +1,87 @@
+/* The loss, -log p(y | x), and its gradient: expected minus observed counts. */
+
+#define PAIR_FLUSH_TOKENS 2048 /* float32 holds this many tokens' pair counts; float64 holds the total */
+
+/* Subtracts the gold path from the marginals and pair counts, and returns its score. */
+INLINE double subtract_path(const fcrf_transitions *transitions, const int32_t *gold, int64_t length, float weight,
+                            fcrf_workspace *workspace) {
+    const int64_t stride = transitions->stride;
+    double score = 0;
+    for (int64_t t = 0; t < length; t++) {
+        score += workspace->emissions[t * stride + gold[t]];
+        workspace->marginals[t * stride + gold[t]] -= 1.0f;
+        if (t == 0) continue;
+        int64_t k = t * transitions->step + gold[t - 1] * stride + gold[t];
+        score += transitions->scores[k];
+        workspace->pairs[k] -= weight;
+    }
+    return score;
+}
+
+/* The same for partial labels, with all paths that fit them. Returns the log of their total. */
+static double subtract_paths(const fcrf_transitions *transitions, const fcrf_corpus *corpus, const int32_t *gold,
+                             int64_t length, float weight, fcrf_workspace *workspace) {
+    const int64_t stride = transitions->stride;
+    for (int64_t t = 0; t < length; t++) {
+        const int32_t *allowed = gold[t] >= 0 ? gold + t : corpus->choices + corpus->choice_starts[~gold[t]];
+        const int32_t *end = gold[t] >= 0 ? allowed + 1 : corpus->choices + corpus->choice_starts[~gold[t] + 1];
+        for (int32_t j = 0; j < transitions->n_labels; j++) {
+            if (allowed < end && *allowed == j)
+                allowed++;
+            else
+                workspace->emissions[t * stride + j] = -INFINITY;
+        }
+    }
+    double score = posterior(transitions, length, workspace, workspace->clamped, workspace->pairs, -weight);
+    for (int64_t k = 0; k < length * stride; k += WIDTH)
+        v_store(workspace->marginals + k, v_sub(v_load(workspace->marginals + k), v_load(workspace->clamped + k)));
+    return score;
+}
+
+static void flush_pairs(const fcrf_transitions *transitions, float *pairs, double *totals) {
+    const int64_t n_labels = transitions->n_labels, stride = transitions->stride;
+    for (int64_t i = 0; i < n_labels; i++)
+        for (int64_t j = 0; j < n_labels; j++) totals[i * n_labels + j] += pairs[i * stride + j];
+    memset(pairs, 0, (size_t)(n_labels * stride) * sizeof(float));
+}
+
+/* Returns the listed sequences' loss, and adds its gradient to `out`. */
+static double gradient(const fcrf_weights *weights, const fcrf_corpus *corpus, const int64_t *sequences, int64_t count,
+                       fcrf_gradient *out, fcrf_workspace *workspace) {
+    const int64_t stride = weights->transitions.stride, matrix = weights->transitions.n_labels * stride;
+    unsigned mode = flush_denormals();
+    double loss = 0;
+    int64_t unflushed = 0;
+    /* Where transitions vary, position 0 has no pairs of its own, and its matrix collects the others'. */
+    memset(workspace->pairs, 0, (size_t)matrix * sizeof(float));
+    for (int64_t s = 0; s < count; s++) {
+        const int64_t first = corpus->bounds[sequences[s]], length = corpus->bounds[sequences[s] + 1] - first;
+        const float weight = (float)corpus->importance[sequences[s]];
+        const int32_t *gold = corpus->gold + first;
+        if (length == 0 || weight == 0) continue;
+
+        const fcrf_transitions *transitions = score_sequence(weights, corpus, first, length, workspace);
+        if (transitions->step) memset(workspace->pairs + matrix, 0, (size_t)((length - 1) * matrix) * sizeof(float));
+        double log_z = posterior(transitions, length, workspace, workspace->marginals, workspace->pairs, weight);
+        int32_t lowest = 0;
+        for (int64_t t = 0; t < length; t++) lowest = gold[t] < lowest ? gold[t] : lowest;
+        double score = lowest < 0 ? subtract_paths(transitions, corpus, gold, length, weight, workspace)
+                                  : subtract_path(transitions, gold, length, weight, workspace);
+        loss += weight * (log_z - score);
+
+        for (int64_t k = 0; weight != 1 && k < length * stride; k += WIDTH)
+            v_store(workspace->marginals + k, v_mul(v_load(workspace->marginals + k), v_set(weight)));
+        add_residuals(&out->states, &corpus->states, first, length, workspace->marginals);
+        if (transitions->step) {
+            add_residuals(&out->edges, &corpus->edges, first + 1, length - 1, workspace->pairs + matrix);
+            for (int64_t t = 1; t < length; t++) add_row(workspace->pairs, workspace->pairs + t * matrix, matrix);
+        }
+        if ((unflushed += length) >= PAIR_FLUSH_TOKENS) {
+            flush_pairs(&weights->transitions, workspace->pairs, out->transitions);
+            unflushed = 0;
+        }
+    }
+    flush_pairs(&weights->transitions, workspace->pairs, out->transitions);
+    restore_denormals(mode);
+    return loss;
+}

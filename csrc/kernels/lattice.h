@@ -1,0 +1,91 @@
+/* From weights to the scores that the recursions read. */
+
+INLINE void transpose(const float *matrix, int32_t n_labels, int64_t stride, float pad, float *out) {
+    for (int32_t j = 0; j < n_labels; j++) {
+        v_store(out + j * stride + stride - WIDTH, v_set(pad));
+        for (int32_t i = 0; i < n_labels; i++) out[j * stride + i] = matrix[i * stride + j];
+    }
+}
+
+/* Fills in the other forms from `scores`, whose padding may hold any finite number or -inf.
+ * Where transitions vary, position 0 has no step into it and is skipped. */
+static void prepare(fcrf_transitions *transitions, int64_t length) {
+    const int32_t n_labels = transitions->n_labels;
+    const int64_t stride = transitions->stride, size = n_labels * stride;
+    for (int64_t j = 0; j < stride; j++) transitions->padding[j] = j < n_labels ? 0.0f : -INFINITY;
+    transitions->shift = 0;
+    for (int64_t t = 1; t < (transitions->step ? length : 2); t++) {
+        const int64_t at = t * transitions->step;
+        float *scores = transitions->scores + at;
+        vec top = v_set(-INFINITY);
+        for (int64_t i = 0; i < size; i += stride) {
+            for (int64_t j = 0; j < stride; j += WIDTH) {
+                vec padded = v_add(v_load(scores + i + j), v_load(transitions->padding + j));
+                v_store(scores + i + j, padded);
+                top = v_max(padded, top);
+            }
+        }
+        if (transitions->scores_reversed)
+            transpose(scores, n_labels, stride, -INFINITY, transitions->scores_reversed + at);
+        if (!transitions->factors) continue;
+        float shift = v_largest(top) > -INFINITY ? v_largest(top) : 0.0f;
+        for (int64_t k = 0; k < size; k += WIDTH)
+            v_store(transitions->factors + at + k, v_exp(v_sub(v_load(scores + k), v_set(shift))));
+        transpose(transitions->factors + at, n_labels, stride, 0.0f, transitions->factors_reversed + at);
+        transitions->shift += shift;
+    }
+}
+
+INLINE void add_row(float *row, const float *other, int64_t size) {
+    for (int64_t j = 0; j < size; j += WIDTH) v_store(row + j, v_add(v_load(row + j), v_load(other + j)));
+}
+
+/* Given a sequence's state scores in workspace->emissions, adds its start and end scores, and returns its
+ * transitions: the shared ones, or with edge attributes a matrix for each position. */
+static const fcrf_transitions *finish_lattice(const fcrf_weights *weights, const fcrf_entries *edges, int64_t first,
+                                              int64_t length, int with_factors, fcrf_workspace *workspace) {
+    const int64_t stride = weights->transitions.stride;
+    if (weights->start) {
+        add_row(workspace->emissions, weights->start, stride);
+        add_row(workspace->emissions + (length - 1) * stride, weights->end, stride);
+    }
+    if (!weights->edges.stride) return &weights->transitions;
+
+    fcrf_transitions *varying = &workspace->varying;
+    for (int64_t t = 1; t < length; t++)
+        memcpy(varying->scores + t * varying->step, weights->transitions.scores, (size_t)varying->step * sizeof(float));
+    add_scores(&weights->edges, edges, first + 1, length - 1, varying->scores + varying->step);
+    fcrf_transitions wanted = *varying;
+    if (with_factors)
+        wanted.scores_reversed = NULL;
+    else
+        wanted.factors = NULL;
+    prepare(&wanted, length);
+    varying->shift = wanted.shift;
+    return varying;
+}
+
+static const fcrf_transitions *score_sequence(const fcrf_weights *weights, const fcrf_corpus *corpus, int64_t first,
+                                              int64_t length, fcrf_workspace *workspace) {
+    memset(workspace->emissions, 0, (size_t)(length * weights->states.stride) * sizeof(float));
+    add_scores(&weights->states, &corpus->states, first, length, workspace->emissions);
+    return finish_lattice(weights, &corpus->edges, first, length, 1, workspace);
+}
+
+/* The lattice in float64, for a sequence that float32 cannot settle. */
+static fcrf_exact_lattice widen(const fcrf_transitions *transitions, int64_t length, fcrf_workspace *workspace) {
+    const int64_t n_labels = transitions->n_labels, stride = transitions->stride;
+    const int64_t first_row = transitions->step ? n_labels : 0, n_rows = (transitions->step ? length : 1) * n_labels;
+    for (int64_t t = 0; t < length; t++)
+        for (int64_t j = 0; j < n_labels; j++)
+            workspace->exact_emissions[t * n_labels + j] = workspace->emissions[t * stride + j];
+    for (int64_t i = first_row; i < n_rows; i++)
+        for (int64_t j = 0; j < n_labels; j++)
+            workspace->exact_transitions[i * n_labels + j] = transitions->scores[i * stride + j];
+    return (fcrf_exact_lattice){.length = length,
+                                .n_labels = transitions->n_labels,
+                                .step = transitions->step ? n_labels * n_labels : 0,
+                                .emissions = workspace->exact_emissions,
+                                .transitions = workspace->exact_transitions,
+                                .work = workspace->exact_work};
+}

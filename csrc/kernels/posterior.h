@@ -1,0 +1,187 @@
+/* Forward-backward on scaled probabilities, with a proof that nothing was lost.
+ *
+ *   alpha[t] = (alpha[t-1] M) * scale[t] * e[t] + FLOOR      scale[t] = MASS / sum(alpha[t-1])
+ *   beta[t-1] = M (beta[t] * e[t] * scale[t])                 marginals[t] = alpha[t] * beta[t]
+ *
+ * M and e are the exponentials of the shifted scores. FLOOR exceeds all that underflow can take from an entry, so
+ * alpha is an upper bound, and a path that is negligible now survives to matter later. beta[t] is the derivative of
+ * log Z by alpha[t], so the floors' share of Z is FLOOR * sum(beta). Unless that is negligible, the sequence is
+ * redone in float64 log space. */
+
+#define MASS 281474976710656.0f /* 2^48: headroom against underflow inside the matrix product */
+#define FLOOR (MASS * 1e-30f)
+#define NEGLIGIBLE 1e-8f
+#define RENORMALISE_EVERY 32 /* keeps rounding from drifting along a long sequence */
+#define PAIR_TILE 256        /* positions summed in registers before their total is stored */
+
+/* sums = the block at `at` of x M. Several partial sums hide the latency of each addition. */
+INLINE void row_times_matrix(const float *x, const float *matrix, int32_t n_labels, int64_t stride, int64_t at,
+                             const int n, vec *sums) {
+    const int ways = n <= 2 ? 4 : 2;
+    vec partial[4][BLOCK];
+    for (int w = 0; w < ways; w++)
+        for (int b = 0; b < n; b++) partial[w][b] = v_set(0);
+    const float *row = matrix + at;
+    int32_t i = 0;
+    for (; i + ways <= n_labels; i += ways)
+        for (int w = 0; w < ways; w++, row += stride)
+            for (int b = 0; b < n; b++) partial[w][b] = v_fma(v_set(x[i + w]), v_load(row + b * WIDTH), partial[w][b]);
+    for (int w = 0; w < ways - 1; w++, row += stride)
+        if (i + w < n_labels)
+            for (int b = 0; b < n; b++) partial[w][b] = v_fma(v_set(x[i + w]), v_load(row + b * WIDTH), partial[w][b]);
+    for (int b = 0; b < n; b++) {
+        sums[b] = v_add(partial[0][b], partial[1][b]);
+        if (ways == 4) sums[b] = v_add(sums[b], v_add(partial[2][b], partial[3][b]));
+    }
+}
+
+/* Fills the workspace's factors, alpha and scales. Returns log Z, and sum(alpha[T-1]) in `total`. */
+INLINE double forward(const fcrf_transitions *transitions, int64_t stride, int64_t length, fcrf_workspace *workspace,
+                      float *total) {
+    const float *padding = transitions->padding;
+    double log_z = transitions->step ? transitions->shift : transitions->shift * (double)(length - 1);
+    for (int64_t t = 0; t < length; t++) {
+        const float *emissions = workspace->emissions + t * stride;
+        float top = largest_sum(emissions, padding, stride);
+        log_z += top;
+        for (int64_t j = 0; j < stride; j += WIDTH)
+            v_store(workspace->factors + t * stride + j,
+                    v_exp(v_sub(v_add(v_load(emissions + j), v_load(padding + j)), v_set(top))));
+    }
+
+    vec sum = v_set(0);
+    for (int64_t j = 0; j < stride; j += WIDTH) {
+        vec first = v_fma(v_load(workspace->factors + j), v_set(MASS), v_set(FLOOR));
+        v_store(workspace->alpha + j, first);
+        sum = v_add(sum, first);
+    }
+    double scaled_by = MASS; /* the product of the scales, emptied into log_z before it overflows */
+    for (int64_t t = 1; t < length; t++) {
+        float *alpha = workspace->alpha + t * stride;
+        const float *factors = workspace->factors + t * stride;
+        const float *matrix = transitions->factors + t * transitions->step;
+        const float scale = workspace->scales[t] = MASS / v_sum(sum);
+        sum = v_set(0);
+        FOR_BLOCKS(stride, {
+            vec reached[BLOCK];
+            row_times_matrix(alpha - stride, matrix, transitions->n_labels, stride, at, n, reached);
+            for (int b = 0; b < n; b++) {
+                int64_t j = at + b * WIDTH;
+                vec next = v_fma(v_mul(reached[b], v_set(scale)), v_load(factors + j), v_set(FLOOR));
+                v_store(alpha + j, next);
+                sum = v_add(sum, next);
+            }
+        })
+        scaled_by *= scale;
+        if (scaled_by > 1e250 || scaled_by < 1e-250) {
+            log_z -= log(scaled_by);
+            scaled_by = 1;
+        }
+    }
+    *total = v_sum(sum);
+    return log_z + log(*total / scaled_by);
+}
+
+/* Writes the marginals, and turns factors[t] into beta[t] * e[t] * scale[t]. Returns the floors' share of Z. */
+INLINE float backward(const fcrf_transitions *transitions, int64_t stride, int64_t length, fcrf_workspace *workspace,
+                      float total, float *marginals) {
+    float *beta = workspace->beta;
+    vec beta_sum = v_set(0);
+    for (int64_t j = 0; j < stride; j += WIDTH)
+        v_store(beta + j, v_if_less(v_load(transitions->padding + j), v_set(0), v_set(0), v_set(1.0f / total)));
+    for (int64_t t = length - 1;; t--) {
+        float *factors = workspace->factors + t * stride;
+        float scale = t ? workspace->scales[t] : 1.0f;
+        for (int64_t j = 0; j < stride; j += WIDTH) {
+            vec here = v_load(beta + j);
+            beta_sum = v_add(beta_sum, here);
+            v_store(marginals + t * stride + j, v_mul(here, v_load(workspace->alpha + t * stride + j)));
+            v_store(factors + j, v_mul(here, v_mul(v_load(factors + j), v_set(scale))));
+        }
+        if (t == 0) return FLOOR * v_sum(beta_sum);
+        const float *matrix = transitions->factors_reversed + t * transitions->step;
+        FOR_BLOCKS(stride, {
+            vec reached[BLOCK];
+            row_times_matrix(factors, matrix, transitions->n_labels, stride, at, n, reached);
+            for (int b = 0; b < n; b++) v_store(beta + at + b * WIDTH, reached[b]);
+        })
+        if ((length - t) % RENORMALISE_EVERY == 0) {
+            vec mass = v_set(0);
+            for (int64_t j = 0; j < stride; j += WIDTH)
+                mass = v_fma(v_load(beta + j), v_load(workspace->alpha + (t - 1) * stride + j), mass);
+            vec correction = v_set(1.0f / v_sum(mass));
+            for (int64_t j = 0; j < stride; j += WIDTH) v_store(beta + j, v_mul(v_load(beta + j), correction));
+        }
+    }
+}
+
+/* pairs[i] += weight * M[i] * (sum over t in [begin, end) of alpha[t-1][i] * factors[t]), for `height` rows from i. */
+INLINE void pair_tile(const float *matrix, const fcrf_workspace *workspace, int64_t stride, int64_t begin, int64_t end,
+                      int32_t i, const int height, int64_t at, const int n, float weight, float *pairs) {
+    vec sums[4][BLOCK];
+    for (int h = 0; h < height; h++)
+        for (int b = 0; b < n; b++) sums[h][b] = v_set(0);
+    const float *from = workspace->alpha + (begin - 1) * stride + i, *to = workspace->factors + begin * stride + at;
+    for (int64_t t = begin; t < end; t++, from += stride, to += stride)
+        for (int h = 0; h < height; h++)
+            for (int b = 0; b < n; b++) sums[h][b] = v_fma(v_set(from[h]), v_load(to + b * WIDTH), sums[h][b]);
+    for (int h = 0; h < height; h++) {
+        for (int b = 0; b < n; b++) {
+            int64_t k = (i + h) * stride + at + b * WIDTH;
+            v_store(pairs + k, v_fma(v_mul(sums[h][b], v_load(matrix + k)), v_set(weight), v_load(pairs + k)));
+        }
+    }
+}
+
+INLINE void add_pairs(const fcrf_transitions *transitions, int64_t stride, int64_t length,
+                      const fcrf_workspace *workspace, float weight, float *pairs) {
+    const int64_t tile = transitions->step ? 1 : PAIR_TILE;
+    for (int64_t begin = 1; begin < length; begin += tile) {
+        const int64_t end = begin + tile < length ? begin + tile : length;
+        const float *matrix = transitions->factors + begin * transitions->step;
+        float *out = pairs + begin * transitions->step;
+        FOR_BLOCKS(stride, {
+            const int height = n <= 2 || WIDTH == 16 ? 4 : 3; /* what the registers hold */
+            int32_t i = 0;
+            for (; i + height <= transitions->n_labels; i += height)
+                pair_tile(matrix, workspace, stride, begin, end, i, height, at, n, weight, out);
+            for (; i < transitions->n_labels; i++) pair_tile(matrix, workspace, stride, begin, end, i, 1, at, n, weight, out);
+        })
+    }
+}
+
+static double posterior_in_float64(const fcrf_transitions *transitions, int64_t length, fcrf_workspace *workspace,
+                                   float *marginals, float *pairs, float pair_weight) {
+    const int64_t n_labels = transitions->n_labels, stride = transitions->stride;
+    const int64_t n_rows = (transitions->step ? length : 1) * n_labels;
+    fcrf_exact_lattice lattice = widen(transitions, length, workspace);
+    fcrf_exact_prepare(&lattice, workspace->exact_factors);
+    if (pairs) memset(workspace->exact_pairs, 0, (size_t)(n_rows * n_labels) * sizeof(double));
+    double log_z = fcrf_exact_posterior(&lattice, workspace->exact_states, pairs ? workspace->exact_pairs : NULL,
+                                        lattice.step, NULL);
+    for (int64_t t = 0; t < length; t++)
+        for (int64_t j = 0; j < stride; j++)
+            marginals[t * stride + j] = j < n_labels ? (float)workspace->exact_states[t * n_labels + j] : 0.0f;
+    for (int64_t i = 0; pairs && i < n_rows; i++)
+        for (int64_t j = 0; j < n_labels; j++)
+            pairs[i * stride + j] += pair_weight * (float)workspace->exact_pairs[i * n_labels + j];
+    workspace->noise = 0;
+    return log_z;
+}
+
+/* Returns log Z for workspace->emissions, and writes the marginals (T x stride): -inf and zeros if no path is
+ * allowed. Unless `pairs` is NULL, adds pair_weight times the pair marginals to it, shaped like the transitions. */
+static double posterior(const fcrf_transitions *transitions, int64_t length, fcrf_workspace *workspace,
+                        float *marginals, float *pairs, float pair_weight) {
+    unsigned mode = flush_denormals();
+    double log_z;
+    WITH_STRIDE(transitions->stride, {
+        float total;
+        log_z = forward(transitions, stride, length, workspace, &total);
+        workspace->noise = 2 * backward(transitions, stride, length, workspace, total, marginals);
+        if (pairs && workspace->noise < NEGLIGIBLE) add_pairs(transitions, stride, length, workspace, pair_weight, pairs);
+    })
+    restore_denormals(mode);
+    if (workspace->noise < NEGLIGIBLE) return log_z;
+    return posterior_in_float64(transitions, length, workspace, marginals, pairs, pair_weight);
+}

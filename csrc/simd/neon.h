@@ -1,0 +1,27 @@
+#include <arm_neon.h>
+
+#define WIDTH 4
+typedef float32x4_t vec;
+
+INLINE uint32x4_t lane_bits(void) {
+    static const uint32_t bits[WIDTH] = {1, 2, 4, 8};
+    return vld1q_u32(bits);
+}
+
+INLINE vec v_set(float x) { return vdupq_n_f32(x); }
+INLINE vec v_load(const float *p) { return vld1q_f32(p); }
+INLINE void v_store(float *p, vec a) { vst1q_f32(p, a); }
+INLINE vec v_add(vec a, vec b) { return vaddq_f32(a, b); }
+INLINE vec v_sub(vec a, vec b) { return vsubq_f32(a, b); }
+INLINE vec v_mul(vec a, vec b) { return vmulq_f32(a, b); }
+INLINE vec v_div(vec a, vec b) { return vdivq_f32(a, b); }
+INLINE vec v_fma(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
+INLINE vec v_max(vec a, vec b) { return vmaxnmq_f32(a, b); }
+INLINE vec v_min(vec a, vec b) { return vminnmq_f32(a, b); }
+INLINE vec v_if_less(vec a, vec b, vec yes, vec no) { return vbslq_f32(vcltq_f32(a, b), yes, no); }
+INLINE vec v_keep(uint32_t bits, vec a) { return vbslq_f32(vtstq_u32(vdupq_n_u32(bits), lane_bits()), a, v_set(0)); }
+INLINE vec v_shift_left(vec a) { return vreinterpretq_f32_u32(vshlq_n_u32(vreinterpretq_u32_f32(a), 23)); }
+INLINE vec v_exponent_field(vec a) { return vcvtq_f32_u32(vshrq_n_u32(vreinterpretq_u32_f32(a), 23)); }
+INLINE uint32_t v_at_least(vec a, vec b) { return vaddvq_u32(vandq_u32(vcgeq_f32(a, b), lane_bits())); }
+INLINE float v_sum(vec a) { return vaddvq_f32(a); }
+INLINE float v_largest(vec a) { return vmaxnmvq_f32(a); }

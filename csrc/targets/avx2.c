@@ -1,0 +1,20 @@
+#include "platform.h"
+
+#ifdef FCRF_X86
+#include "../simd/base.h"
+
+#if defined(__clang__)
+#pragma clang attribute push(__attribute__((target("avx2,fma"))), apply_to = function)
+#elif defined(__GNUC__)
+#pragma GCC target("avx2,fma")
+#endif
+
+#include "../simd/avx2.h"
+#include "../kernels/all.h"
+
+#if defined(__clang__)
+#pragma clang attribute pop
+#endif
+
+const fcrf_kernels fcrf_avx2 = KERNEL_TABLE("avx2");
+#endif

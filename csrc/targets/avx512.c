@@ -1,0 +1,20 @@
+#include "platform.h"
+
+#ifdef FCRF_X86
+#include "../simd/base.h"
+
+#if defined(__clang__)
+#pragma clang attribute push(__attribute__((target("avx512f,avx2,fma"))), apply_to = function)
+#elif defined(__GNUC__)
+#pragma GCC target("avx512f,avx2,fma")
+#endif
+
+#include "../simd/avx512.h"
+#include "../kernels/all.h"
+
+#if defined(__clang__)
+#pragma clang attribute pop
+#endif
+
+const fcrf_kernels fcrf_avx512 = KERNEL_TABLE("avx512");
+#endif

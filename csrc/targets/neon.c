@@ -1,0 +1,9 @@
+#include "platform.h"
+
+#ifdef FCRF_ARM
+#include "../simd/base.h"
+#include "../simd/neon.h"
+#include "../kernels/all.h"
+
+const fcrf_kernels fcrf_neon = KERNEL_TABLE("neon");
+#endif

@@ -1,0 +1,7 @@
+#include "platform.h"
+
+#include "../simd/base.h"
+#include "../simd/portable.h"
+#include "../kernels/all.h"
+
+const fcrf_kernels fcrf_portable = KERNEL_TABLE("portable");
