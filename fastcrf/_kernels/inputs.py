@@ -1,0 +1,93 @@
+"""What every reader of users' sequences agrees on: the unusual containers, and the words of each error."""
+
+import numbers
+import reprlib
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+
+from .arrays import MAX_NESTING, MAX_VALUE, Array, decode_text
+
+SHAPE_HINT = "X is a list of sequences and a sequence is a list of tokens, as in [[token, token], [token]]"
+
+
+def place(sequence: int, token: int | None = None, key: bytes | None = None) -> str:
+    parts = [f"sequence {sequence}"]
+    if token is not None:
+        parts.append(f"token {token}")
+    if key is not None:
+        parts.append(f"key {decode_text(key)!r}")
+    return ", ".join(parts)
+
+
+def is_matrix(sequence: Any) -> bool:
+    """Whether this is a 2-D numeric array, data frame or sparse matrix."""
+    if getattr(sequence, "ndim", None) != 2:
+        return False
+    return hasattr(sequence, "tocsr") or np.asarray(sequence).dtype.kind in "biuf"
+
+
+def as_tokens(sequence: Any, index: int) -> list[Any]:
+    """The tokens of a sequence that need not be a list."""
+    if isinstance(sequence, str | bytes):
+        raise ValueError(
+            f"{place(index)} is the string {reprlib.repr(sequence)}, not a list of tokens: "
+            f"use text.split() for words or list(text) for characters. {SHAPE_HINT}"
+        )
+    if isinstance(sequence, Mapping | Set) or not isinstance(sequence, Iterable):
+        raise ValueError(f"{place(index)} is a {type(sequence).__name__}, not a list of tokens. {SHAPE_HINT}")
+    if is_matrix(sequence):
+        raise ValueError(f"{place(index)} is a numeric matrix, but this model takes raw tokens or attributes")
+    if getattr(sequence, "ndim", None) == 2:  # iterating a data frame would give its column names
+        return [tuple(row) for row in np.asarray(sequence).tolist()]
+    return list(sequence)
+
+
+def wrong_token(token: Any, n_columns: int, sequence: int, position: int) -> ValueError:
+    wanted = "raw tokens of 1 column (a str)" if n_columns == 1 else f"raw tokens of {n_columns} columns (a tuple of str)"
+    return ValueError(
+        f"{place(sequence, position)}: this model takes {wanted}, but got {reprlib.repr(token)}. {SHAPE_HINT}"
+    )
+
+
+def wrong_item(token: Any, sequence: int, position: int) -> ValueError:
+    return ValueError(
+        f"{place(sequence, position)}: this model takes attributes (a dict, or a list or set of str), "
+        f"but got {reprlib.repr(token)}. {SHAPE_HINT}"
+    )
+
+
+def wrong_name(name: Any, sequence: int, position: int) -> ValueError:
+    return ValueError(f"{place(sequence, position)}: an attribute's name is a str, not {reprlib.repr(name)}")
+
+
+def wrong_value(value: Any, sequence: int, position: int, key: bytes) -> ValueError:
+    return ValueError(
+        f"{place(sequence, position, key)}: {reprlib.repr(value)} is not a feature value. Use a str, a finite number "
+        f"within ±{MAX_VALUE:g}, a dict, a list or set of str, or a 1-D NumPy array of such numbers"
+    )
+
+
+def too_deep(sequence: int, position: int) -> ValueError:
+    return ValueError(f"{place(sequence, position)}: attributes nest more than {MAX_NESTING} deep")
+
+
+def wrong_block(size: int, wanted: int, sequence: int, position: int, key: bytes) -> ValueError:
+    return ValueError(f"{place(sequence, position, key)}: an array of {size} numbers, where others had {wanted}")
+
+
+def as_numbers(value: Any, sequence: int, position: int, key: bytes) -> float | Array:
+    """A checked number, or a dense block as float32."""
+    if isinstance(value, numbers.Real | np.bool_):
+        if -MAX_VALUE <= (value.item() if isinstance(value, np.generic) else value) <= MAX_VALUE:  # type: ignore[operator]
+            return float(value)
+    elif isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "biuf":  # noqa: SIM102
+        if not value.size or -MAX_VALUE <= float(value.min()) <= float(value.max()) <= MAX_VALUE:
+            return np.ascontiguousarray(value, np.float32)
+    raise wrong_value(value, sequence, position, key)
+
+
+def block_name(key: bytes, index: int) -> bytes:
+    """The vocabulary's entry for one number of a dense block. No str encodes to its first byte."""
+    return b"\xff%s:%d" % (key, index)
