@@ -1,6 +1,7 @@
 """The data that crosses into the kernels. L counts labels, N tokens, B sequences and A attributes."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,6 +77,11 @@ class Structure(NamedTuple):
     def size(self) -> int:
         return len(self.states.columns) + (len(self.edges.columns) if self.edges else 0) + self.n_labels**2
 
+    def group_starts(self) -> Array:
+        """Where each attribute's weights begin, then the transitions, then the end."""
+        edge_starts = self.edges.starts[1:] + len(self.states.columns) if self.edges else self.states.starts[:0]
+        return np.concatenate([self.states.starts, edge_starts, [self.size]])
+
     def split(self, weights: Array) -> tuple[Array, Array, Array]:
         """Views of the three parts."""
         n_states, end = len(self.states.columns), self.size
@@ -95,7 +101,7 @@ class Texts(NamedTuple):
 
     def tolist(self) -> list[bytes]:
         data, offsets = self.data.tobytes(), self.offsets.tolist()
-        return [data[start:end] for start, end in zip(offsets, offsets[1:], strict=False)]  # noqa: RUF007
+        return [data[start:end] for start, end in pairwise(offsets)]
 
 
 class View(NamedTuple):

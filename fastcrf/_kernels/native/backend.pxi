@@ -6,7 +6,8 @@ cdef float *vector(const float[::1] array, int64_t size) except? NULL:
 
 
 cdef fcrf_penalty penalty_of(float c1, float c2, unit, int64_t size) except *:
-    return fcrf_penalty(c1, c2, NULL if unit is None else vector(unit, size))
+    cdef const float *units = NULL if unit is None else vector(unit, size)
+    return fcrf_penalty(c1, c2, units)
 
 
 @cython.final

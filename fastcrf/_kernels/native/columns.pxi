@@ -61,7 +61,7 @@ cdef object scan_table(bytes text, layout):
                     while (at[0] != separator) & (at[0] != c'\t') & (at[0] != c'\n'):
                         at += 1
                     cell_end = at
-                    while cell_end[-1] == c' ':
+                    while (cell_end - 1)[0] == c' ':
                         cell_end -= 1
                     row[2 * count + 1] = cell_end - data
                     while is_blank(at[0]):

@@ -161,6 +161,7 @@ cdef class AttributeTagger(Tagger):
         for t in range(length + 1):
             offsets[t] = given[t] - begin
         (<AttributeReader>self.reader).names.find_all(parsed.text.data, <int64_t *>parsed.spans.data + 2 * begin, 2, count, False, ids)
-        cdef fcrf_entries entries = fcrf_entries(offsets, ids, NULL if parsed.all_ones else <float *>parsed.values.data + begin)
+        cdef const float *values = NULL if parsed.all_ones else <float *>parsed.values.data + begin
+        cdef fcrf_entries entries = fcrf_entries(offsets, ids, values)
         self.weights.kernels.add_scores(&self.weights.c.states, &entries, 0, length, scratch.workspace.c.emissions)
         return 0

@@ -1,0 +1,1 @@
+"""From tokens to attribute ids. Nothing here knows of weights."""

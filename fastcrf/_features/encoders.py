@@ -1,0 +1,266 @@
+"""One encoder for each kind of input. Each owns a vocabulary, which numbers its state and edge attributes."""
+
+import re
+import reprlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Set
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from .. import _kernels
+from .._kernels import inputs
+from .._kernels.arrays import MARKERS, MAX_VALUE, Array, Batch, Entries, Texts, bounds_of, decode_text, gather_runs
+from .._kernels.contract import AttributeReader, Parsed, Reader, TemplateReader
+from .._storage import Contents
+from .defaults import default_templates
+from .templates import MAX_COLUMNS, Templates
+
+MAX_WIDTH = 1 << 28
+NO_IDS = np.zeros(0, np.int64)
+
+
+class Encoder(ABC):
+    kind: str
+    reader: Any  # a contract.Reader, or None where NumPy does the work
+    sizes: tuple[int, int]  # the state and edge attributes that it began with
+    piece_tokens = 4096  # how many to read at once
+    all_states = False  # whether every attribute has a weight for every label
+
+    def read(self, sequences: Iterator[Any], first: int, n_tokens: int, learn: bool) -> Parsed:
+        reader: Reader = self.reader
+        return reader.read(sequences, first, n_tokens, learn)
+
+    def encode(self, parsed: Any, learn: bool) -> Batch:
+        reader: Reader = self.reader
+        return reader.encode(parsed, learn)
+
+    def block_ids(self) -> Array:
+        """The attributes of dense blocks. They have weights for every label, and `select` needs them first."""
+        return NO_IDS
+
+    @abstractmethod
+    def select(self, states: Array, edges: Array) -> Self:
+        """An encoder of only these attributes, numbered in this order."""
+
+    @abstractmethod
+    def names(self, edges: bool = False) -> list[str]: ...
+
+    @abstractmethod
+    def contents(self) -> Contents: ...
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, contents: Contents) -> Self: ...
+
+
+def _take(texts: Texts, order: Array) -> Texts:
+    parts = np.array_split(order, len(order) // 8192 + 1)  # an index for every byte at once would be large
+    data = np.concatenate([texts.data[gather_runs(texts.offsets, part)[0]] for part in parts])
+    return Texts(data, bounds_of(np.diff(texts.offsets)[order]))
+
+
+def _stored_texts(contents: Contents) -> Texts:
+    data = contents.array("text", np.uint8)
+    return Texts(data, contents.offsets("text_offsets", len(data)))
+
+
+class AttributeEncoder(Encoder):
+    kind = "attributes"
+    piece_tokens = 1024
+    reader: AttributeReader
+
+    def __init__(self, names: Texts, blocks: dict[bytes, tuple[int, int]]) -> None:
+        self.reader = _kernels.current().attribute_reader(names, blocks)
+        self.sizes = len(names.offsets) - 1, 0
+
+    def block_ids(self) -> Array:
+        return np.concatenate([NO_IDS, *(np.arange(first, first + size) for first, size in self.reader.blocks.values())])
+
+    @staticmethod
+    def _place_blocks(sizes: dict[bytes, int]) -> dict[bytes, tuple[int, int]]:
+        return dict(zip(sizes, zip(bounds_of([*sizes.values()]).tolist(), sizes.values(), strict=False), strict=False))
+
+    def select(self, states: Array, edges: Array) -> Self:
+        sizes = {key: size for key, (_, size) in self.reader.blocks.items()}
+        return type(self)(_take(self.reader.vocabulary(), states), self._place_blocks(sizes))
+
+    def names(self, edges: bool = False) -> list[str]:
+        names, n_dense = self.reader.vocabulary().tolist(), len(self.block_ids())
+        return [] if edges else [decode_text(name[number < n_dense :]) for number, name in enumerate(names)]
+
+    def contents(self) -> Contents:
+        blocks = [[key.decode("latin-1"), size] for key, (_, size) in self.reader.blocks.items()]
+        names = self.reader.vocabulary()
+        return Contents({"blocks": blocks}, {"text": names.data, "text_offsets": names.offsets})
+
+    @classmethod
+    def restore(cls, contents: Contents) -> Self:
+        names = _stored_texts(contents)
+        sizes = {key.encode("latin-1"): size for key, size in contents.fields["blocks"]}
+        if any(type(size) is not int or size < 0 for size in sizes.values()) or sum(sizes.values()) >= len(names.offsets):
+            raise ValueError("its dense blocks do not fit its attributes")
+        return cls(names, cls._place_blocks(sizes))
+
+
+class TemplateEncoder(Encoder):
+    kind = "templates"
+    reader: TemplateReader
+
+    def __init__(self, templates: Templates, n_columns: int, vocabulary: tuple[Texts, Array, Array] | None = None):
+        if not len(templates.names) <= n_columns <= MAX_COLUMNS:
+            raise ValueError(
+                f"the tokens have {n_columns} columns, but the templates need from {len(templates.names)} "
+                f"({', '.join(templates.names)}) to {MAX_COLUMNS}"
+            )
+        self.templates, self.n_columns, self.program = templates, n_columns, templates._compile(n_columns)
+        no_keys = np.zeros((0, self.program.key_width), np.int32)
+        values, keys, edge_keys = vocabulary or (Texts.of(MARKERS), no_keys, no_keys)
+        if keys.shape[1] != self.program.key_width or edge_keys.shape[1] != self.program.key_width:
+            raise ValueError("the keys do not fit the templates")
+        self.reader = _kernels.current().template_reader(self.program, values, keys, edge_keys)
+        self.sizes = len(keys), len(edge_keys)
+
+    def select(self, states: Array, edges: Array) -> Self:
+        values, keys, edge_keys = self.reader.vocabulary()
+        keys, edge_keys = keys[states], edge_keys[edges]
+        used = np.arange(len(values.offsets) - 1) < len(MARKERS)
+        used[keys[:, 1:]] = used[edge_keys[:, 1:]] = True
+        renumbered = np.cumsum(used, dtype=np.int32) - 1
+        for each in (keys, edge_keys):
+            each[:, 1:] = renumbered[each[:, 1:]]
+        return type(self)(self.templates, self.n_columns, (_take(values, np.flatnonzero(used)), keys, edge_keys))
+
+    def names(self, edges: bool = False) -> list[str]:
+        """As in "pos[-1] & pos[0]=<start>|DT". A backslash keeps a cell from reading as a marker or as two cells."""
+        values, *keys = self.reader.vocabulary()
+        special = re.compile(r"[\\|]|^<(?=(start|end)>\Z)")
+        shown = ["<start>", "<end>", *(special.sub(r"\\\g<0>", decode_text(each)) for each in values.tolist()[2:])]
+        arities = [len(pattern.cells) for pattern in self.program.patterns]
+        heads = [text + "=" * bool(arity) for text, arity in zip(self.templates.templates, arities, strict=True)]
+        return [heads[p] + "|".join([shown[v] for v in cells[: arities[p]]]) for p, *cells in keys[edges].tolist()]
+
+    def contents(self) -> Contents:
+        values, keys, edge_keys = self.reader.vocabulary()
+        fields: dict[str, Any] = dict(zip(("templates", "names", "lexicons"), self.templates._arguments(), strict=True))
+        arrays = {"text": values.data, "text_offsets": values.offsets, "state_keys": keys, "edge_keys": edge_keys}
+        return Contents(fields | {"n_columns": self.n_columns}, arrays)
+
+    @classmethod
+    def restore(cls, contents: Contents) -> Self:
+        fields, values = contents.fields, _stored_texts(contents)
+        templates = Templates(fields["templates"], fields["names"], fields["lexicons"])
+        keys, edge_keys = (contents.array(name, np.int32, ndim=2) for name in ("state_keys", "edge_keys"))
+        if Texts(values.data[: sum(map(len, MARKERS))], values.offsets[:3]).tolist() != list(MARKERS):
+            raise ValueError("its cell values do not begin with the markers")
+        for each in (keys, edge_keys):
+            limits = [len(templates.templates)] + [len(values.offsets) - 1] * (each.shape[1] - 1)
+            if each.size and any(column.max() >= limit for column, limit in zip(each.view(np.uint32).T, limits, strict=True)):
+                raise ValueError("an attribute's key is out of range")
+        return cls(templates, contents.count("n_columns", MAX_COLUMNS), (values, keys, edge_keys))
+
+
+class MatrixEncoder(Encoder):
+    """A sequence is a matrix, and its columns are the attributes."""
+
+    kind = "numeric"
+    reader = None
+    piece_tokens = 1024
+    all_states = True
+
+    def __init__(self, width: int, columns: Array) -> None:
+        if width > MAX_WIDTH:
+            raise ValueError(f"a matrix may have at most {MAX_WIDTH:,} columns, not {width:,}")
+        self.width, self.columns, self.sizes = width, [columns.astype(np.int32)], (len(columns), 0)
+        self.numbers = np.zeros(width, np.int32)  # a column's id + 1
+        self.numbers[columns] = np.arange(1, len(columns) + 1)
+
+    def _rows(self, sequence: Any, number: int) -> tuple[Array, Array, Array]:
+        """The count of non-zero values in each row, their columns, and the values."""
+        is_sparse = hasattr(sequence, "tocsr")
+        try:
+            matrix = sequence.tocsr() if is_sparse else np.asarray(sequence)
+        except ValueError:  # ragged
+            matrix = np.asarray(None)
+        if matrix.shape == (0,):
+            matrix = np.zeros((0, self.width))
+        if matrix.shape[1:] != (self.width,) or matrix.dtype.kind not in "biuf":
+            found = f"shape {matrix.shape}" if matrix.dtype.kind in "biuf" else reprlib.repr(sequence)
+            raise ValueError(
+                f"{inputs.place(number)}: this model takes a numeric matrix of shape (tokens, {self.width}) "
+                f"for each sequence, but got {found}"
+            )
+        if is_sparse:
+            counts, columns, values = np.diff(matrix.indptr), matrix.indices, matrix.data
+        else:
+            rows, columns = np.nonzero(matrix)
+            counts, values = np.bincount(rows, minlength=len(matrix)), matrix[rows, columns]
+        if not (is_valid := np.abs(values.astype(np.float64)) <= MAX_VALUE).all():
+            at = is_valid.argmin()
+            where = inputs.place(number, int(np.searchsorted(counts.cumsum(), at, "right")))
+            raise ValueError(f"{where}, column {columns[at]}: {values[at]} is not a number within ±{MAX_VALUE:g}")
+        return counts, columns, values
+
+    def read(self, sequences: Iterator[Any], first: int, n_tokens: int, learn: bool) -> Batch:
+        parts = []
+        for number, sequence in enumerate(sequences, first):
+            parts.append(self._rows(sequence, number))
+            if (n_tokens := n_tokens - len(parts[-1][0]) - 1) <= 0:
+                break
+        counts, columns, values = (np.concatenate([NO_IDS, *(part[field] for part in parts)]) for field in range(3))
+        if learn and (new := np.unique(columns[self.numbers[columns] == 0])).size:
+            self.numbers[new] = np.arange(len(new)) + sum(map(len, self.columns)) + 1
+            self.columns.append(new.astype(np.int32))
+        entries = Entries(bounds_of(counts), self.numbers[columns] - 1, values.astype(np.float32))
+        return Batch(bounds_of([len(part[0]) for part in parts]), entries)
+
+    def encode(self, parsed: Any, learn: bool) -> Batch:
+        return parsed
+
+    def select(self, states: Array, edges: Array) -> Self:
+        return type(self)(self.width, np.concatenate(self.columns)[states])
+
+    def names(self, edges: bool = False) -> list[str]:
+        return [] if edges else [f"x{column}" for column in np.concatenate(self.columns).tolist()]
+
+    def contents(self) -> Contents:
+        return Contents({"width": self.width}, {"matrix_columns": np.concatenate(self.columns)})
+
+    @classmethod
+    def restore(cls, contents: Contents) -> Self:
+        width = contents.count("width", MAX_WIDTH)
+        return cls(width, contents.indices("matrix_columns", width))
+
+
+ENCODERS: dict[str, type[Encoder]] = {each.kind: each for each in (AttributeEncoder, TemplateEncoder, MatrixEncoder)}
+
+
+def new_encoder(features: Templates | str | None, sequence: Any, number: int) -> Encoder:
+    """An empty encoder for the data's first sequence that has tokens: a matrix, or a list."""
+    if inputs.is_matrix(sequence):
+        if features is not None:
+            raise ValueError(f"{inputs.place(number)} is a numeric matrix, which needs features=None")
+        return MatrixEncoder(sequence.shape[1], NO_IDS)
+    token = sequence[0]
+    n_columns = len(token) if isinstance(token, tuple | list) else 1
+    if isinstance(features, Templates):
+        if not isinstance(token, str | tuple | list):
+            raise inputs.wrong_token(token, len(features.names), number, 0)
+        return TemplateEncoder(features, n_columns)
+    if features == "attributes" or isinstance(token, Mapping | Set):
+        return AttributeEncoder(Texts.of([]), {})
+    is_numbers = isinstance(token, list | tuple | np.ndarray) and len(token) and isinstance(token[0], Real)
+    if is_numbers:
+        return MatrixEncoder(len(token), NO_IDS)
+    if isinstance(token, list):
+        raise ValueError(
+            f"{inputs.place(number, 0)} is a list, which could be attributes or raw columns. Pass "
+            'features="attributes" for the first, and features=Templates(...) or tuples for the second'
+        )
+    if not isinstance(token, str | tuple) or not 0 < n_columns <= MAX_COLUMNS:
+        raise ValueError(
+            f"{inputs.place(number, 0)} is {reprlib.repr(token)}, but a token is a str, a tuple of up to "
+            f"{MAX_COLUMNS} str, or a dict. {inputs.SHAPE_HINT}"
+        )
+    return TemplateEncoder(default_templates(n_columns), n_columns)

@@ -1,0 +1,190 @@
+"""The template language. Python's `ast` parses it, and nothing in it is ever run."""
+
+import ast
+import keyword
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .._kernels.arrays import Pattern, Program, View
+from . import functions
+
+MAX_TEMPLATES = 1000
+MAX_TEMPLATE_LENGTH = 10_000
+MAX_COLUMNS = 256
+MAX_CELLS = 16
+MAX_DEPTH = 8
+MAX_OFFSET = 100
+
+
+class _Step(NamedTuple):
+    function: str
+    arguments: tuple[Any, ...]
+
+
+class _Cell(NamedTuple):
+    column: int
+    steps: tuple[_Step, ...]  # the innermost function first
+    offset: int
+
+
+class _Parsed(NamedTuple):
+    is_edge: bool
+    cells: tuple[_Cell, ...]
+
+
+def _strings(name: str, given: Iterable[str]) -> tuple[str, ...]:
+    listed = (given,) if isinstance(given, str) or not isinstance(given, Iterable) else tuple(given)
+    if isinstance(given, str) or not all(isinstance(each, str) for each in listed):
+        raise ValueError(f"{name} must be a list of str")
+    return listed
+
+
+class Templates:
+    """Rules that turn raw tokens into attributes, such as "suffix(lower(word[0]), 3)" or "pos[-1] & pos[0]".
+
+    `names` names the columns, and is ["word"] by default. `lexicons` holds the word lists that `member` tests.
+    """
+
+    def __init__(
+        self,
+        templates: Iterable[str],
+        names: Iterable[str] | None = None,
+        lexicons: Mapping[str, Iterable[str]] | None = None,
+    ) -> None:
+        self._declare(names, lexicons)
+        listed = _strings("templates", templates)
+        self._define([(f"template {number}", text) for number, text in enumerate(listed)])
+
+    @classmethod
+    def from_file(
+        cls, path: str | os.PathLike[str], *, lexicons: Mapping[str, Iterable[str]] | None = None
+    ) -> "Templates":
+        """Reads one template a line, after an optional line "names: word pos". A line may begin with # for a comment."""
+        try:
+            text = Path(path).read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise ValueError(f"{path}: a template file must be saved as UTF-8 ({error})") from None
+        if "\0" in text:
+            raise ValueError(f"{path}: a template file must be saved as UTF-8, but this has NUL bytes, as UTF-16 does")
+        lines = [(f"{path}, line {number}", line.strip()) for number, line in enumerate(text.split("\n"), 1)]
+        lines = [(where, line) for where, line in lines if line and not line.startswith("#")]
+        has_names = bool(lines) and lines[0][1].startswith("names:")
+        if len(lines) == has_names:
+            raise ValueError(f"{path}: there are no templates")
+        self = cls.__new__(cls)
+        try:
+            self._declare(lines[0][1].removeprefix("names:").split() if has_names else None, lexicons)
+        except ValueError as error:
+            raise ValueError(f"{lines[0][0]}: {error}") from None
+        self._define(lines[has_names:])
+        return self
+
+    @property
+    def templates(self) -> tuple[str, ...]:
+        return self._templates
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._names
+
+    def _declare(self, names: Iterable[str] | None, lexicons: Mapping[str, Iterable[str]] | None) -> None:
+        self._names = ("word",) if names is None else _strings("names", names)
+        are_words = all(name.isidentifier() and not keyword.iskeyword(name) for name in self._names)
+        if not are_words or not 0 < len(set(self._names)) == len(self._names) <= MAX_COLUMNS:
+            raise ValueError(f"names must be from 1 to {MAX_COLUMNS} different words, such as word and pos")
+        self._lexicons = {
+            title: frozenset(_strings(f"the lexicon {title!r}", (lexicons or {})[title]))
+            for title in _strings("the lexicons' names", lexicons or {})
+        }
+
+    def _define(self, lines: list[tuple[str, str]]) -> None:
+        if not 0 < len(lines) <= MAX_TEMPLATES:
+            raise ValueError(f"there must be from 1 to {MAX_TEMPLATES} templates, not {len(lines)}")
+        self._calls: dict[_Step, Callable[[str], str]] = {}
+        self._parsed: dict[_Parsed, str] = {}
+        for where, text in lines:
+            try:
+                parsed = self._parse(text.strip())
+                if parsed in self._parsed:
+                    raise ValueError("it repeats an earlier template")
+            except (ValueError, SyntaxError, re.error, OverflowError, RecursionError, MemoryError) as error:
+                reason = error.msg if isinstance(error, SyntaxError) else str(error) or "it nests too deeply"
+                raise ValueError(f"{where}, {text[:80]!r}: {reason}") from None
+            self._parsed[parsed] = text.strip()
+        self._templates = tuple(self._parsed.values())
+
+    def _parse(self, text: str) -> _Parsed:
+        if len(text) > MAX_TEMPLATE_LENGTH:
+            raise ValueError(f"it is longer than {MAX_TEMPLATE_LENGTH} characters")
+        with warnings.catch_warnings(action="ignore"):  # Python keeps "\d" as written, but warns
+            tree = ast.parse(text, mode="eval").body
+        is_edge = False
+        match tree:
+            case ast.Call(ast.Name("edge"), [inner], []):
+                is_edge, tree = True, inner
+        cells = self._parse_cells(tree)
+        if len(cells) > MAX_CELLS:
+            raise ValueError(f"it joins more than {MAX_CELLS} cells")
+        return _Parsed(is_edge, cells)
+
+    def _parse_cells(self, tree: ast.expr) -> tuple[_Cell, ...]:
+        match tree:
+            case ast.Name("bias"):
+                return ()
+            case ast.BinOp(left, ast.BitAnd(), right):
+                return self._parse_cells(left) + self._parse_cells(right)
+        return (self._parse_cell(tree, 0),)
+
+    def _parse_cell(self, tree: ast.expr, depth: int) -> _Cell:
+        match tree:
+            case ast.Subscript(ast.Name(name), index):
+                if name not in self._names:
+                    raise ValueError(f"there is no column {name!r}; the names are {', '.join(self._names)}")
+                if not re.fullmatch(r"[-+]?\d+", offset := ast.unparse(index)) or abs(int(offset)) > MAX_OFFSET:
+                    raise ValueError(f"an offset is an integer from -{MAX_OFFSET} to {MAX_OFFSET}")
+                return _Cell(self._names.index(name), (), int(offset))
+            case ast.Call(ast.Name("edge")):
+                raise ValueError("edge(...) takes one argument, and encloses a whole template")
+            case ast.Call(ast.Name(function), [inner, *rest], []):
+                if depth == MAX_DEPTH:
+                    raise ValueError(f"functions nest more than {MAX_DEPTH} deep")
+                step = _Step(function, tuple(each.value if isinstance(each, ast.Constant) else None for each in rest))
+                self._calls[step] = functions.bind(function, list(step.arguments), self._lexicons)
+                cell = self._parse_cell(inner, depth + 1)
+                return cell._replace(steps=(*cell.steps, step))
+        raise ValueError("expected bias, a cell such as word[0], a function of a cell, or cells joined by &")
+
+    def _compile(self, n_columns: int) -> Program:
+        cells = [cell for parsed in self._parsed for cell in parsed.cells]
+        needed = {(cell.column, cell.steps[:depth]): None for cell in cells for depth in range(len(cell.steps) + 1)}
+        number_of = {path: number for number, path in enumerate(sorted(needed, key=lambda path: path[0]))}
+        views = []
+        for column, steps in number_of:
+            function, arguments = steps[-1] if steps else ("cell", ())
+            size = int(arguments[0]) if function in ("prefix", "suffix") else 0
+            parent = number_of[column, steps[:-1]] if steps else -1
+            views.append(View(column, parent, function, size, self._calls[steps[-1]] if steps else str))
+        patterns = [
+            Pattern(parsed.is_edge, tuple((number_of[cell.column, cell.steps], cell.offset) for cell in parsed.cells))
+            for parsed in self._parsed
+        ]
+        return Program(n_columns, tuple(views), tuple(patterns))
+
+    def _arguments(self) -> tuple[list[str], list[str], dict[str, list[str]]]:
+        return [*self._templates], [*self._names], {title: sorted(words) for title, words in self._lexicons.items()}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Templates, self._arguments()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Templates) and self._arguments() == other._arguments()
+
+    def __hash__(self) -> int:
+        return hash((self._templates, self._names))
+
+    def __repr__(self) -> str:
+        return f"Templates({list(self._templates)!r}, names={list(self._names)!r})"

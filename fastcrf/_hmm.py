@@ -1,0 +1,52 @@
+"""A hidden Markov model is a CRF whose weights are log-probabilities."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._features.encoders import TemplateEncoder
+from ._features.templates import Templates
+from ._kernels.arrays import MARKERS, Array, Structure, Support, Texts, encode_text
+from ._labels import check_labels
+from ._model import Model
+from ._parameters import Parameters, most_dense_rows
+
+
+def _log_probabilities(name: str, given: ArrayLike, shape: tuple[int, ...]) -> Array:
+    table = np.asarray(given, np.float64)
+    if table.shape != shape:
+        raise ValueError(f"{name} has shape {table.shape}; expected {shape}")
+    if not (table >= 0).all() or not (table.sum(axis=-1) <= 1 + 1e-4).all():
+        raise ValueError(f"{name} must hold probabilities: none negative, and no row that sums to more than 1")
+    with np.errstate(divide="ignore"):
+        return np.log(table)
+
+
+def from_hmm(
+    start: ArrayLike, transitions: ArrayLike, emissions: ArrayLike, *, labels: Iterable[Any], symbols: Iterable[str]
+) -> Model:
+    """A model with the posterior of this HMM, whose tokens are the symbols.
+
+    `start` is L, `transitions` L x L and `emissions` L x symbols, all probabilities. The labels keep their order. A
+    token that is not among the symbols counts as unobserved.
+    """
+    labels, symbols = check_labels(labels), list(symbols)
+    if not all(isinstance(symbol, str) for symbol in symbols) or len(set(symbols)) < len(symbols):
+        raise ValueError("symbols must be str, all different")
+    n_labels, n_attributes = len(labels), len(symbols) + 1
+    tables = [
+        _log_probabilities("start", start, (n_labels,)),
+        _log_probabilities("emissions", emissions, (n_labels, len(symbols))).T,
+        _log_probabilities("transitions", transitions, (n_labels, n_labels)),
+    ]
+    # The first attribute is word[-1]=<start>, and the others are word[0]=symbol.
+    keys = np.array([(0, 0), *((1, len(MARKERS) + number) for number in range(len(symbols)))], np.int32)
+    values = Texts.of([*MARKERS, *map(encode_text, symbols)])
+    encoder = TemplateEncoder(Templates(["word[-1]", "word[0]"]), 1, (values, keys, keys[:0]))
+    columns = np.tile(np.arange(n_labels, dtype=np.int32), n_attributes)
+    n_dense = min(n_attributes, most_dense_rows(len(columns), n_labels))
+    structure = Structure(n_labels, Support(np.arange(n_attributes + 1, dtype=np.int64) * n_labels, columns, n_dense))
+    weights = np.concatenate([table.ravel() for table in tables], dtype=np.float32)
+    return Model(Parameters(encoder, labels, None, structure, weights))

@@ -1,0 +1,134 @@
+"""Users' labels: single ones, unknown ones, and sets of choices."""
+
+import numbers
+import reprlib
+from array import array
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+
+from ._kernels.arrays import MAX_LABELS, Array, bounds_of
+from ._kernels.inputs import place
+
+Label = str | int
+
+SHAPE_HINT = "a list with one list of labels for each sequence, as in [['N', 'V'], ['N']]"
+
+
+def as_label(given: Any) -> Label:
+    if isinstance(given, np.generic):
+        given = given.item()
+    if isinstance(given, str):
+        return str.__str__(given)
+    if isinstance(given, numbers.Integral):
+        return given if isinstance(given, bool) else int(given)
+    raise ValueError(f"a label is a str or an int, not {reprlib.repr(given)}")
+
+
+def check_labels(labels: Iterable[Any]) -> tuple[Label, ...]:
+    """A model's labels, in the order given."""
+    listed = tuple(map(as_label, labels))
+    if not 0 < len(listed) <= MAX_LABELS or len(set(listed)) < len(listed):
+        raise ValueError(f"a model has from 1 to {MAX_LABELS} labels, all different")
+    if len({isinstance(label, str) for label in listed}) > 1:
+        raise ValueError("labels must be all str or all int")
+    return listed
+
+
+def as_row(row: Any, name: str, sequence: int) -> list[Any]:
+    """One sequence's labels."""
+    if type(row) is list:
+        return row
+    if isinstance(row, str | bytes | Mapping | Set) or not isinstance(row, Iterable):
+        raise ValueError(f"{place(sequence)} of {name} is {reprlib.repr(row)}, but {name} is {SHAPE_HINT}")
+    return list(row)
+
+
+def check_length(n_tokens: int, n_labels: int, name: str, sequence: int) -> None:
+    if n_tokens != n_labels:
+        raise ValueError(f"{place(sequence)} has {n_tokens} tokens in X but {n_labels} labels in {name}")
+
+
+def unequal_counts(longer: str, shorter: str, sequence: int) -> ValueError:
+    return ValueError(f"{place(sequence)} is in {longer} but not in {shorter}, which has only {sequence} sequences")
+
+
+class LabelCoder:
+    """Numbers labels as they arrive. A label gets a code from 0 up, and the k-th set of choices gets ~k."""
+
+    def __init__(self, known: Iterable[Label] = ()) -> None:
+        self.labels = list(known)
+        self.sets: list[frozenset[Label] | None] = []  # None is every label
+        self.codes: dict[Any, int] = {label: code for code, label in enumerate(self.labels)}
+        self.stream = array("i")
+
+    def add(self, row: list[Any], sequence: int) -> None:
+        try:
+            codes = list(map(self.codes.__getitem__, row))
+        except (KeyError, TypeError):
+            codes = []
+            for position, given in enumerate(row):
+                try:
+                    codes.append(self.code_of(given))
+                except ValueError as error:
+                    raise ValueError(f"{place(sequence, position)}: {error}") from None
+        self.stream.fromlist(codes)
+
+    def code_of(self, given: Any) -> int:
+        if given is None or isinstance(given, Set):
+            choices = None if given is None else frozenset(self.labels[self.label_code(each)] for each in given)
+            if choices is not None and len(choices) < 2:
+                if not choices:
+                    raise ValueError("an empty set allows no label; use None for an unknown one")
+                return self.label_code(*choices)
+            if choices not in self.codes:
+                self.codes[choices] = ~len(self.sets)
+                self.sets.append(choices)
+            return self.codes[choices]
+        return self.label_code(given)
+
+    def label_code(self, given: Any) -> int:
+        label = as_label(given)
+        if label not in self.codes:
+            if self.labels and isinstance(label, str) != isinstance(self.labels[0], str):
+                raise ValueError(f"labels must be all str or all int, but {label!r} follows {self.labels[0]!r}")
+            if len(self.labels) == MAX_LABELS:
+                raise ValueError(f"more than {MAX_LABELS} different labels. Are these the right column's values?")
+            self.codes[label] = len(self.labels)
+            self.labels.append(label)
+        return self.codes[label]
+
+    def finish(self) -> tuple[tuple[Label, ...], Array, Array, Array]:
+        """The sorted labels; and in their numbering the gold codes, each set's start, and the sets' members."""
+        labels = tuple(sorted(self.labels))
+        rank = {label: number for number, label in enumerate(labels)}
+        recode = np.array([*(rank[label] for label in self.labels), *range(-len(self.sets), 0)], np.int32)
+        members = [sorted(rank[label] for label in choices or labels) for choices in self.sets]
+        choices = np.array([number for each in members for number in each], np.int32)
+        gold = recode[np.frombuffer(self.stream, np.int32)]
+        return labels, gold, bounds_of([len(each) for each in members]), choices
+
+
+def barrier(rows: list[Any], bounds: Array, numbers_of: dict[Label, int], name: str, first: int) -> Array:
+    """N x L: 0 where `rows` lets a token have a label, and -inf elsewhere. `allowed` may name only known labels."""
+    scores = np.full((bounds[-1], len(numbers_of)), -np.inf, np.float32)
+    tokens, labels = [], []
+    for sequence, (given, start, end) in enumerate(zip(rows, bounds.tolist(), bounds[1:].tolist(), strict=False), first):
+        row = [None] * (end - start) if given is None else as_row(given, name, sequence)
+        check_length(end - start, len(row), name, sequence)
+        for token, choices in enumerate(row, start):
+            if choices is None:
+                scores[token] = 0
+                continue
+            for label in choices if isinstance(choices, Set) else (choices,):
+                if not isinstance(label, str | numbers.Integral | np.bool_):
+                    problem = f"{reprlib.repr(label)} in {name} is not a label, a set of labels or None"
+                    raise ValueError(f"{place(sequence, token - start)}: {problem}")
+                if label in numbers_of:
+                    tokens.append(token)
+                    labels.append(numbers_of[label])  # type: ignore[index]
+                elif name == "allowed":
+                    raise ValueError(f"{place(sequence, token - start)}: the model has no label {label!r}")
+    scores[tokens, labels] = 0
+    return scores

@@ -1,0 +1,20 @@
+"""Checks of the numbers that users pass as settings."""
+
+import math
+import numbers
+from typing import Any
+
+
+def check_count(name: str, value: Any, lowest: int = 1, highest: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not lowest <= int(value) <= highest:
+        limit = f"from {lowest} to {highest}" if highest < math.inf else f"of at least {lowest}"
+        raise ValueError(f"{name} must be an integer {limit}, not {value!r}")
+    return int(value)
+
+
+def check_number(name: str, value: Any, *, positive: bool = False, below: float = 1e15) -> float:
+    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not is_real or not 0 <= value < below or (positive and value == 0):
+        lowest = "above 0" if positive else "of at least 0"
+        raise ValueError(f"{name} must be a number {lowest} and below {below:g}, not {value!r}")
+    return float(value)

@@ -1,0 +1,73 @@
+"""Python threads over kernels that release the GIL. No thread outlives its call, so a process may fork."""
+
+import numbers
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import Any, Self, TypeVar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+MAX_THREADS = 256
+
+
+def check_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}")
+
+
+def count_threads(n_jobs: int | None) -> int:
+    if n_jobs is not None and n_jobs > 0:
+        return min(n_jobs, MAX_THREADS)
+    import joblib
+
+    if n_jobs is None:
+        return min(joblib.effective_n_jobs(None), MAX_THREADS)
+    limit = os.environ.get("OMP_NUM_THREADS", "")  # how joblib tells a worker its share of the cores
+    cores = min(joblib.cpu_count(), int(limit) if limit.isdecimal() else MAX_THREADS)
+    return max(cores + 1 + n_jobs, 1)
+
+
+class Team:
+    """Runs one job on each thread, the caller's included. Long jobs watch `stopping`, so that Ctrl-C is prompt."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.stopping = False
+        self._helpers = ThreadPoolExecutor(max(size - 1, 1), "fastcrf")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stopping = True
+        self._helpers.shutdown(cancel_futures=True)
+
+    def run(self, work: Callable[[int], Result]) -> list[Result]:
+        others = [self._helpers.submit(work, number) for number in range(1, self.size)]
+        return [work(0), *(other.result() for other in others)]
+
+
+def map_in_order(work: Callable[[Job], Result], jobs: Iterable[Job], n_jobs: int | None) -> Iterator[Result]:
+    """Draws the jobs on the calling thread, and only a few ahead of the results."""
+    check_jobs(n_jobs)
+    jobs = iter(jobs)
+    first = list(islice(jobs, 0 if n_jobs == 1 else 2))
+    n_threads = count_threads(n_jobs) if len(first) == 2 else 1
+    if n_threads == 1:
+        yield from map(work, chain(first, jobs))
+        return
+    pool = ThreadPoolExecutor(n_threads, "fastcrf")
+    pending: deque[Future[Result]] = deque()
+    try:
+        for job in chain(first, jobs):
+            pending.append(pool.submit(work, job))
+            if len(pending) > 2 * n_threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
