@@ -1,12 +1,12 @@
 # Tagging raw tokens. All templates that read one cell are summed into a row for each (word, offset) when the word is
 # first met, so a word met before costs one look-up and a few row additions. A thread forgets its words at KEPT_BYTES.
 
-cdef fcrf_entries even_entries(Buffer offsets, const int32_t *ids, int64_t length, int64_t each) except * nogil:
+cdef const int64_t *even_offsets(Buffer offsets, int64_t length, int64_t each) except NULL nogil:
     cdef int64_t *starts = <int64_t *>offsets.room(8 * length + 8)
     cdef int64_t t
     for t in range(length + 1):
         starts[t] = t * each
-    return fcrf_entries(starts, ids, NULL)
+    return starts
 
 
 @cython.final
@@ -100,7 +100,7 @@ cdef class FoldingTagger(Tagger):
             words = scratch.words.line(self.templates, c) + fold.offsets.numbers[k]
             for t in range(length):
                 ids[t * each + k] = <int32_t>(words[t] * each + k)
-        cdef fcrf_entries entries = even_entries(scratch.offsets, ids, length, each)
+        cdef fcrf_entries entries = fcrf_entries(even_offsets(scratch.offsets, length, each), ids, NULL)
         cdef fcrf_rows rows = fcrf_rows(
             self.weights.stride, <int32_t>(column.n_folded * each), <float *>column.rows.data, NULL, NULL, NULL)
         self.weights.kernels.add_scores(&rows, &entries, 0, length, scratch.workspace.c.emissions)
@@ -118,10 +118,10 @@ cdef class FoldingTagger(Tagger):
         if self.joined.count:
             ids = <int32_t *>scratch.ids.room(4 * length * self.joined.count)
             scratch.words.find_attributes(self.templates, self.joined, length, False, ids)
-            entries = even_entries(scratch.offsets, ids, length, self.joined.count)
+            entries = fcrf_entries(even_offsets(scratch.offsets, length, self.joined.count), ids, NULL)
             self.weights.kernels.add_scores(&self.weights.c.states, &entries, 0, length, scratch.workspace.c.emissions)
         if self.weights.c.edges.stride:
             ids = <int32_t *>scratch.edge_ids.room(4 * length * self.edges.count)
             scratch.words.find_attributes(self.templates, self.edges, length, False, ids)
-            edges[0] = even_entries(scratch.edge_offsets, ids, length, self.edges.count)
+            edges[0] = fcrf_entries(even_offsets(scratch.edge_offsets, length, self.edges.count), ids, NULL)
         return 0

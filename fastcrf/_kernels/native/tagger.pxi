@@ -124,7 +124,7 @@ cdef class Tagger:
         cdef bint varying = self.weights.c.edges.stride != 0
         result = arrays.Lattice(
             np.empty((parsed.n_tokens, n_labels), np.float32),
-            np.zeros((parsed.n_tokens, n_labels, n_labels) if varying else (n_labels, n_labels), np.float32),
+            np.zeros([parsed.n_tokens] * varying + [n_labels, n_labels], np.float32),
             parsed.bounds,
         )
         cdef float *emissions = <float *>address(result.emissions)
