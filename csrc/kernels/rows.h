@@ -1,9 +1,10 @@
 /* Sparse scoring, scores += X W, and its transpose for the gradient, G += X' residuals.
  *
  * Whether an attribute is dense or sparse is unpredictable, so neither loop branches on it. The dense loop sends
- * the others to a spare row. The sparse ones are listed first, which also lets their cache misses overlap. */
+ * the others to a spare row. The sparse ones are listed first, in a pass that also prefetches every row, because
+ * cache misses that overlap cost half as much. */
 
-#define PENDING 256
+#define PENDING 1024 /* entries whose memory is fetched together */
 
 INLINE float *dense_row(const fcrf_rows *rows, int64_t stride, int32_t id) {
     uint32_t spare = (uint32_t)rows->n_dense;
@@ -28,25 +29,45 @@ INLINE void dense_block(const fcrf_rows *rows, int64_t stride, const int32_t *id
         for (int b = 0; b < n; b++) v_store(token + at + b * WIDTH, held[b]);
 }
 
-INLINE void sparse_entries(const fcrf_rows *rows, const fcrf_entries *entries, const int64_t *pending,
-                           float *const *tokens, int count, const int transposed) {
-    int64_t begins[PENDING], ends[PENDING];
+typedef struct {
+    int64_t entry;
+    float *token;
+} listed_entry;
+
+INLINE void prefetch_sparse(const fcrf_rows *rows, const int32_t *ids, const listed_entry *pending, int count) {
     for (int p = 0; p < count; p++) {
-        const int64_t *start = rows->starts + entries->ids[pending[p]];
-        begins[p] = start[0];
-        ends[p] = start[1];
-        PREFETCH(rows->columns + start[0]);
-        PREFETCH(rows->sparse + start[0]);
+        const int64_t start = rows->starts[ids[pending[p].entry]];
+        PREFETCH(rows->columns + start);
+        PREFETCH(rows->sparse + start);
     }
+}
+
+INLINE void sparse_entries(const fcrf_rows *rows, const fcrf_entries *entries, const listed_entry *pending, int count,
+                           const int transposed) {
     for (int p = 0; p < count; p++) {
-        float value = entries->values ? entries->values[pending[p]] : 1.0f;
-        for (int64_t m = begins[p]; m < ends[p]; m++) {
+        const int64_t *start = rows->starts + entries->ids[pending[p].entry];
+        const float value = entries->values ? entries->values[pending[p].entry] : 1.0f;
+        for (int64_t m = start[0], end = start[1]; m < end; m++) {
             if (transposed)
-                rows->sparse[m] += value * tokens[p][rows->columns[m]];
+                rows->sparse[m] += value * pending[p].token[rows->columns[m]];
             else
-                tokens[p][rows->columns[m]] += value * rows->sparse[m];
+                pending[p].token[rows->columns[m]] += value * rows->sparse[m];
         }
     }
+}
+
+INLINE void dense_entries(const fcrf_rows *rows, const fcrf_entries *entries, const int64_t *offsets, int64_t length,
+                          float *scores, const int transposed) {
+    const int32_t *ids = entries->ids;
+    const float *values = entries->values;
+    WITH_STRIDE(rows->stride, for (int64_t t = 0; t < length; t++) {
+        float *token = scores + t * stride;
+        if (values) {
+            FOR_BLOCKS(stride, dense_block(rows, stride, ids, values, offsets[t], offsets[t + 1], token, at, n, transposed))
+        } else {
+            FOR_BLOCKS(stride, dense_block(rows, stride, ids, NULL, offsets[t], offsets[t + 1], token, at, n, transposed))
+        }
+    })
 }
 
 INLINE void multiply(const fcrf_rows *shared, const fcrf_entries *entries, int64_t first, int64_t length, float *scores,
@@ -54,33 +75,31 @@ INLINE void multiply(const fcrf_rows *shared, const fcrf_entries *entries, int64
     const fcrf_rows rows = *shared; /* a copy, which the stores below cannot alias */
     const int64_t *offsets = entries->offsets + first;
     const int32_t *ids = entries->ids;
-    const float *values = entries->values;
-
-    WITH_STRIDE(rows.stride, for (int64_t t = 0; t < length; t++) {
-        float *token = scores + t * stride;
-        if (values) {
-            FOR_BLOCKS(stride, dense_block(&rows, stride, ids, values, offsets[t], offsets[t + 1], token, at, n, transposed))
-        } else {
-            FOR_BLOCKS(stride, dense_block(&rows, stride, ids, NULL, offsets[t], offsets[t + 1], token, at, n, transposed))
-        }
-    })
-    if (!rows.starts) return;
-
-    int64_t pending[PENDING];
-    float *tokens[PENDING];
-    int count = 0;
-    for (int64_t t = 0; t < length; t++) {
-        for (int64_t k = offsets[t], end = offsets[t + 1]; k < end; k++) {
-            pending[count] = k;
-            tokens[count] = scores + t * rows.stride;
-            count += ids[k] >= rows.n_dense;
-            if (count == PENDING) {
-                sparse_entries(&rows, entries, pending, tokens, count, transposed);
-                count = 0;
+    if (!rows.starts) {
+        dense_entries(&rows, entries, offsets, length, scores, transposed);
+        return;
+    }
+    listed_entry pending[PENDING];
+    for (int64_t begin = 0, t = 0; t < length; begin = t) {
+        int count = 0;
+        for (; t < length && (t == begin || offsets[t + 1] - offsets[begin] <= PENDING); t++) {
+            for (int64_t k = offsets[t], end = offsets[t + 1]; k < end; k++) {
+                const int is_sparse = ids[k] >= rows.n_dense;
+                const float *row = dense_row(&rows, rows.stride, ids[k]);
+                PREFETCH(row);
+                PREFETCH(is_sparse ? (const void *)(rows.starts + ids[k]) : (const void *)(row + rows.stride - 1));
+                pending[count] = (listed_entry){k, scores + t * rows.stride};
+                if ((count += is_sparse) == PENDING) {
+                    prefetch_sparse(&rows, ids, pending, count);
+                    sparse_entries(&rows, entries, pending, count, transposed);
+                    count = 0;
+                }
             }
         }
+        prefetch_sparse(&rows, ids, pending, count);
+        dense_entries(&rows, entries, offsets + begin, t - begin, scores + begin * rows.stride, transposed);
+        sparse_entries(&rows, entries, pending, count, transposed);
     }
-    sparse_entries(&rows, entries, pending, tokens, count, transposed);
 }
 
 /* Adds the weights of `length` tokens, from token `first`, to scores (length x stride). */

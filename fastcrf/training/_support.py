@@ -127,7 +127,7 @@ def arrange(
     # Roughly the cycles that a dense row saves in a pass. A sparse one costs a mispredicted branch and its weights at
     # each use; a dense one costs its vectors at each use, and is cleared and copied once.
     vectors = -(-n_columns // 16)
-    saving = counts * (12 + 2 * sizes - 2 * vectors) - 40 * vectors
+    saving = counts * (12 + 2 * sizes - 2 * vectors) - 25 * vectors
     saving[pinned] = np.iinfo(saving.dtype).max
     order = np.flatnonzero(is_kept)
     dense = order[saving[order] > 0]
