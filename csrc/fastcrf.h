@@ -80,7 +80,8 @@ typedef struct {
 
 /* The state of dual coordinate ascent: see kernels/dual.h. */
 typedef struct {
-    float c1, c2, damping;
+    float c1, damping, pair_gain;
+    const float *gains;     /* attributes: 1 / (2 c2), for each one's own c2. The transitions have pair_gain */
     float *marginals;       /* tokens x L, and a vector of slack */
     float *pairs;           /* sequences x L x stride */
     float *gaps;            /* sequences */

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import pairwise, product
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
@@ -99,6 +99,8 @@ class FunctionModel(Predictor):
 class FunctionProblem:
     """A training.Problem in which each weight is a group."""
 
+    suits_dual = False
+
     def __init__(self, functions: Functions, X: Any, y: Any, sample_weight: Any) -> None:
         examples = Examples(X, y, sample_weight, LabelCoder())
         sequences = list(examples.sequences)
@@ -149,8 +151,8 @@ class FunctionProblem:
 
         return Descent(self.group_starts, occurrences, self.add_gradient, weights, rule, shares, moments)
 
-    def dual_ascent(self, c1: float, c2: float) -> None:
-        return None
+    def dual_ascent(self, c1: float, gains: Array) -> NoReturn:
+        raise ValueError("dual ascent needs a weight for each cell, and functions tie cells together")
 
     def model(self, weights: Array) -> FunctionModel:
         return FunctionModel(self.functions, self.numbers, self.labels, weights)

@@ -7,8 +7,8 @@
  *   damping * sum of d * log(q / (held + g d))  =  g * |change in expected counts|^2 / (2 c2),     d = q - held
  *
  * The left side stands in for the slope of the chain's entropy, which would need every position's pair marginals.
- * It counts tokens that move together more than once, hence the damping. So a step is a heuristic, and the caller
- * checks the true objective. */
+ * It counts tokens that move together more than once, so the damping shrinks with their likeness. A step is thus a
+ * heuristic, and the caller checks the true objective. Each attribute may have a c2 of its own: gain = 1 / (2 c2). */
 
 #define DUAL_TINY 1e-9f /* keeps the logarithms finite */
 
@@ -23,6 +23,16 @@ INLINE float entropy_slope(const float *model, const float *moves, int64_t size,
     }
     *curvature = v_sum(bend);
     return v_sum(slope);
+}
+
+/* About 1 / k where k neighbours make the same move, and so have the entropy of one token. */
+INLINE float independence(const float *moves, int64_t stride, int64_t length) {
+    vec own = v_set(0), shared = v_set(0);
+    for (int64_t k = 0; k < length * stride; k += WIDTH) {
+        own = v_fma(v_load(moves + k), v_load(moves + k), own);
+        if (k >= stride) shared = v_fma(v_load(moves + k), v_load(moves + k - stride), shared);
+    }
+    return v_sum(shared) > 0 ? 1 - v_sum(shared) / v_sum(own) : 1;
 }
 
 /* Newton's method on log g, from the root for a quadratic entropy. */
@@ -73,7 +83,8 @@ INLINE void sum_changes(const fcrf_weights *weights, const fcrf_corpus *corpus, 
 INLINE void dual_step(fcrf_weights *weights, const fcrf_corpus *corpus, int64_t stride, int64_t sequence,
                       fcrf_dual *dual, fcrf_workspace *workspace) {
     const int64_t first = corpus->bounds[sequence], length = corpus->bounds[sequence + 1] - first;
-    const float importance = (float)corpus->importance[sequence], to_weight = 1 / (2 * dual->c2);
+    const float importance = (float)corpus->importance[sequence];
+    const float *gains = dual->gains, pair_gain = dual->pair_gain;
     fcrf_transitions *transitions = &weights->transitions;
     const fcrf_rows states = weights->states, surplus = dual->surplus;
     const int64_t n_labels = transitions->n_labels, matrix = n_labels * stride;
@@ -98,38 +109,40 @@ INLINE void dual_step(fcrf_weights *weights, const fcrf_corpus *corpus, int64_t 
     if (!(gap > 0)) return;
     dual->gaps[sequence] = importance * gap;
 
-    /* Under L1, a weight that rests well inside the dead zone does not resist the step. */
     const int32_t n_entries = (int32_t)(corpus->states.offsets[first + length] - corpus->states.offsets[first]);
     int32_t n_dense, first_sparse;
     sum_changes(weights, corpus, stride, first, length, dual, moves, &n_dense, &first_sparse);
     vec squares = zero;
     float norm = 0;
     for (int64_t k = 0; k < matrix; k += WIDTH) squares = v_fma(v_load(pair_moves + k), v_load(pair_moves + k), squares);
+    squares = v_mul(squares, v_set(pair_gain));
     for (int32_t u = 0; u < n_dense; u++) {
+        const vec gain = v_set(gains[dual->distinct[u]]);
         for (int64_t j = 0; j < stride; j += WIDTH) {
             float *change = dual->change + u * stride + j;
             vec kept = v_keep(present_bits(dual->present, dual->distinct[u] * stride + j), v_load(change));
             PREFETCH(surplus.dense + dual->distinct[u] * stride + j);
             v_store(change, kept);
-            squares = v_fma(kept, kept, squares);
+            squares = v_fma(v_mul(kept, gain), kept, squares);
         }
     }
     for (int32_t u = first_sparse; u < n_entries; u++) {
         for (int64_t m = states.starts[dual->distinct[u]]; m < states.starts[dual->distinct[u] + 1]; m++) {
             float change = dual->change[u * stride + states.columns[m]];
             PREFETCH(surplus.sparse + m);
-            norm += change * change;
+            norm += change * change * gains[dual->distinct[u]];
         }
     }
     norm += v_sum(squares);
-    const float g = step_share(model, moves, length * stride, gap, importance * norm * to_weight / dual->damping);
+    const float damping = dual->damping * independence(moves, stride, length);
+    const float g = step_share(model, moves, length * stride, gap, importance * norm / damping);
     const float pull = -g * importance;
 
     for (int64_t t = 0; t < length; t++)
         for (int64_t j = 0; j < n_labels; j++) held[t * n_labels + j] += g * moves[t * stride + j];
     for (int64_t k = 0; k < matrix; k += WIDTH) {
         vec move = v_load(pair_moves + k), now = v_fma(v_set(pull), move, v_load(dual->pair_surplus + k));
-        vec score = v_mul(v_shrink(now, c1), v_set(to_weight)), before = v_load(transitions->scores + k);
+        vec score = v_mul(v_shrink(now, c1), v_set(pair_gain)), before = v_load(transitions->scores + k);
         v_store(held_pairs + k, v_fma(v_set(g), move, v_load(held_pairs + k)));
         v_store(dual->pair_surplus + k, now);
         v_store(transitions->scores + k, v_if_less(v_set(-INFINITY), before, score, before));
@@ -140,7 +153,7 @@ INLINE void dual_step(fcrf_weights *weights, const fcrf_corpus *corpus, int64_t 
             const int64_t k = dual->distinct[u] * stride + j;
             vec now = v_fma(v_set(pull), v_load(dual->change + u * stride + j), v_load(surplus.dense + k));
             v_store(surplus.dense + k, now);
-            v_store(states.dense + k, v_mul(v_shrink(now, c1), v_set(to_weight)));
+            v_store(states.dense + k, v_mul(v_shrink(now, c1), v_set(gains[dual->distinct[u]])));
         }
     }
     const float high = dual->c1, low = -dual->c1;
@@ -148,7 +161,7 @@ INLINE void dual_step(fcrf_weights *weights, const fcrf_corpus *corpus, int64_t 
         for (int64_t m = states.starts[dual->distinct[u]]; m < states.starts[dual->distinct[u] + 1]; m++) {
             float now = surplus.sparse[m] += pull * dual->change[u * stride + states.columns[m]];
             float above = now > low ? now : low;
-            states.sparse[m] = (now - (above < high ? above : high)) * to_weight;
+            states.sparse[m] = (now - (above < high ? above : high)) * gains[dual->distinct[u]];
         }
     }
 }

@@ -77,6 +77,9 @@ class DualAscent(Learner, Protocol):
 
     def steps(self, sequences: Array, damping: float) -> None: ...
 
+    def shift(self, amounts: Array) -> None:
+        """Adds to the surplus of each weight."""
+
 
 class Backend(Protocol):
     name: str
@@ -123,7 +126,8 @@ class Backend(Protocol):
         """`shares` is the part of an attribute's penalty for each occurrence, and last the transitions' for each
         sequence. `moments` is updated in place."""
 
-    def dual_ascent(self, structure: Structure, corpus: Corpus, c1: float, c2: float) -> DualAscent: ...
+    def dual_ascent(self, structure: Structure, corpus: Corpus, c1: float, gains: Array) -> DualAscent:
+        """`gains` is 1 / (2 c2) for each attribute, and last for the transitions."""
 
     # The vector work of L-BFGS, as in csrc/kernels/quasi_newton.h. Sizes are multiples of 16.
 

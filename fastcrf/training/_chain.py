@@ -61,10 +61,12 @@ class ChainProblem:
     def descent(self, weights: Array, rule: Rule, shares: Array, moments: Moments | None) -> Descent:
         return _kernels.current().descent(self.structure, self.corpus, weights, rule, shares, moments)
 
-    def dual_ascent(self, c1: float, c2: float) -> DualAscent | None:
+    @property
+    def suits_dual(self) -> bool:
         n_labels = self.structure.n_labels
         n_bytes = 4 * n_labels * (len(self.corpus.gold) + len(self.costs) * (n_labels + 15))
-        applies = c2 > 0 and not self.structure.edges and not len(self.corpus.choices)
-        if not applies or self.unit is not None or n_labels > DUAL_LABELS or n_bytes > DUAL_BYTES:
-            return None
-        return _kernels.current().dual_ascent(self.structure, self.corpus, c1, c2)
+        applies = not self.structure.edges and not len(self.corpus.choices)
+        return applies and self.unit is None and n_labels <= DUAL_LABELS and n_bytes <= DUAL_BYTES
+
+    def dual_ascent(self, c1: float, gains: Array) -> DualAscent:
+        return _kernels.current().dual_ascent(self.structure, self.corpus, c1, gains)

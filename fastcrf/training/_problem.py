@@ -26,8 +26,11 @@ class Problem(Protocol):
 
     def descent(self, weights: Array, rule: Rule, shares: Array, moments: Moments | None) -> Descent: ...
 
-    def dual_ascent(self, c1: float, c2: float) -> DualAscent | None:
-        """None where it does not apply, or would not pay."""
+    @property
+    def suits_dual(self) -> bool:
+        """Whether dual ascent applies, and is likely to pay."""
+
+    def dual_ascent(self, c1: float, gains: Array) -> DualAscent: ...
 
 
 class Penalty(NamedTuple):

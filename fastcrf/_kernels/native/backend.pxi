@@ -67,8 +67,8 @@ cdef class Backend:
         loaded.load(weights)
         return Descent(loaded, corpus, rule, shares, moments)
 
-    def dual_ascent(self, structure, corpus, c1, c2):
-        return DualAscent(Weights.of(self.kernels, structure, True), corpus, c1, c2)
+    def dual_ascent(self, structure, corpus, c1, gains):
+        return DualAscent(Weights.of(self.kernels, structure, True), corpus, c1, gains)
 
     def line_point(self, origin, direction, slope, float step, float c1, float c2, unit, point):
         cdef int64_t size = len(point)

@@ -41,7 +41,8 @@ cdef extern from "fastcrf.h" nogil:
         fcrf_transitions varying
         float noise
     ctypedef struct fcrf_dual:
-        float c1, c2, damping
+        float c1, damping, pair_gain
+        const float *gains
         float *marginals
         float *pairs
         float *gaps

@@ -147,7 +147,7 @@ cdef class DualAscent(Trainer):
     cdef Workspace workspace
     cdef readonly object gaps
 
-    def __init__(self, Weights weights, corpus, float c1, float c2):
+    def __init__(self, Weights weights, corpus, float c1, gains):
         Trainer.__init__(self, weights, corpus)
         require(not weights.c.edges.stride and corpus.gold.min() >= 0, "dual ascent needs full labels and no edges")
         cdef int64_t matrix = weights.n_labels * weights.stride
@@ -157,7 +157,8 @@ cdef class DualAscent(Trainer):
         self.workspace = weights.workspace()
         self.workspace.fit(self.longest)
         self.gaps = np.zeros(self.n_sequences, np.float32)
-        self.c.c1, self.c.c2 = c1, c2
+        self.c.gains = <float *>self.memory.hold(gains, np.float32, weights.n_state_attributes + 1)
+        self.c.c1, self.c.pair_gain = c1, self.c.gains[weights.n_state_attributes]
         self.c.gaps = <float *>address(self.gaps)
         self.c.marginals = <float *>self.memory.zeros(4 * (self.n_tokens * weights.n_labels + weights.stride))
         self.c.pairs = <float *>self.memory.zeros(4 * self.n_sequences * matrix)
@@ -196,3 +197,28 @@ cdef class DualAscent(Trainer):
         with nogil:
             self.weights.kernels.dual_steps(
                 &self.weights.c, &self.corpus, listed, sequences.shape[0], &self.c, &self.workspace.c)
+
+    def shift(self, const float[::1] amounts):
+        cdef Weights weights = self.weights
+        cdef fcrf_rows states = weights.c.states, surplus = self.c.surplus
+        cdef int64_t id, m, i, j, cell
+        require(amounts.shape[0] >= weights.size, "the number of weights")
+        with nogil:
+            for id in range(states.n_dense):
+                for m in range(states.starts[id], states.starts[id + 1]):
+                    cell = id * states.stride + states.columns[m]
+                    states.dense[cell] = self.moved(surplus.dense + cell, amounts[m], self.c.gains[id])
+            for id in range(states.n_dense, weights.n_state_attributes):
+                for m in range(states.starts[id], states.starts[id + 1]):
+                    states.sparse[m] = self.moved(surplus.sparse + m, amounts[m], self.c.gains[id])
+            for i in range(weights.n_labels):
+                for j in range(weights.n_labels):
+                    cell, m = i * weights.stride + j, weights.n_states + i * weights.n_labels + j
+                    if weights.c.transitions.scores[cell] > -INFINITY:
+                        weights.c.transitions.scores[cell] = self.moved(self.c.pair_surplus + cell, amounts[m], self.c.pair_gain)
+            weights.kernels.prepare(&weights.c.transitions, 0)
+
+    cdef inline float moved(self, float *surplus, float amount, float gain) noexcept nogil:
+        """Adds to a surplus, and returns its weight."""
+        surplus[0] += amount
+        return (surplus[0] - min(max(surplus[0], -self.c.c1), self.c.c1)) * gain

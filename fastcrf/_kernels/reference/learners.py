@@ -85,8 +85,9 @@ def chain_descent(
 
 
 class DualAscent:
-    def __init__(self, structure: Structure, corpus: Corpus, c1: float, c2: float) -> None:
-        self.structure, self.corpus, self.c1, self.c2 = structure, corpus, c1, c2
+    def __init__(self, structure: Structure, corpus: Corpus, c1: float, gains: Array) -> None:
+        self.structure, self.corpus, self.c1 = structure, corpus, c1
+        self.gains = np.repeat(gains, np.diff(structure.group_starts()))
         bounds = corpus.batch.bounds
         self.marginals = np.eye(structure.n_labels)[corpus.gold]
         self.pairs = [held[:-1].T @ held[1:] for held in np.split(self.marginals, bounds[1:-1])]
@@ -111,15 +112,20 @@ class DualAscent:
             return float((moves * np.log((model + 1e-9) / (held + share * moves + 1e-9))).sum())
 
         self.gaps[sequence] = importance * entropy_slope(0)
-        stiffness = importance * (change @ change) / (2 * self.c2)
+        stiffness = importance * (change**2 @ self.gains)
+        if (shared := (moves[1:] * moves[:-1]).sum()) > 0:
+            damping *= 1 - shared / (moves**2).sum()
         low, high = 0.0, 1.0
         for _ in range(20):
             share = (low + high) / 2
             low, high = (share, high) if damping * entropy_slope(share) > share * stiffness else (low, share)
         held += low * moves
         self.pairs[sequence] += low * pair_moves
-        self.surplus -= low * importance * change
-        self.weights = shrink(self.surplus, self.c1) / (2 * self.c2)
+        self.shift(-low * importance * change)
+
+    def shift(self, amounts: Array) -> None:
+        self.surplus += amounts[: len(self.surplus)]
+        self.weights = shrink(self.surplus, self.c1) * self.gains
 
     def store(self, weights: Array) -> None:
         weights[: len(self.weights)] = self.weights
