@@ -38,9 +38,12 @@ INLINE void row_plus_matrix(const float *x, const float *matrix, const int32_t *
                             int64_t at, const int n, vec *tops) {
     vec other[BLOCK];
     for (int b = 0; b < n; b++) tops[b] = other[b] = v_set(-INFINITY);
-    for (int32_t k = 0; k < count; k += 2) {
-        int32_t next = k + 1 < count ? k + 1 : k;
-        int64_t i = listed ? listed[k] : k, i2 = listed ? listed[next] : next;
+    if (count % 2) {
+        int64_t i = listed ? listed[0] : 0;
+        for (int b = 0; b < n; b++) tops[b] = v_add(v_set(x[i]), v_load(matrix + i * stride + at + b * WIDTH));
+    }
+    for (int64_t k = count % 2; k < count; k += 2) {
+        int64_t i = listed ? listed[k] : k, i2 = listed ? listed[k + 1] : k + 1;
         for (int b = 0; b < n; b++) {
             tops[b] = v_max(v_add(v_set(x[i]), v_load(matrix + i * stride + at + b * WIDTH)), tops[b]);
             other[b] = v_max(v_add(v_set(x[i2]), v_load(matrix + i2 * stride + at + b * WIDTH)), other[b]);

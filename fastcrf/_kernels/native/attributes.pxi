@@ -43,8 +43,7 @@ cdef class AttributeReader(Reader):
         # Reading a token may run the user's code, which may change the list.
         while parsed.position < PySequence_Fast_GET_SIZE(listed):
             token = <object>PySequence_Fast_ITEMS(listed)[parsed.position]
-            if parsed.position + 1 < PySequence_Fast_GET_SIZE(listed):
-                prefetch_items(PySequence_Fast_ITEMS(listed)[parsed.position + 1])
+            prefetch_ahead(listed, parsed.position)
             if not self.add_group(parsed, token, 0):
                 raise inputs.wrong_item(token, parsed.number, parsed.position)
             parsed.offsets.push(parsed.values.size // 4)

@@ -134,6 +134,10 @@ cdef extern from "Python.h":
     void *PyUnicode_DATA(PyObject *)
     uint32_t PyUnicode_READ_CHAR(PyObject *, Py_ssize_t)
     bint PyFloat_CheckExact(PyObject *)
+    ctypedef struct PyDictObject:
+        Py_ssize_t ma_used
+        void *ma_keys
+    bint PyDict_CheckExact(PyObject *)
     bint PyList_CheckExact(PyObject *)
     bint PyTuple_CheckExact(PyObject *)
     Py_ssize_t PySequence_Fast_GET_SIZE(PyObject *)

@@ -77,8 +77,11 @@ cdef class FoldingTagger(Tagger):
                     pattern = self.templates.patterns + p
                     for j in range(pattern.arity):
                         key[j] = values[pattern.views[j] - first_view]
-                    ids[at] = (<Tuples>PyTuple_GET_ITEM(self.templates.tables, p)).find(key, pattern.arity)
-                    at += ids[at] >= 0
+                        if key[j] < 0:
+                            break
+                    else:
+                        ids[at] = (<Tuples>PyTuple_GET_ITEM(self.templates.tables, p)).find(key, pattern.arity)
+                        at += ids[at] >= 0
                 row += 1
                 offsets[row] = at
         cdef float *rows = <float *>column.rows.extend(n_bytes)

@@ -31,11 +31,33 @@ cdef inline int append_string(Buffer text, PyObject *string) except -1:
     return 0
 
 
-cdef inline void prefetch_items(PyObject *sequence) noexcept:
+# Most of the time to read a corpus is spent waiting for its objects. A prefetch is harmless at any address.
+
+cdef inline void prefetch_items(PyObject *container) noexcept:
     cdef Py_ssize_t k
-    if PyList_CheckExact(sequence) or PyTuple_CheckExact(sequence):
-        for k in range(PySequence_Fast_GET_SIZE(sequence)):
-            fcrf_prefetch(PySequence_Fast_ITEMS(sequence)[k])
+    if PyList_CheckExact(container) or PyTuple_CheckExact(container):
+        for k in range(PySequence_Fast_GET_SIZE(container)):
+            fcrf_prefetch(PySequence_Fast_ITEMS(container)[k])
+            fcrf_prefetch(<char *>PySequence_Fast_ITEMS(container)[k] + 56)
+
+
+cdef inline void prefetch_table(PyObject *container) noexcept:
+    """Where a list or a dict keeps its pointers."""
+    cdef Py_ssize_t at
+    if PyList_CheckExact(container):
+        for at in range(0, min(8 * PySequence_Fast_GET_SIZE(container), 512) + 56, 64):
+            fcrf_prefetch(<char *>PySequence_Fast_ITEMS(container) + at)
+    elif PyDict_CheckExact(container):
+        for at in range(0, min(16 * (<PyDictObject *>container).ma_used, 512) + 128, 64):
+            fcrf_prefetch(<char *>(<PyDictObject *>container).ma_keys + at)
+
+
+cdef inline void prefetch_ahead(PyObject *listed, Py_ssize_t at) noexcept:
+    """For a list of containers that is read in order."""
+    if at + 3 < PySequence_Fast_GET_SIZE(listed):
+        prefetch_table(PySequence_Fast_ITEMS(listed)[at + 3])
+    if at + 1 < PySequence_Fast_GET_SIZE(listed):
+        prefetch_items(PySequence_Fast_ITEMS(listed)[at + 1])
 
 
 @cython.final
@@ -73,6 +95,9 @@ cdef class Parsed:
         return self.sequence_bounds.copy(np.int64)
 
 
+cdef type LIST_ITERATOR = type(iter([]))
+
+
 cdef class Reader:
     cdef int add_tokens(self, Parsed parsed, tokens) except -1:
         """Reads a list or tuple, and counts its tokens in parsed.position."""
@@ -82,7 +107,6 @@ cdef class Reader:
         if type(sequence) is not list and type(sequence) is not tuple:
             sequence = inputs.as_tokens(sequence, parsed.number)
         parsed.position = 0
-        prefetch_items(<PyObject *>sequence)
         self.add_tokens(parsed, sequence)
         parsed.n_tokens += parsed.position
         parsed.n_sequences += 1
@@ -92,6 +116,19 @@ cdef class Reader:
     def read(self, sequences, int64_t first, int64_t n_tokens, bint learn):
         cdef Parsed parsed = Parsed(self)
         parsed.number, parsed.learn = first, learn
+        cdef list taken = []
+        cdef int64_t k
+        if type(sequences) is LIST_ITERATOR:  # no code runs between its items, so it is safe to look ahead
+            for sequence in sequences:
+                taken.append(sequence)
+                k = len(<list>sequence) if type(sequence) is list else operator.length_hint(sequence, 64)
+                n_tokens -= k + 1
+                if n_tokens <= 0:
+                    break
+            for k in range(len(taken)):
+                prefetch_ahead(<PyObject *>taken, k)
+                self.add_sequence(parsed, taken[k])
+            return parsed
         for sequence in sequences:
             self.add_sequence(parsed, sequence)
             if parsed.n_tokens + parsed.n_sequences >= n_tokens:

@@ -127,7 +127,7 @@ cdef class Tuples:
 
     def __init__(self, int64_t arity, int64_t expected):
         self.arity = arity
-        self.resize(2 * expected + 16 if expected > 50_000 else 4 * expected + 16)
+        self.resize(3 * expected + 16)
 
     cdef int resize(self, uint64_t capacity) except -1 with gil:
         cdef Memory old_memory = self.memory, memory = Memory()

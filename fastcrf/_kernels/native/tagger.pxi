@@ -106,6 +106,7 @@ cdef class Tagger:
         cdef Scratch scratch = self.borrow()
         cdef Parsed parsed = scratch.parsed
         parsed.clear()
+        prefetch_items(<PyObject *>sequence)
         self.reader.add_sequence(parsed, sequence)
         cdef int32_t *path = <int32_t *>scratch.path.room(4 * parsed.n_tokens)
         if parsed.n_tokens * self.weights.stride < BRIEF:

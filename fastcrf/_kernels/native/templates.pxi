@@ -2,6 +2,7 @@
 
 cdef enum:
     MAX_CELLS = 16
+    AHEAD = 12  # tokens between the prefetch of a cell and its use
 
 ctypedef struct ViewPlan:
     int32_t column, parent, argument
@@ -90,10 +91,12 @@ cdef class TemplateReader(Reader):
         cdef PyObject *listed = <PyObject *>tokens
         cdef PyObject **cells
         cdef int64_t column, start, n_cells
+        for start in range(min(AHEAD, PySequence_Fast_GET_SIZE(listed))):
+            prefetch_items(PySequence_Fast_ITEMS(listed)[start])
         while parsed.position < PySequence_Fast_GET_SIZE(listed):
             token = <object>PySequence_Fast_ITEMS(listed)[parsed.position]
-            if parsed.position + 4 < PySequence_Fast_GET_SIZE(listed):
-                prefetch_items(PySequence_Fast_ITEMS(listed)[parsed.position + 4])
+            if parsed.position + AHEAD < PySequence_Fast_GET_SIZE(listed):
+                prefetch_items(PySequence_Fast_ITEMS(listed)[parsed.position + AHEAD])
             if type(token) is not tuple:
                 token = (token,) if not isinstance(token, (tuple, list)) else tuple(token)
             cells, n_cells = PySequence_Fast_ITEMS(<PyObject *>token), PySequence_Fast_GET_SIZE(<PyObject *>token)
@@ -259,9 +262,11 @@ cdef class Words:
         return 0
 
     cdef inline int find_pattern(self, TemplateReader reader, int64_t p, int64_t arity, int64_t length, bint learn,
-                                 int32_t *ids, int64_t step) except -1 nogil:
+                                 bint probe, int32_t *ids, int64_t step) except -1 nogil:
+        """Without `probe`, only prefetches each key's slot, and leaves its number in `ids`."""
         cdef const PatternPlan *pattern = reader.patterns + p
         cdef PyObject *table = PyTuple_GET_ITEM(reader.tables, p)
+        cdef uint64_t capacity = (<Tuples>table).capacity, home
         cdef const int32_t *cells[MAX_CELLS]
         cdef int32_t[MAX_CELLS] key
         cdef int64_t t, j
@@ -272,24 +277,35 @@ cdef class Words:
         for t in range(pattern.is_edge, length):
             for j in range(arity):
                 key[j] = cells[j][t]
-            ids[t * step] = (<Tuples>table).find(key, arity)
+            if not probe:
+                home = (<Tuples>table).home(key, arity)
+                fcrf_prefetch((<Tuples>table).slots + home * (arity + 1))
+                ids[t * step] = <int32_t>home
+                continue
+            home = <uint32_t>ids[t * step] if (<Tuples>table).capacity == capacity else (<Tuples>table).home(key, arity)
+            ids[t * step] = (<Tuples>table).probe(key, home, arity)[0] - 1
             if learn and ids[t * step] < 0:
                 ids[t * step] = reader.learn_key(p, key)
         return 0
 
-    cdef int find_attributes(self, TemplateReader reader, Chosen patterns, int64_t length, bint learn,
-                             int32_t *ids) except -1 nogil:
-        """ids (length x patterns) for the loaded sequence."""
+    cdef inline int sweep(self, TemplateReader reader, Chosen patterns, int64_t length, bint learn, bint probe,
+                          int32_t *ids) except -1 nogil:
         cdef int64_t k, p, arity
         for k in range(patterns.count):
             p = patterns.numbers[k]
             arity = reader.patterns[p].arity
             if arity == 1:
-                self.find_pattern(reader, p, 1, length, learn, ids + k, patterns.count)
+                self.find_pattern(reader, p, 1, length, learn, probe, ids + k, patterns.count)
             elif arity == 2:
-                self.find_pattern(reader, p, 2, length, learn, ids + k, patterns.count)
+                self.find_pattern(reader, p, 2, length, learn, probe, ids + k, patterns.count)
             elif arity == 3:
-                self.find_pattern(reader, p, 3, length, learn, ids + k, patterns.count)
+                self.find_pattern(reader, p, 3, length, learn, probe, ids + k, patterns.count)
             else:
-                self.find_pattern(reader, p, arity, length, learn, ids + k, patterns.count)
+                self.find_pattern(reader, p, arity, length, learn, probe, ids + k, patterns.count)
         return 0
+
+    cdef int find_attributes(self, TemplateReader reader, Chosen patterns, int64_t length, bint learn,
+                             int32_t *ids) except -1 nogil:
+        """ids (length x patterns) for the loaded sequence."""
+        self.sweep(reader, patterns, length, False, False, ids)
+        return self.sweep(reader, patterns, length, learn, True, ids)
