@@ -66,9 +66,11 @@ def _whole_lines(pieces: Iterable[str]) -> Iterator[str]:
         yield "".join([*held, "\n"])
 
 
-def read_lines(file: io.BufferedIOBase, name: str, encoding: str) -> Iterator[Block]:
-    """Blocks that end at the end of a line."""
+def read_lines(file: io.BufferedIOBase, name: str, encoding: str | None) -> Iterator[Block]:
+    """Blocks that end at the end of a line. An encoding of None is UTF-8, where the user has no other choice."""
     hint = 'Name the file\'s encoding with encoding= or --encoding, such as "latin-1" or "utf-16"'
+    if encoding is None:
+        encoding, hint = "utf-8", "Save the file as UTF-8"
     line = 1
     try:
         "".encode(encoding)  # refuses codecs that are not for text
@@ -168,6 +170,15 @@ class ColumnFile:
                 f"{' separated by tabs' * layout.tabs}, but this row does not: {row[:80]!r}"
             )
         return table
+
+    def find_token(self, sequence: int, token: int) -> str | None:
+        """Reads on to a token, and names its line."""
+        for block in self.blocks:
+            spans, bounds, _ = self.scan(block)
+            if sequence < len(bounds) - 1:
+                return self.locate(block, spans[bounds[sequence] + token, 0, 0])
+            sequence -= len(bounds) - 1
+        return None
 
     def index(self, column: Any) -> int:
         if self.is_conllu and isinstance(column, str) and column.lower() in CONLLU_FIELDS:

@@ -1,0 +1,48 @@
+"""The `fastcrf` command. Results go to standard output, and an error is one line on standard error."""
+
+import sys
+import warnings
+from typing import NoReturn
+
+import click
+
+from .. import __version__, backend
+from .evaluate import evaluate
+from .inspect import inspect
+from .tag import tag
+from .train import train
+
+
+@click.group(commands=[train, tag, evaluate, inspect], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message=f"fastcrf %(version)s ({backend()})")
+def commands() -> None:
+    """Trains and runs conditional random fields on column files and CoNLL-U."""
+
+
+def _say(kind: str, message: object) -> None:
+    click.echo(f"fastcrf: {kind}: {' '.join(str(message).splitlines())}", err=True)
+
+
+def _fail(message: object, status: int = 1) -> NoReturn:
+    _say("error", message)
+    sys.exit(status)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+        try:
+            commands.main(arguments, "fastcrf", standalone_mode=False)
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+            sys.exit(error.exit_code)
+        except click.ClickException as error:
+            _fail(error.format_message(), error.exit_code)
+        except click.Abort:
+            _fail("interrupted", 130)
+        except OSError as error:
+            _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
+        except ValueError as error:
+            _fail(error)
+        except MemoryError:
+            _fail("out of memory")

@@ -1,0 +1,65 @@
+"""fastcrf inspect"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import click
+import numpy as np
+
+from .._columns import CONLLU_FIELDS
+from .._features.encoders import TemplateEncoder
+from .._model import Model, load
+
+
+def _shown(name: object) -> str:
+    """Quotes text that would be invisible, or would act on a terminal."""
+    text = str(name)
+    return text if text and text.isprintable() and text == text.strip() else repr(text)
+
+
+def _section(title: str, weights: Iterable[tuple[float, str]], top: int) -> list[str]:
+    rows = heapq.nlargest(top, weights, key=lambda row: abs(row[0]))
+    return ["", title, *(f"{weight:+10.4f}  {name}" for weight, name in sorted(rows, reverse=True))] if rows else []
+
+
+def _summary(model: Model) -> list[str]:
+    encoder, labels, scheme, _, weights = model._parameters
+    lines = [
+        f"input       {encoder.kind}",
+        f"labels      {len(labels)}: {' '.join(map(_shown, labels))}",
+        f"scheme      {scheme or 'none'}",
+        f"attributes  {sum(encoder.sizes):,}",
+        f"weights     {np.count_nonzero(weights):,} that are not 0",
+    ]
+    if source := model._source:
+        names: Any = CONLLU_FIELDS if source.conllu else range(source.n_columns)
+        lines.append(f"columns     {','.join(str(names[column]) for column in source.columns)}")
+        lines.append(f"label       {names[source.label]}")
+    if isinstance(encoder, TemplateEncoder):
+        templates = encoder.templates
+        lines += ["", "Templates", f"  names: {' '.join(templates.names)}"]
+        lines += [f"  {_shown(template)}" for template in templates.templates]
+    return lines
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL")
+@click.option("--top", default=10, show_default=True, type=click.IntRange(0), help="Weights to list in each section.")
+def inspect(model_path: str, top: int) -> None:
+    """Describe a model, and list its strongest weights."""
+    model = load(model_path)
+    names, transitions = {label: _shown(label) for label in model.labels}, model.transitions
+    listed = list(names.values())
+    strongest = np.argsort(-np.nan_to_num(np.abs(transitions), posinf=-1), axis=None)[:top]
+    steps = [(transitions[i, j], f"{listed[i]} -> {listed[j]}") for i, j in zip(*divmod(strongest, len(names)), strict=True)]
+    lines = _summary(model) + _section("Transitions", [step for step in steps if step[0] > -np.inf], top)
+    edges = model.edge_weights().items()
+    lines += _section("Edges", ((w, f"{names[i]} -> {names[j]}  {_shown(name)}") for (name, i, j), w in edges), top)
+    by_label = defaultdict(list)
+    for (attribute, label), weight in model.state_weights().items():
+        by_label[label].append((weight, _shown(attribute)))
+    for label, name in names.items():
+        lines += _section(f"Attributes of {name}", by_label[label], top)
+    click.echo("\n".join(lines))
