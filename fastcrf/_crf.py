@@ -141,7 +141,7 @@ class CRF(ChainEstimator):
             weights = self._optimise(plan, ChainProblem(dataset, team), start.weights, validation, predict)
         del dataset
         self._adopt(_model_with(start, weights))
-        vars(self).pop("_stream", None)
+        self.__dict__.pop("_stream", None)
         return self
 
     def partial_fit(
@@ -173,7 +173,11 @@ class CRF(ChainEstimator):
         self._adopt(Model(dataset.start._replace(weights=weights)))  # with its zeros, which the moments line up with
         self._stream: _Stream = _Stream(n_sequences, stream.epochs_done + portion, moments, stream.random)
         history = [] if is_first else self.history_
-        record = {"algorithm": type(settings).__name__.lower(), "seconds": time.perf_counter() - began, "objective": objective}
+        record = {
+            "algorithm": type(settings).__name__.lower(),
+            "seconds": time.perf_counter() - began,
+            "objective": objective,
+        }
         history.append({"iteration": len(history) + 1, **record})
         self.history_, self.converged_ = history, False
         return self
@@ -202,7 +206,10 @@ def _weight_names(parameters: Parameters) -> list[tuple[Any, ...]]:
     encoder, labels, _, structure, _ = parameters
     steps = [(before, label) for before in labels for label in labels]
     names: list[tuple[Any, ...]] = []
-    for kind, support, columns in (("state", structure.states, [(label,) for label in labels]), ("edge", structure.edges, steps)):
+    for kind, support, columns in (
+        ("state", structure.states, [(label,) for label in labels]),
+        ("edge", structure.edges, steps),
+    ):
         if support:
             attributes = encoder.names(edges=kind == "edge")
             listed = zip(owners_of(support.starts).tolist(), support.columns.tolist(), strict=True)

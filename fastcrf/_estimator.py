@@ -39,13 +39,14 @@ def _read_validation(validation: Any) -> Validation:
     if not isinstance(validation, tuple | list) or len(validation) != 2 or not isinstance(validation[1], Iterable):
         raise ValueError("validation must be a pair (X, y)")
     try:
-        X = [
+        X: list[Any] = [
             sequence if inputs.is_matrix(sequence) else inputs.as_tokens(sequence, number)
             for number, sequence in enumerate(iterate_sequences(validation[0]))
         ]
         y = [_labels.as_row(row, "y", number) for number, row in enumerate(validation[1])]
         if len(X) != len(y):
-            raise _labels.unequal_counts(*("Xy" if len(X) > len(y) else "yX"), min(len(X), len(y)))
+            longer, shorter = ("X", "y") if len(X) > len(y) else ("y", "X")
+            raise _labels.unequal_counts(longer, shorter, min(len(X), len(y)))
         for number, (sequence, row) in enumerate(zip(X, y, strict=True)):
             _labels.check_length(len(sequence) if type(sequence) is list else sequence.shape[0], len(row), "y", number)
     except ValueError as error:

@@ -12,7 +12,19 @@ import numpy as np
 from . import _kernels, _labels, _lattices
 from ._estimator import ChainEstimator
 from ._kernels import inputs
-from ._kernels.arrays import MAX_VALUE, Array, Batch, Corpus, Entries, Lattice, Moments, Rule, bounds_of, gather_runs, owners_of
+from ._kernels.arrays import (
+    MAX_VALUE,
+    Array,
+    Batch,
+    Corpus,
+    Entries,
+    Lattice,
+    Moments,
+    Rule,
+    bounds_of,
+    gather_runs,
+    owners_of,
+)
 from ._kernels.reference.learners import Descent
 from ._kernels.reference.linear import SLICE_CELLS, Terms, expected_differences
 from ._labels import Label, LabelCoder
@@ -27,7 +39,7 @@ Functions = Mapping[Any, Callable[..., float]] | Callable[..., Iterable[tuple[An
 
 
 class Values(NamedTuple):
-    """The functions' values that are not 0, by token. A cell is y_prev * L + y; a first token uses the row y_prev = 0."""
+    """The functions' values that are not 0, by token. A cell is y_prev * L + y, with y_prev = 0 at a first token."""
 
     bounds: Array
     entries: Entries  # the ids are weights
@@ -44,7 +56,9 @@ class Values(NamedTuple):
         return Lattice(emissions, steps, bounds), terms
 
 
-def _call(functions: Functions, numbers: dict[Any, int], labels: tuple[Label, ...], X: list[Any], first: int, learn: bool) -> Values:
+def _call(
+    functions: Functions, numbers: dict[Any, int], labels: tuple[Label, ...], X: list[Any], first: int, learn: bool
+) -> Values:
     """Calls every function once at each token and pair of labels."""
     openings, steps = [(None, label) for label in labels], list(product(labels, labels))
     offsets, ids, cells, values = array("q", [0]), array("i"), array("i"), array("d")
@@ -56,7 +70,8 @@ def _call(functions: Functions, numbers: dict[Any, int], labels: tuple[Label, ..
                 else:
                     found = functions(*step, x, i)
                 for name, value in found:
-                    if not isinstance(value, float | int | Real | np.bool_) or not -MAX_VALUE <= value <= MAX_VALUE:
+                    is_real = isinstance(value, (float, int, Real, np.bool_))
+                    if not is_real or not -MAX_VALUE <= value <= MAX_VALUE:
                         raise ValueError(
                             f"{inputs.place(sequence, i)}, function {name!r}: {reprlib.repr(value)} for the labels "
                             f"{step} is not a finite number within ±{MAX_VALUE:g}"
@@ -205,9 +220,13 @@ class FunctionCRF(ChainEstimator):
         held_out = _call(self.functions, problem.numbers, problem.labels, validation[0] if validation else [], 0, False)
 
         def predict(weights: Array) -> list[list[Any]]:
-            return _kernels.current().name_labels(problem.model(weights)._decode(held_out), held_out.bounds, problem.labels)
+            return _kernels.current().name_labels(
+                problem.model(weights)._decode(held_out), held_out.bounds, problem.labels
+            )
 
-        self._adopt(problem.model(self._optimise(plan, problem, np.zeros(problem.size, np.float32), validation, predict)))
+        self._adopt(
+            problem.model(self._optimise(plan, problem, np.zeros(problem.size, np.float32), validation, predict))
+        )
         self.weights_ = self.model_.weights
         return self
 

@@ -114,7 +114,9 @@ def barrier(rows: list[Any], bounds: Array, numbers_of: dict[Label, int], name: 
     """N x L: 0 where `rows` lets a token have a label, and -inf elsewhere. `allowed` may name only known labels."""
     scores = np.full((bounds[-1], len(numbers_of)), -np.inf, np.float32)
     tokens, labels = [], []
-    for sequence, (given, start, end) in enumerate(zip(rows, bounds.tolist(), bounds[1:].tolist(), strict=False), first):
+    for sequence, (given, start, end) in enumerate(
+        zip(rows, bounds.tolist(), bounds[1:].tolist(), strict=False), first
+    ):
         row = [None] * (end - start) if given is None else as_row(given, name, sequence)
         check_length(end - start, len(row), name, sequence)
         for token, choices in enumerate(row, start):

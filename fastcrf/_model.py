@@ -34,7 +34,7 @@ class Explanation(NamedTuple):
 
 
 class Model(Predictor):
-    """Made by `CRF.fit`, `fastcrf.load` or `fastcrf.from_hmm`. Immutable, picklable, and safe to share between threads."""
+    """Made by `CRF.fit`, `load` or `from_hmm`. Immutable, picklable, and safe to share between threads."""
 
     def __init__(self, _parameters: Parameters, _source: Source | None = None) -> None:
         self._parameters, self._source, self._labels = _parameters, _source, _parameters.labels

@@ -53,7 +53,12 @@ def without_zeros(parameters: Parameters) -> Parameters:
 
 def to_contents(parameters: Parameters) -> Contents:
     fields, arrays = parameters.encoder.contents()
-    fields |= {"model": "chain", "input": parameters.encoder.kind, "labels": parameters.labels, "scheme": parameters.scheme}
+    fields |= {
+        "model": "chain",
+        "input": parameters.encoder.kind,
+        "labels": parameters.labels,
+        "scheme": parameters.scheme,
+    }
     for name, support in (("state", parameters.structure.states), ("edge", parameters.structure.edges)):
         if support:
             fields[f"{name}_dense_rows"] = support.n_dense

@@ -84,7 +84,7 @@ def allowed_transitions(labels: Iterable[str], scheme: str) -> tuple[Array, Arra
 
 def convert_labels(y: Iterable[Iterable[str]], scheme: str) -> list[list[str]]:
     """Rewrites the spans that conlleval finds in `y` in a scheme. That also mends a span that begins with I-."""
-    begin, inside, last, single = SCHEMES[check_scheme(scheme)]
+    begin, inside, last, single = list(SCHEMES[check_scheme(scheme)])
     rows = [as_row(row, "y", sequence) for sequence, row in enumerate(y)]
     converted = []
     for sequence, row in enumerate(rows):

@@ -71,7 +71,9 @@ def unpack(data: bytes) -> Contents:
     except (safetensors.SafetensorError, KeyError, ValueError, TypeError, OverflowError):
         raise ValueError("it is not a fastcrf model, or it was cut short or altered") from None
     if version > FORMAT_VERSION:
-        raise ValueError(f"it has format version {version}, and this fastcrf reads up to {FORMAT_VERSION}: upgrade fastcrf")
+        raise ValueError(
+            f"it has format version {version}, and this fastcrf reads up to {FORMAT_VERSION}: upgrade fastcrf"
+        )
     if arrays.pop("checksum", np.zeros(0)).tolist() != [_checksum(arrays)]:
         raise ValueError("its checksum does not match, so it was altered or damaged")
     return Contents(json.loads(arrays.pop("fields").tobytes()), arrays)

@@ -84,7 +84,10 @@ def _summary(y_true: _Rows, y_pred: _Rows, scheme: str | None = None) -> dict[st
     """The scores that make sense for these labels."""
     pairs = _pair_up(y_true, y_pred)
     true, predicted = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-    scores = {"token_accuracy": token_accuracy(true, predicted), "sequence_accuracy": sequence_accuracy(true, predicted)}
+    scores = {
+        "token_accuracy": token_accuracy(true, predicted),
+        "sequence_accuracy": sequence_accuracy(true, predicted),
+    }
     if not _is_partial(pairs) and _schemes.form_spans(_read_tags(pairs)):
         spans = _total(_count_spans(pairs, scheme)).scores()
         scores |= {f"span_{name}": spans[name] for name in ("precision", "recall", "f1")}

@@ -29,7 +29,9 @@ def _shown(name: object) -> str:
     return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
 
 
-def _heat_map(ax: Axes | None, table: Array, rows: Sequence[Any], columns: Sequence[Any], scale: str, **style: Any) -> Axes:
+def _heat_map(
+    ax: Axes | None, table: Array, rows: Sequence[Any], columns: Sequence[Any], scale: str, **style: Any
+) -> Axes:
     if ax is None:
         width, height = (0.38 * min(max(len(names), 6), 40) for names in (columns, rows))
         ax = pyplot.subplots(figsize=(width + 2.6, height + 1.4), layout="constrained")[1]

@@ -53,7 +53,9 @@ def inspect(model_path: str, top: int) -> None:
     names, transitions = {label: _shown(label) for label in model.labels}, model.transitions
     listed = list(names.values())
     strongest = np.argsort(-np.nan_to_num(np.abs(transitions), posinf=-1), axis=None)[:top]
-    steps = [(transitions[i, j], f"{listed[i]} -> {listed[j]}") for i, j in zip(*divmod(strongest, len(names)), strict=True)]
+    steps = [
+        (transitions[i, j], f"{listed[i]} -> {listed[j]}") for i, j in zip(*divmod(strongest, len(names)), strict=True)
+    ]
     lines = _summary(model) + _section("Transitions", [step for step in steps if step[0] > -np.inf], top)
     edges = model.edge_weights().items()
     lines += _section("Edges", ((w, f"{names[i]} -> {names[j]}  {_shown(name)}") for (name, i, j), w in edges), top)

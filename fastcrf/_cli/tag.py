@@ -30,12 +30,20 @@ class Annotator:
     """Turns whole sentences into output. Labels fill the column `filled`, or else follow the last after `separator`."""
 
     def __init__(
-        self, model: Model, encoder: TemplateEncoder, request: Request, columns: list[int], filled: int | None, separator: str
+        self,
+        model: Model,
+        encoder: TemplateEncoder,
+        request: Request,
+        columns: list[int],
+        filled: int | None,
+        separator: str,
     ) -> None:
         self.model, self.reader, self.request = model, encoder.reader, request
         self.columns, self.filled, self.separator = columns, filled, separator
         names = [str(label) for label in model.labels]
-        if not request.jsonl and (broken := [name for name in names if not name or set(name) & {"\n", "\r", "\t", separator}]):
+        if not request.jsonl and (
+            broken := [name for name in names if not name or set(name) & {"\n", "\r", "\t", separator}]
+        ):
             raise ValueError(f"the label {broken[0]!r} would break this file's columns: use --jsonl")
         self.names = Texts.of([encode_text(name if filled is not None else separator + name) for name in names])
 
@@ -108,7 +116,9 @@ def _as_one_column(lines: bytes) -> tuple[bytes, Table]:
 Work = tuple[Callable[[Block], bytes], Iterable[Block]]
 
 
-def _plain_text_work(model: Model, encoder: TemplateEncoder, request: Request, lines: Iterable[Block], name: str) -> Work:
+def _plain_text_work(
+    model: Model, encoder: TemplateEncoder, request: Request, lines: Iterable[Block], name: str
+) -> Work:
     if encoder.n_columns > 1:
         raise ValueError(f"--text gives words alone, but the model reads {encoder.n_columns} columns")
     annotate = Annotator(model, encoder, request, [0], None, "\t")
@@ -126,7 +136,12 @@ def _plain_text_work(model: Model, encoder: TemplateEncoder, request: Request, l
 
 
 def _column_work(
-    model: Model, encoder: TemplateEncoder, request: Request, file: ColumnFile, columns: list[Column] | None, label: Column | None
+    model: Model,
+    encoder: TemplateEncoder,
+    request: Request,
+    file: ColumnFile,
+    columns: list[Column] | None,
+    label: Column | None,
 ) -> Work:
     if not file.layout:
         return lambda block: b"" if request.jsonl else block.text, file.blocks

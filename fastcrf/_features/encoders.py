@@ -76,7 +76,9 @@ class AttributeEncoder(Encoder):
         self.sizes = len(names.offsets) - 1, 0
 
     def block_ids(self) -> Array:
-        return np.concatenate([NO_IDS, *(np.arange(first, first + size) for first, size in self.reader.blocks.values())])
+        return np.concatenate(
+            [NO_IDS, *(np.arange(first, first + size) for first, size in self.reader.blocks.values())]
+        )
 
     @staticmethod
     def _place_blocks(sizes: dict[bytes, int]) -> dict[bytes, tuple[int, int]]:
@@ -99,7 +101,9 @@ class AttributeEncoder(Encoder):
     def restore(cls, contents: Contents) -> Self:
         names = _stored_texts(contents)
         sizes = {key.encode("latin-1"): size for key, size in contents.fields["blocks"]}
-        if any(type(size) is not int or size < 0 for size in sizes.values()) or sum(sizes.values()) >= len(names.offsets):
+        if any(type(size) is not int or size < 0 for size in sizes.values()) or sum(sizes.values()) >= len(
+            names.offsets
+        ):
             raise ValueError("its dense blocks do not fit its attributes")
         return cls(names, cls._place_blocks(sizes))
 
@@ -108,7 +112,9 @@ class TemplateEncoder(Encoder):
     kind = "templates"
     reader: TemplateReader
 
-    def __init__(self, templates: Templates, n_columns: int, vocabulary: tuple[Texts, Array, Array] | None = None):
+    def __init__(
+        self, templates: Templates, n_columns: int, vocabulary: tuple[Texts, Array, Array] | None = None
+    ) -> None:
         if not len(templates.names) <= n_columns <= MAX_COLUMNS:
             raise ValueError(
                 f"the tokens have {n_columns} columns, but the templates need from {len(templates.names)} "
@@ -156,7 +162,9 @@ class TemplateEncoder(Encoder):
             raise ValueError("its cell values do not begin with the markers")
         for each in (keys, edge_keys):
             limits = [len(templates.templates)] + [len(values.offsets) - 1] * (each.shape[1] - 1)
-            if each.size and any(column.max() >= limit for column, limit in zip(each.view(np.uint32).T, limits, strict=True)):
+            if each.size and any(
+                column.max() >= limit for column, limit in zip(each.view(np.uint32).T, limits, strict=True)
+            ):
                 raise ValueError("an attribute's key is out of range")
         return cls(templates, contents.count("n_columns", MAX_COLUMNS), (values, keys, edge_keys))
 
@@ -180,7 +188,7 @@ class MatrixEncoder(Encoder):
         """The count of non-zero values in each row, their columns, and the values."""
         is_sparse = hasattr(sequence, "tocsr")
         try:
-            matrix = sequence.tocsr() if is_sparse else np.asarray(sequence)
+            matrix: Any = sequence.tocsr() if is_sparse else np.asarray(sequence)
         except ValueError:  # ragged
             matrix = np.asarray(None)
         if matrix.shape == (0,):

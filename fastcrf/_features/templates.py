@@ -63,7 +63,7 @@ class Templates:
     def from_file(
         cls, path: str | os.PathLike[str], *, lexicons: Mapping[str, Iterable[str]] | None = None
     ) -> "Templates":
-        """Reads one template a line, after an optional line "names: word pos". A line may begin with # for a comment."""
+        """Reads one template a line, after an optional line "names: word pos". A comment begins its line with #."""
         try:
             text = Path(path).read_text(encoding="utf-8-sig")
         except UnicodeDecodeError as error:

@@ -45,7 +45,9 @@ def as_tokens(sequence: Any, index: int) -> list[Any]:
 
 
 def wrong_token(token: Any, n_columns: int, sequence: int, position: int) -> ValueError:
-    wanted = "raw tokens of 1 column (a str)" if n_columns == 1 else f"raw tokens of {n_columns} columns (a tuple of str)"
+    wanted = (
+        "raw tokens of 1 column (a str)" if n_columns == 1 else f"raw tokens of {n_columns} columns (a tuple of str)"
+    )
     return ValueError(
         f"{place(sequence, position)}: this model takes {wanted}, but got {reprlib.repr(token)}. {SHAPE_HINT}"
     )

@@ -46,7 +46,13 @@ def _check_scheme(corpus: Corpus, labels: tuple[Label, ...], scheme: str, allowe
     if (faults := np.flatnonzero(is_known & ~(is_valid & can_end))).size:
         at = faults[0]
         sequence = int(np.searchsorted(bounds, at, "right")) - 1
-        where = "come last" if is_valid[at] else "come first" if at == bounds[sequence] else f"follow {labels[gold[at - 1]]!r}"
+        where = (
+            "come last"
+            if is_valid[at]
+            else "come first"
+            if at == bounds[sequence]
+            else f"follow {labels[gold[at - 1]]!r}"
+        )
         raise ValueError(f"{place(sequence, at - bounds[sequence])}: {labels[gold[at]]!r} cannot {where} {hint}")
     for first, last in pairwise([] if is_known.all() else _lattices.cut_runs(bounds, 4096)):
         ends = bounds[first : last + 1] - bounds[first]
@@ -60,10 +66,10 @@ def _check_scheme(corpus: Corpus, labels: tuple[Label, ...], scheme: str, allowe
 
 
 def read_corpus(examples: Examples, batch: Batch) -> tuple[tuple[Label, ...], Corpus]:
-    labels, *gold = examples.coder.finish()
+    labels, gold, choice_starts, choices = examples.coder.finish()
     if not labels:
         raise ValueError("there is nothing to train on: every label is None")
-    return labels, Corpus(batch, *gold, np.frombuffer(examples.importance, np.float64))
+    return labels, Corpus(batch, gold, choice_starts, choices, np.frombuffer(examples.importance, np.float64))
 
 
 class _Earlier:
@@ -94,7 +100,9 @@ class _Earlier:
 
 def build_dataset(X: Any, y: Any, sample_weight: Any, recipe: Recipe, earlier: Parameters | None = None) -> Dataset:
     examples = Examples(X, y, sample_weight, LabelCoder(earlier.labels if earlier else ()))
-    encoder = earlier.encoder.restore(earlier.encoder.contents()) if earlier else examples.choose_encoder(recipe.features)
+    encoder = (
+        earlier.encoder.restore(earlier.encoder.contents()) if earlier else examples.choose_encoder(recipe.features)
+    )
     labels, corpus = read_corpus(examples, examples.encode(encoder))
     n, batch, old = len(labels), corpus.batch, _Earlier(earlier, labels)
     constraints = constraints_of(labels, recipe.scheme)
@@ -102,7 +110,11 @@ def build_dataset(X: Any, y: Any, sample_weight: Any, recipe: Recipe, earlier: P
         _check_scheme(corpus, labels, recipe.scheme, constraints)
 
     def arrange_part(part: int, entries: Any, seen: Any, pinned: Array) -> Arrangement:
-        shown = None if recipe.all_states or encoder.all_states else lambda first, last: seen(corpus, np.arange(first, last), n)
+        shown = (
+            None
+            if recipe.all_states or encoder.all_states
+            else lambda first, last: seen(corpus, np.arange(first, last), n)
+        )
         return arrange(entries, shown, n ** (part + 1), recipe.min_count, old.keys[part], old.sizes[part], pinned)
 
     parts = [arrange_part(0, batch.states, seen_labels, encoder.block_ids())]

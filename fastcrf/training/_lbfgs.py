@@ -56,8 +56,12 @@ class Curvature:
         np.subtract(points[1], points[0], out=self.rows[2 * slot])
         np.subtract(gradients[1], gradients[0], out=self.rows[2 * slot + 1])
         in_use = self.rows[: 2 * max([slot, *self.slots]) + 2]
-        self.with_y[slot, : len(in_use)], self.with_slope = _kernels.current().dot_rows(in_use, in_use[2 * slot + 1], slope)
-        if self.with_y[slot, 2 * slot] > 0 and self.with_y[slot, 2 * slot + 1] > 0:  # partial labels may break convexity
+        self.with_y[slot, : len(in_use)], self.with_slope = _kernels.current().dot_rows(
+            in_use, in_use[2 * slot + 1], slope
+        )
+        if (
+            self.with_y[slot, 2 * slot] > 0 and self.with_y[slot, 2 * slot + 1] > 0
+        ):  # partial labels may break convexity
             self.slots.append(slot)
 
     def direction(self, slope: Array, keep_descent: bool, out: Array) -> float:
@@ -70,7 +74,9 @@ class Curvature:
         shares = [0.0] * len(with_slope) + [-scale]
         for age, k in enumerate(slots):
             y_products = [with_y[k][2 * j + 1] for j in slots[:age]] + [with_y[j][2 * k + 1] for j in slots[age:]]
-            reached = scale * (with_slope[2 * k + 1] - sum(alphas[j] * y for j, y in zip(slots, y_products, strict=True)))
+            reached = scale * (
+                with_slope[2 * k + 1] - sum(alphas[j] * y for j, y in zip(slots, y_products, strict=True))
+            )
             reached -= sum(shares[2 * j] * with_y[k][2 * j] for j in slots[:age])
             shares[2 * k], shares[2 * k + 1] = reached / with_y[k][2 * k] - alphas[k], scale * alphas[k]
         rows = self.rows[: len(with_slope)]

@@ -12,7 +12,11 @@ from .._kernels.arrays import Array
 
 class Monitor:
     def __init__(
-        self, max_iter: int | None, verbose: bool, patience: int | None, validate: Callable[[Array], dict[str, float]] | None
+        self,
+        max_iter: int | None,
+        verbose: bool,
+        patience: int | None,
+        validate: Callable[[Array], dict[str, float]] | None,
     ) -> None:
         self.max_iter, self.patience, self.validate = max_iter, patience, validate
         self.history: list[dict[str, Any]] = []

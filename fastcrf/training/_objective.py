@@ -1,5 +1,6 @@
 """The training objective in float64, for other optimisers and for checking."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -56,6 +57,8 @@ def check_gradient(
     for number in range(n_directions):
         direction = random.normal(size=len(point))
         claimed[number] = gradient @ direction
-        measured[number] = (objective(point + step * direction)[0] - objective(point - step * direction)[0]) / (2 * step)
+        measured[number] = (objective(point + step * direction)[0] - objective(point - step * direction)[0]) / (
+            2 * step
+        )
     # At an optimum both are 0 up to rounding, which is no error.
-    return float(np.linalg.norm(claimed - measured) / max(np.linalg.norm(claimed), np.linalg.norm(measured), 1.0))
+    return math.dist(claimed, measured) / max(math.hypot(*claimed), math.hypot(*measured), 1.0)

@@ -8,7 +8,6 @@ import numpy as np
 from .._kernels.arrays import Array, Moments, Rule
 from .._kernels.contract import Descent, DualAscent
 
-
 SLICE_WORK = 1 << 27  # in one call to a kernel, so that Ctrl-C is prompt
 
 
@@ -47,7 +46,7 @@ class Outcome(NamedTuple):
     converged: bool
 
 
-# Told the optimiser's name, the true objective and a way to get the weights after each iteration. Returns whether to stop.
+# After each iteration, told the optimiser's name, the true objective and a way to get the weights. True means stop.
 Observer = Callable[[str, float, Callable[[], Array]], bool]
 
 

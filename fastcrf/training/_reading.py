@@ -1,6 +1,5 @@
 """Reads X and y once, in step, and keeps only arrays."""
 
-import math
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -37,17 +36,20 @@ class Examples:
         weights = repeat(1.0) if sample_weight is None else iter(sample_weight)
         for number, (sequence, labels) in enumerate(zip_longest(X, y, fillvalue=MISSING)):
             if sequence is MISSING or labels is MISSING:
-                raise _labels.unequal_counts(*("yX" if sequence is MISSING else "Xy"), number)
+                longer, shorter = ("y", "X") if sequence is MISSING else ("X", "y")
+                raise _labels.unequal_counts(longer, shorter, number)
             weight: Any = next(weights, MISSING)
             if weight is MISSING:
                 raise _labels.unequal_counts("X", "sample_weight", number)
-            if not (isinstance(weight, Real | np.bool_) and 0 <= float(weight) <= MAX_VALUE and math.isfinite(weight)):
-                raise ValueError(f"{inputs.place(number)}: sample_weight is {weight!r}, not a number from 0 to {MAX_VALUE:g}")
+            if not (isinstance(weight, Real | np.bool_) and 0 <= float(weight) <= MAX_VALUE):
+                raise ValueError(
+                    f"{inputs.place(number)}: sample_weight is {weight!r}, not a number from 0 to {MAX_VALUE:g}"
+                )
             if type(sequence) is not list and not inputs.is_matrix(sequence):
                 sequence = inputs.as_tokens(sequence, number)
             row = _labels.as_row(labels, "y", number) if weight else []
             self.coder.add(row, number)
-            self.importance.append(weight)
+            self.importance.append(float(weight))
             self.label_counts.append(len(row))
             yield sequence if weight else []  # a weight of 0 is the same as leaving the sequence out
         if sample_weight is not None and next(weights, MISSING) is not MISSING:

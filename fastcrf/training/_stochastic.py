@@ -55,14 +55,21 @@ def _check_schedule(settings: SGD | Adam) -> None:
 def new_moments(problem: Problem, settings: SGD | Adam) -> Moments | None:
     if isinstance(settings, SGD):
         return None
-    return Moments(*np.zeros((2, problem.size), np.float32), np.zeros((len(problem.group_counts), 2), np.float32))
+    first, second = np.zeros((2, problem.size), np.float32)
+    return Moments(first, second, np.zeros((len(problem.group_counts), 2), np.float32))
 
 
 class Epochs:
     """Passes over a problem whose sequences are the share `portion` of all, and so carry that share of the penalty."""
 
     def __init__(
-        self, problem: Problem, penalty: Penalty, start: Array, settings: SGD | Adam, moments: Moments | None, portion: float = 1
+        self,
+        problem: Problem,
+        penalty: Penalty,
+        start: Array,
+        settings: SGD | Adam,
+        moments: Moments | None,
+        portion: float = 1,
     ) -> None:
         self.problem, self.penalty, self.settings, self.portion = problem, penalty, settings, portion
         self.batch_size = min(settings.batch_size, len(problem.costs))
@@ -77,7 +84,9 @@ class Epochs:
         """Makes one pass, and returns the weights."""
         order, size = random.permutation(len(self.problem.costs)), self.batch_size
         firsts = np.arange(0, len(order), size)
-        rates = self.settings.learning_rate / (1 + self.settings.decay * (epochs_done + self.portion * firsts / len(order)))
+        rates = self.settings.learning_rate / (
+            1 + self.settings.decay * (epochs_done + self.portion * firsts / len(order))
+        )
         rates /= size if isinstance(self.settings, SGD) else 1
         work = bounds_of(np.add.reduceat(self.problem.costs[order], firsts))
         for first, last in pairwise(cut_runs(work, SLICE_WORK)):
@@ -102,8 +111,8 @@ def minimise(
     observe: Observer,
 ) -> Outcome:
     epochs = Epochs(problem, penalty, start, settings, new_moments(problem, settings))
-    gradient, values = np.empty(problem.size, np.float32), []
-    best, lowest = start, math.inf
+    values: list[float] = []
+    gradient, best, lowest = np.empty(problem.size, np.float32), start, math.inf
     while True:
         weights = epochs.run(len(values), random)
         values.append(problem.evaluate(weights, gradient) + penalty.at(weights))
@@ -112,6 +121,8 @@ def minimise(
         must_stop = observe(type(settings).__name__.lower(), values[-1], weights.copy)
         if has_stalled(values, WINDOW, DEFAULT_TOL if tol is None else tol):
             # Steps that are too long for the features stall too, far from the optimum.
-            return Outcome(best, problem.unit is None and lowest <= problem.evaluate(start, gradient) + penalty.at(start))
+            return Outcome(
+                best, problem.unit is None and lowest <= problem.evaluate(start, gradient) + penalty.at(start)
+            )
         if must_stop:
             return Outcome(best, False)

@@ -90,7 +90,9 @@ def _renumber(entries: Entries, rank: Array) -> Entries:
         if values is not None:
             values[size : size + len(renumbered)] = values[listed][is_kept]
         size += len(renumbered)
-    return Entries(bounds_of(counts), ids[:size], None if values is None or (values[:size] == 1).all() else values[:size])
+    return Entries(
+        bounds_of(counts), ids[:size], None if values is None or (values[:size] == 1).all() else values[:size]
+    )
 
 
 def _count(entries: Entries, n_attributes: int) -> Array:

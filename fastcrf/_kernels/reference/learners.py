@@ -73,7 +73,10 @@ def chain_descent(
 
     def occurrences(sequences: Array) -> Array:
         tokens = gather_runs(batch.bounds, sequences)[0]
-        found = [batch.states.ids[gather_runs(batch.states.offsets, tokens)[0]], np.full(len(sequences), len(starts) - 2)]
+        found = [
+            batch.states.ids[gather_runs(batch.states.offsets, tokens)[0]],
+            np.full(len(sequences), len(starts) - 2),
+        ]
         if batch.edges:
             found.append(len(states.starts) - 1 + batch.edges.ids[gather_runs(batch.edges.offsets, tokens)[0]])
         return np.concatenate(found)

@@ -49,7 +49,9 @@ def score(structure: Structure, weights: Array, batch: Batch, sequences: Array) 
     edges = None
     if structure.edges and batch.edges:
         edges = list_terms(batch.edges, structure.edges, tokens, n_labels**2)
-        transitions = transitions + edges.scores(edge_weights, len(tokens) * n_labels**2).reshape(-1, n_labels, n_labels)
+        transitions = transitions + edges.scores(edge_weights, len(tokens) * n_labels**2).reshape(
+            -1, n_labels, n_labels
+        )
     return Lattice(emissions, transitions, bounds), states, edges
 
 
