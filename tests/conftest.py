@@ -1,0 +1,41 @@
+"""Each test runs on every backend that this machine has, or only on the one that FASTCRF_BACKEND names."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from fastcrf import _kernels
+
+FORCED = os.environ.get("FASTCRF_BACKEND")
+BACKENDS = [FORCED] if FORCED else list(_kernels.available())
+
+
+def pytest_configure():
+    if BACKENDS == ["reference"] and not FORCED:
+        raise pytest.UsageError("the compiled extension is missing: run `pip install -e .`")
+
+
+def pytest_report_header():
+    return f"fastcrf backends: {', '.join(BACKENDS)}"
+
+
+def pytest_generate_tests(metafunc):
+    marks = {mark.name for mark in metafunc.definition.iter_markers()}
+    names = [name for name in BACKENDS if name != "reference" or "compiled" not in marks]
+    metafunc.parametrize("backend", names[:1] if "once" in marks else names, indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def backend(request, monkeypatch):
+    monkeypatch.setenv("FASTCRF_BACKEND", request.param)  # for child processes
+    with _kernels.use(request.param):
+        yield request.param
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    folder = os.environ.get("FASTCRF_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("FASTCRF_DATA names no folder")
+    return Path(folder).resolve()

@@ -1,0 +1,259 @@
+"""The laws of `fastcrf.chain`, against enumeration; and each compiled backend against the reference."""
+
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastcrf import chain
+
+from .enumeration import Paths
+from .synthetic import WIDTHS, on_reference
+
+QUERIES = [chain.viterbi, chain.marginals, chain.forward_backward, chain.entropy, chain.sample]
+
+
+class Case:
+    def __init__(self, n_labels, lengths, dtype, moving=False, ends=False, forbidden=0.0, scale=2.0, seed=0):
+        random, n_tokens = np.random.default_rng(seed), sum(lengths)
+        self.tolerance = 2e-5 if dtype == np.float32 else 1e-11
+
+        def scores(*shape):
+            values = random.normal(scale=scale, size=shape).astype(dtype)
+            values[random.random(shape) < forbidden] = -np.inf
+            return values
+
+        emissions = scores(n_tokens, n_labels)
+        transitions = scores(*[n_tokens] * moving, n_labels, n_labels)
+        self.options = {"start": scores(n_labels), "end": scores(n_labels)} if ends else {}
+        emissions[:, -1] = transitions[..., -1, -1] = 0.5  # one path is always allowed
+        for each in self.options.values():
+            each[-1] = 0.25
+        for each in (emissions, transitions, *self.options.values()):
+            each.flags.writeable = False
+        self.arguments = emissions, transitions, lengths
+        self.runs = [slice(*run) for run in pairwise(np.cumsum([0, *lengths]).tolist())]
+
+    def ask(self, query, **options):
+        return query(*self.arguments, **self.options, **options)
+
+    def enumerate(self):
+        emissions, transitions, _ = self.arguments
+        for number, run in enumerate(self.runs):
+            steps = transitions[run] if transitions.ndim == 3 else transitions
+            yield number, run, Paths.of_arrays(emissions[run], steps, **self.options)
+
+
+@pytest.fixture(params=[np.float32, np.float64])
+def dtype(request):
+    return request.param
+
+
+@pytest.fixture(
+    params=[
+        {"n_labels": 1},
+        {"n_labels": 3},
+        {"n_labels": 4, "ends": True, "forbidden": 0.3},
+        {"n_labels": 3, "moving": True, "ends": True},
+        {"n_labels": 4, "moving": True, "forbidden": 0.3},
+        {"n_labels": 9, "lengths": [3, 0, 1, 2]},
+        {"n_labels": 17, "lengths": [2, 1], "forbidden": 0.5},
+    ],
+    ids=str,
+)
+def case(request, dtype):
+    return Case(**{"lengths": [0, 5, 1, 0, 2, 4, 0], **request.param}, dtype=dtype)
+
+
+def test_viterbi_is_the_best_path(case):
+    labels, scores = case.ask(chain.viterbi)
+    for number, run, paths in case.enumerate():
+        assert tuple(labels[run]) == paths.ranked[0]
+        assert scores[number] == pytest.approx(paths.scores[paths.ranked[0]], abs=case.tolerance)
+
+
+def test_sums_over_paths(case):
+    log_z, marginals, entropy = (case.ask(query) for query in (chain.log_partition, chain.marginals, chain.entropy))
+    for number, run, paths in case.enumerate():
+        assert log_z[number] == pytest.approx(paths.log_z, abs=case.tolerance)
+        assert entropy[number] == pytest.approx(paths.entropy(), abs=case.tolerance)
+        assert_allclose(marginals[run], paths.marginals(), atol=case.tolerance)
+
+
+def test_forward_backward(case):
+    result = case.ask(chain.forward_backward)
+    for number, run, paths in case.enumerate():
+        from_recursions = np.exp(result.log_alpha[run] + result.log_beta[run] - result.log_z[number])
+        assert_allclose(from_recursions, paths.marginals(), atol=1e-11)
+        assert_allclose(result.marginals[run], paths.marginals(), atol=1e-11)
+        assert_allclose(result.pair_marginals[run], paths.pair_marginals(), atol=1e-11)
+
+
+def test_log_prob(case):
+    n_tokens, n_labels = case.arguments[0].shape
+    for labels in np.random.default_rng(0).integers(n_labels, size=(4, n_tokens)):
+        found = case.ask(chain.log_prob, labels=labels)
+        expected = [paths.log_probs.get(tuple(labels[run]), -np.inf) for _, run, paths in case.enumerate()]
+        assert_allclose(found, expected, atol=case.tolerance)
+
+
+def test_top_k_is_ordered_distinct_and_begins_with_viterbi(case):
+    labels, scores = case.ask(chain.top_k, k=12)
+    assert_array_equal(labels[0], case.ask(chain.viterbi)[0])
+    for number, run, paths in case.enumerate():
+        n = min(12, len(paths.ranked))
+        found = [tuple(path) for path in labels[:n, run]]
+        assert len(set(found)) == n
+        expected = [paths.scores[path] for path in paths.ranked[:n]]
+        assert_allclose([paths.scores[path] for path in found], expected, atol=case.tolerance)
+        assert_allclose(scores[:, number], expected + [-np.inf] * (12 - n), atol=case.tolerance)
+        assert (labels[n:, run] == -1).all()
+
+
+def test_sample_frequencies(case):
+    n = 3000
+    draws = case.ask(chain.sample, n=n, random_state=0)
+    assert_array_equal(draws, case.ask(chain.sample, n=n, random_state=0))
+    for _, run, paths in case.enumerate():
+        counts = Counter(map(tuple, draws[:, run].tolist()))
+        assert counts.keys() <= paths.scores.keys()
+        for path, log_prob in paths.log_probs.items():
+            expected = n * np.exp(log_prob)
+            assert abs(counts[path] - expected) <= 4.5 * np.sqrt(expected) + 3
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("n_labels", WIDTHS)
+@pytest.mark.parametrize("style", [{}, {"forbidden": 0.4, "ends": True}, {"moving": True}, {"scale": 30}], ids=str)
+def test_compiled_agrees_with_reference(n_labels, style):
+    case = Case(n_labels, [1, 9, 0, 2, 17 if n_labels < 100 else 3], np.float32, seed=n_labels, **style)
+    assert_array_equal(case.ask(chain.viterbi)[0], on_reference(lambda: case.ask(chain.viterbi)[0]))
+    for query in (chain.log_partition, chain.marginals, chain.entropy):
+        assert_allclose(case.ask(query), on_reference(lambda: case.ask(query)), rtol=1e-6, atol=3e-5)  # noqa: B023
+
+
+@pytest.mark.compiled
+def test_thousands_of_labels():
+    case = Case(2100, [3, 1], np.float32)
+    assert_array_equal(case.ask(chain.viterbi)[0], on_reference(lambda: case.ask(chain.viterbi)[0]))
+    assert_allclose(case.ask(chain.marginals), on_reference(lambda: case.ask(chain.marginals)), atol=1e-5)
+
+
+@pytest.mark.parametrize("gap", [30, 60, 80, 87, 90, 104, 110, 200, 800, 1e4])
+@pytest.mark.parametrize("n_labels", [2, 5])
+def test_a_negligible_path_can_become_the_only_one(gap, n_labels, dtype):
+    emissions = np.zeros((4, n_labels), dtype)
+    emissions[0, 0], emissions[2, 0] = gap, -2 * gap
+    transitions = np.where(np.eye(n_labels), 0, -1e5).astype(dtype)
+    for scores in (emissions, emissions[::-1], np.repeat(emissions / 2, [2, 0, 2, 0], axis=0)):
+        paths = Paths.of_arrays(scores, transitions)
+        assert chain.log_partition(scores, transitions)[0] == pytest.approx(paths.log_z, abs=1e-5)
+        assert_allclose(chain.marginals(scores, transitions), paths.marginals(), atol=1e-5)
+
+
+def test_a_path_can_fade_slowly_and_come_back():
+    emissions = np.zeros((400, 2), np.float32)
+    emissions[:200, 0] = emissions[200:, 1] = 3
+    transitions = np.array([[0, -np.inf], [-np.inf, 0]], np.float32)
+    assert_allclose(chain.marginals(emissions, transitions), 0.5, atol=1e-5)
+    assert chain.log_partition(emissions, transitions)[0] == pytest.approx(600 + np.log(2))
+
+
+@pytest.mark.parametrize("scale", [10, 40, 100, 1000])
+def test_wide_ranges_of_scores(scale):
+    case = Case(3, [6] * 25, np.float32, scale=scale, forbidden=0.1, seed=scale)
+    log_z, marginals = case.ask(chain.log_partition), case.ask(chain.marginals)
+    for number, run, paths in case.enumerate():
+        assert log_z[number] == pytest.approx(paths.log_z, rel=1e-6, abs=1e-4)
+        assert_allclose(marginals[run], paths.marginals(), atol=1e-4)
+
+
+def test_small_differences_survive_a_long_sequence():
+    emissions = np.full((20_000, 3), 1000, np.float32)
+    expected = np.random.default_rng(0).integers(3, size=len(emissions))
+    emissions[range(len(emissions)), expected] += 1 / 128
+    transitions = np.zeros((3, 3), np.float32)
+    assert_array_equal(chain.viterbi(emissions, transitions)[0], expected)
+    log_z = len(emissions) * (1000 + np.log(2 + np.exp(1 / 128)))
+    assert chain.log_partition(emissions, transitions)[0] == pytest.approx(log_z, abs=0.01)
+
+
+@pytest.mark.parametrize("n_labels", [2, 7, 17, 33, 130])
+def test_ties_go_to_the_lowest_label_and_padding_never_wins(n_labels, dtype):
+    emissions, transitions = np.full((4, n_labels), -50, dtype), np.full((n_labels, n_labels), -50, dtype)
+    assert chain.viterbi(emissions, transitions)[0].tolist() == [0] * 4
+    assert_allclose(chain.marginals(emissions, transitions), 1 / n_labels, rtol=1e-5)
+    random = np.random.default_rng(n_labels)
+    tied = [random.integers(3, size=shape).astype(dtype) for shape in ((30, n_labels), (n_labels, n_labels))]
+    assert_array_equal(chain.viterbi(*tied)[0], on_reference(lambda: chain.viterbi(*tied)[0]))
+    assert tuple(chain.viterbi(tied[0][:2], tied[1])[0]) == Paths.of_arrays(tied[0][:2], tied[1]).ranked[0]
+
+
+@pytest.mark.parametrize("blocked", ["emissions", "transitions"])
+def test_a_sequence_with_no_path(blocked, dtype):
+    emissions, transitions, lengths = np.zeros((4, 2), dtype), np.zeros((2, 2), dtype), [1, 3]
+    (emissions[2] if blocked == "emissions" else transitions)[:] = -np.inf
+    assert_allclose(chain.log_partition(emissions, transitions, lengths), [np.log(2), -np.inf], rtol=1e-6)
+    assert chain.log_prob(emissions, transitions, lengths, labels=[0] * 4)[1] == -np.inf
+    for query in [*QUERIES, lambda *arguments: chain.top_k(*arguments, k=2)]:
+        with pytest.raises(ValueError, match="sequence 1: every label sequence is forbidden"):
+            query(emissions, transitions, lengths)
+
+
+def test_the_most_negative_float_masks(dtype):
+    emissions, transitions = np.zeros((3, 2), dtype), np.zeros((2, 2), dtype)
+    emissions[:, 0] = transitions[0] = np.finfo(dtype).min
+    assert chain.viterbi(emissions, transitions)[0].tolist() == [1, 1, 1]
+    assert_allclose(chain.marginals(emissions, transitions), [[0, 1]] * 3)
+
+
+def test_the_floating_point_state_is_restored():
+    case = Case(20, [30], np.float32, scale=20)
+    for query in QUERIES:
+        case.ask(query)
+        assert np.float32(1e-38) * np.float32(0.01) > 0
+
+
+def test_no_tokens():
+    emissions, transitions = np.zeros((0, 3), np.float32), np.zeros((3, 3))
+    assert chain.log_partition(emissions, transitions).tolist() == [0]
+    assert chain.log_partition(emissions, transitions, []).shape == (0,)
+    assert chain.marginals(emissions, transitions, [0, 0]).shape == (0, 3)
+    assert chain.viterbi(emissions, transitions)[0].shape == (0,)
+
+
+def test_layout_and_type_do_not_matter():
+    emissions, transitions = (np.random.default_rng(0).integers(9, size=shape) for shape in ((6, 4), (4, 4)))
+    expected = Paths.of_arrays(emissions, transitions).log_z
+    for change in (np.ndarray.tolist, np.asfortranarray, np.float16, lambda a: a.astype(">f4"), np.uint8):
+        assert chain.log_partition(change(emissions), change(transitions))[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"emissions": [[0, np.nan]] * 3}, r"emissions\[0, 1\] is nan"),
+        ({"transitions": [[0, 0], [np.inf, 0]]}, r"transitions\[1, 0\] is inf"),
+        ({"emissions": np.zeros(3)}, "emissions has shape"),
+        ({"emissions": np.zeros((3, 0))}, "emissions has shape"),
+        ({"emissions": [["a", "b"]]}, "real numbers"),
+        ({"transitions": np.zeros((2, 2, 2))}, "transitions has shape"),
+        ({"start": np.zeros(3)}, "start has shape"),
+        ({"lengths": [2, 2]}, "sum to the 3 tokens"),
+        ({"lengths": [4, -1]}, "none negative"),
+        ({"lengths": [1.5, 1.5]}, "integers"),
+    ],
+)
+def test_bad_arguments(change, message):
+    with pytest.raises(ValueError, match=message):
+        chain.viterbi(**{"emissions": np.zeros((3, 2)), "transitions": np.zeros((2, 2)), **change})
+
+
+def test_bad_labels_and_counts():
+    scores = np.zeros((2, 2)), np.zeros((2, 2))
+    with pytest.raises(ValueError, match=r"labels\[1\] is 2"):
+        chain.log_prob(*scores, labels=[0, 2])
+    with pytest.raises(ValueError, match="k must be"):
+        chain.top_k(*scores, k=0)
