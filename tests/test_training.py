@@ -1,0 +1,317 @@
+"""Objectives against finite differences and enumeration; optimisers against SciPy's; the two special cases."""
+
+import math
+import warnings
+
+import numpy as np
+import pytest
+import scipy.optimize
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+import fastcrf
+from fastcrf import CRF, Templates
+from fastcrf.training import LBFGS, SGD, Adam
+
+from .enumeration import Paths
+from .synthetic import WIDTHS, as_dicts, entities, on_reference, tagged_words
+
+SMALL = Templates(["bias", "suffix(word[0], 3)", "prefix(word[-1], 1)"])
+EDGES = Templates([*SMALL.templates, "edge(prefix(word[0], 1))"])
+
+
+def hide(y, seed=0):
+    random, labels = np.random.default_rng(seed), sorted({label for row in y for label in row})
+    return [[[None, {label, labels[0]}, label, label][random.integers(4)] for label in row] for row in y]
+
+
+def matrices(X):
+    return [np.array([[1, int(word[-1]), len(word) / 3, -(word[0] == "b")] for word in x]) for x in X]
+
+
+def blocks(X):
+    return [[{"vector": row[1:], "kind": str(row[1])} for row in matrix] for matrix in matrices(X)]
+
+
+def problem(name, n_sequences=30):
+    """Settings, and the arguments of fit."""
+    X, y = entities(n_sequences) if "scheme" in name else tagged_words(n_sequences)
+    return {
+        "templates": lambda: ({"features": SMALL}, (X, y)),
+        "edges": lambda: ({"features": EDGES}, (X, y)),
+        "all states": lambda: ({"features": EDGES, "all_states": True}, (X, y)),
+        "dicts": lambda: ({}, (as_dicts(X), y)),
+        "blocks": lambda: ({}, (blocks(X), y)),
+        "matrices": lambda: ({}, (matrices(X), y)),
+        "weighted": lambda: ({"features": SMALL}, (X, y, np.arange(len(X)) % 4 / 2)),
+        "partial": lambda: ({"features": SMALL}, (X, hide(y))),
+        "partial edges": lambda: ({"features": EDGES}, (X, hide(y))),
+        "scheme": lambda: ({"features": SMALL, "scheme": "BIO"}, (X, y)),
+        "partial scheme edges": lambda: ({"features": EDGES, "scheme": "BIO"}, (X, hide(y))),
+    }[name]()
+
+
+CONVEX = ["templates", "edges", "all states", "dicts", "blocks", "matrices", "weighted", "scheme"]
+PROBLEMS = [*CONVEX, "partial", "partial edges", "partial scheme edges"]
+
+
+def vector_of(model, objective):
+    weights = {("state", *key): weight for key, weight in model.state_weights().items()}
+    weights |= {("edge", *key): weight for key, weight in model.edge_weights().items()}
+    for (i, j), weight in np.ndenumerate(np.nan_to_num(model.transitions, neginf=0)):
+        weights["transition", model.labels[i], model.labels[j]] = weight
+    assert weights.keys() <= set(objective.names)
+    return np.array([weights.get(name, 0) for name in objective.names], float)
+
+
+def reached(crf, objective):
+    weights = vector_of(crf.model_, objective)
+    return objective(weights)[0] + (crf.c1 or 0) * np.abs(weights).sum()
+
+
+def optimum(objective, c1=0.0):
+    """By SciPy, with w = u - v for u, v >= 0 so that the L1 term is smooth."""
+
+    def split(both):
+        loss, gradient = objective(both[: objective.size] - both[objective.size :])
+        return loss + c1 * both.sum(), np.concatenate([c1 + gradient, c1 - gradient])
+
+    start = np.zeros(2 * objective.size)
+    return scipy.optimize.minimize(split, start, jac=True, bounds=[(0, None)] * len(start), tol=1e-9).fun
+
+
+def fit_briefly(crf, *arguments, **options):
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return crf.fit(*arguments, **options)
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_gradients_match_finite_differences(name):
+    settings, data = problem(name)
+    assert fastcrf.check_gradient(CRF(**settings).objective(*data), n_directions=5) < 1e-7
+
+
+def test_check_gradient_notices_a_wrong_gradient():
+    objective = CRF(SMALL).objective(*tagged_words())
+
+    def skewed(w):
+        loss, gradient = objective(w)
+        return loss, gradient * 1.01
+
+    assert fastcrf.check_gradient(skewed, np.ones(objective.size)) == pytest.approx(0.01, rel=0.05)
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_the_objective_is_the_penalised_log_likelihood(name):
+    settings, data = problem(name)
+    objective = CRF(c1=5, c2=0.7, **settings).objective(*data)
+    w = np.random.default_rng(0).normal(size=objective.size)
+    log_probs = objective.to_model(w).log_prob(*data[:2])
+    expected = -(log_probs * (data[2] if len(data) == 3 else 1)).sum() + 0.7 * w @ w
+    assert objective(w)[0] == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("c1", [0, 0.5])
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_lbfgs_finds_the_optimum(name, c1):
+    settings, data = problem(name, 15)
+    crf = CRF(algorithm=LBFGS(memory=4), c1=c1, c2=0.5, **settings).fit(*data)
+    objective = crf.objective(*data)
+    assert crf.converged_
+    assert reached(crf, objective) == pytest.approx(optimum(objective, c1), rel=2e-5)
+    assert crf.history_[-1]["objective"] == pytest.approx(reached(crf, objective), rel=1e-5)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize(("c1", "c2"), [(0, 0.05), (0, 10), (1, 0.3)])
+@pytest.mark.parametrize("name", ["templates", "dicts", "blocks", "matrices", "weighted", "scheme"])
+def test_auto_finds_the_optimum(name, c1, c2):
+    settings, data = problem(name, 250)
+    crf = CRF(c1=c1, c2=c2, **settings).fit(*data)
+    objective = crf.objective(*data)
+    assert crf.converged_
+    assert crf.history_[0]["algorithm"] == "dual"
+    assert reached(crf, objective) == pytest.approx(optimum(objective, c1), rel=2e-4)
+    assert crf.history_[-1]["objective"] == pytest.approx(reached(crf, objective), rel=1e-5)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("algorithm", ["sgd", "adam"])
+@pytest.mark.parametrize("c1", [0, 1])
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_stochastic_trainers_minimise_the_same_objective(name, c1, algorithm):
+    settings, data = problem(name, 200)
+    crf = CRF(algorithm=algorithm, c1=c1, c2=1, **settings).fit(*data)
+    objective = crf.objective(*data)
+    best = reached(CRF(algorithm="lbfgs", c1=c1, c2=1, **settings).fit(*data), objective)
+    assert crf.converged_
+    assert reached(crf, objective) == pytest.approx(best, rel=0.02)
+
+
+@pytest.mark.parametrize("algorithm", [SGD(batch_size=100), Adam(batch_size=100)], ids=str)
+def test_a_data_set_smaller_than_a_batch(algorithm):
+    X, y = [["a", "b"], ["b"]], [["A", "B"], ["B"]]
+    crf = fit_briefly(CRF(algorithm=algorithm, max_iter=50), X, y)
+    assert crf.model_.predict(X) == y
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("algorithm", ["auto", "lbfgs", "sgd", "adam"])
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_first_steps_agree_with_the_reference(name, algorithm):
+    settings, data = problem(name, 200 if algorithm == "auto" else 30)
+
+    def first_steps():
+        crf = fit_briefly(CRF(algorithm=algorithm, c1=0.1, c2=1, max_iter=2, **settings), *data)
+        return [record["objective"] for record in crf.history_]
+
+    assert_allclose(first_steps(), on_reference(first_steps), rtol=5e-3 if algorithm in ("auto", "adam") else 1e-4)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("n_labels", WIDTHS)
+def test_training_and_tagging_agree_with_the_reference_at_every_width(n_labels):
+    X, y = tagged_words(12, n_labels, seed=n_labels)
+    X, y = [*X, ["all"] * n_labels], [*y, [f"L{label:03}" for label in range(n_labels)]]
+    features = EDGES if n_labels < 20 and n_labels % 2 else SMALL
+
+    def fit():
+        return fit_briefly(CRF(features, algorithm="lbfgs", max_iter=3), X, y)
+
+    crf = fit()
+    assert crf.history_[-1]["objective"] == pytest.approx(on_reference(fit).history_[-1]["objective"], rel=1e-4)
+    objective = crf.objective(X, y)
+    w = np.random.default_rng(0).normal(size=objective.size)
+    model, expected = objective.to_model(w), on_reference(lambda: crf.objective(X, y).to_model(w))
+    unseen = tagged_words(5, n_labels + 3)[0]
+    assert model.predict(unseen) == on_reference(lambda: expected.predict(unseen))
+    tables = on_reference(lambda: expected.predict_marginals(unseen))
+    assert_allclose(np.concatenate(model.predict_marginals(unseen)), np.concatenate(tables), atol=1e-5)
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "lbfgs", "sgd", "adam"])
+def test_one_seed_gives_the_same_weights(algorithm, backend):
+    X, y = tagged_words(200 if backend == "reference" else 4000)
+    first, second = (fit_briefly(CRF(SMALL, algorithm=algorithm, max_iter=2, n_jobs=3), X, y).model_ for _ in "12")
+    assert first.state_weights() == second.state_weights()
+    assert_array_equal(first.transitions, second.transitions)
+
+
+@pytest.mark.compiled
+def test_threads_share_the_work_without_changing_it():
+    X, y = tagged_words(4000, 20)
+    one, three = (fit_briefly(CRF(algorithm="lbfgs", max_iter=4, n_jobs=n), X, y) for n in (1, 3))
+    assert one.history_[-1]["objective"] == pytest.approx(three.history_[-1]["objective"], rel=1e-5)
+    assert one.model_.predict(X, n_jobs=3) == [one.model_.tag(x) for x in X]
+
+
+def test_l1_gives_exact_zeros():
+    X, y = tagged_words()
+    sizes = [len(CRF(c1=c1).fit(X, y).model_.state_weights()) for c1 in (0, 1, 1000)]
+    assert sizes[0] > 5 * sizes[1] > sizes[2] == 0
+
+
+def test_a_sample_weight_repeats_its_sequence():
+    (X, y), counts = tagged_words(9), [0, 1, 3] * 3
+    repeated = ([each for each, count in zip(part, counts, strict=True) for _ in range(count)] for part in (X, y))
+    weighted, plain = CRF(SMALL, tol=1e-7).fit(X, y, counts), CRF(SMALL, tol=1e-7).fit(*repeated)
+    assert weighted.model_.state_weights() == pytest.approx(plain.model_.state_weights(), abs=0.01)
+
+
+def test_which_weights_exist():
+    X, y = [[["a", "b"], ["a"], ["c"]]], [["P", "Q", "Q"]]
+
+    def pairs(**settings):
+        return {"".join(name[1:]) for name in CRF("attributes", **settings).objective(X, y).names if name[0] == "state"}
+
+    assert pairs() == {"aP", "aQ", "bP", "cQ"}
+    assert pairs(min_count=2) == {"aP", "aQ"}
+    assert pairs(all_states=True) == {"aP", "aQ", "bP", "bQ", "cP", "cQ"}
+
+
+@pytest.mark.parametrize("features", [SMALL, EDGES, None])
+def test_warm_start_goes_on_and_takes_new_attributes_and_labels(features):
+    prepare = list if features else as_dicts
+    (X, y), (more_X, more_y) = tagged_words(), tagged_words(n_labels=5, seed=1)
+    X, more_X, more_y = prepare(X), prepare(more_X), [[label.replace("L004", "A") for label in row] for row in more_y]
+    crf = CRF(features, warm_start=True).fit(X, y)
+    best = crf.history_[-1]["objective"]
+    assert crf.fit(X, y).history_[0]["objective"] == pytest.approx(best, rel=1e-4)
+    cold = CRF(features).fit(X + more_X, y + more_y)
+    crf.fit(X + more_X, y + more_y)
+    assert crf.model_.labels == cold.model_.labels
+    assert crf.history_[-1]["objective"] == pytest.approx(cold.history_[-1]["objective"], rel=1e-4)
+
+
+@pytest.mark.parametrize("algorithm", [SGD(learning_rate=1e-9), Adam(learning_rate=1e-9)], ids=str)
+def test_partial_fit_keeps_what_it_knew_when_labels_and_attributes_arrive(algorithm):
+    crf = CRF(EDGES).fit(*tagged_words())
+    before = crf.model_
+    crf.set_params(algorithm=algorithm)
+    for label in "AZ":
+        crf.partial_fit([["new" + label, "ba001"]], [[label, "L001"]], n_sequences=100)
+    after = crf.model_
+    assert after.labels == ("A", *before.labels, "Z")
+    assert_allclose(after.transitions[1:-1, 1:-1], before.transitions, atol=1e-5)
+    for old, new in ((before.state_weights(), after.state_weights()), (before.edge_weights(), after.edge_weights())):
+        assert {key: new[key] for key in old} == pytest.approx(old, abs=1e-5)
+    assert after.state_weights()["suffix(word[0], 3)=ewZ", "Z"] > 0
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("algorithm", ["sgd", "adam"])
+def test_partial_fit_approaches_the_optimum_of_the_whole_stream(algorithm):
+    X, y = tagged_words(400)
+    crf = CRF(algorithm=algorithm, c2=2)
+    with pytest.raises(ValueError, match="needs n_sequences"):
+        crf.partial_fit(X, y)
+    for first in list(range(0, 400, 50)) * 15:
+        crf.partial_fit(X[first : first + 50], y[first : first + 50], n_sequences=400)
+    objective = crf.objective(X, y)
+    assert reached(crf, objective) == pytest.approx(reached(CRF(c2=2).fit(X, y), objective), rel=0.03)
+
+
+def test_early_stopping_keeps_the_best_weights():
+    validation = tagged_words(seed=1, noise=0.4)
+    crf = CRF(c2=1e-4, patience=3).fit(*tagged_words(noise=0.4), validation=validation)
+    scores = [record["validation_token_accuracy"] for record in crf.history_]
+    assert len(scores) == scores.index(max(scores)) + 4
+    assert crf.score(*validation) == max(scores)
+
+
+def test_validation_scores_spans():
+    X, y = entities(seed=1)
+    crf = CRF().fit(*entities(), validation=(iter(X), iter(y)))
+    assert crf.history_[-1]["validation_span_f1"] == fastcrf.metrics.span_f1(y, crf.predict(X))
+
+
+@pytest.mark.parametrize("container", [np.array, scipy.sparse.csr_matrix, scipy.sparse.coo_array, np.ndarray.tolist])
+def test_sequences_of_one_token_are_logistic_regression(container):
+    random = np.random.default_rng(0)
+    features = random.normal(size=(80, 5)) * (random.random((80, 5)) < 0.7)
+    labels = (features @ random.normal(size=(5, 4)) + random.normal(size=(80, 4))).argmax(axis=1)
+    X = [container(row[None]) for row in features]
+    crf = CRF(c2=0.25, tol=1e-8).fit(X, labels[:, None])
+    peer = LogisticRegression(C=1 / (2 * 0.25), fit_intercept=False, tol=1e-10).fit(features, labels)
+    assert_allclose(np.concatenate(crf.predict_marginals(X)), peer.predict_proba(features), atol=1e-3)
+
+
+def test_from_hmm_has_the_hmms_posterior(tmp_path):
+    start, steps = np.array([0.6, 0.4, 0]), np.array([[0.5, 0.2, 0.3], [0, 0.9, 0.1], [0.3, 0.3, 0.4]])
+    emissions = np.array([[0.5, 0.5, 0, 0], [0.1, 0.2, 0.7, 0], [0.3, 0.3, 0.4, 0]])
+    fastcrf.from_hmm(start, steps, emissions, labels=[0, 1, 2], symbols="abcd").save(tmp_path / "hmm.crf")
+    model, seen = fastcrf.load(tmp_path / "hmm.crf"), [0, 2, 1, 1, 2]
+
+    def log_joint(path):
+        joint = start[path[0]] * steps[path[:-1], path[1:]].prod() * emissions[path, seen].prod()
+        return math.log(joint) if joint else -math.inf
+
+    paths = Paths(len(seen), range(3), log_joint)
+    assert model.tag(list("acbbc")) == list(paths.ranked[0])
+    assert_allclose(model.predict_marginals([list("acbbc")])[0], paths.marginals(), atol=1e-6)
+    with pytest.raises(ValueError, match="forbidden"):
+        model.tag(["d"])
+    with pytest.raises(ValueError, match="start must hold probabilities"):
+        fastcrf.from_hmm([1, 1, 1], steps, emissions, labels="xyz", symbols="abcd")
