@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fastcrf
+from fastcrf._features.functions import shape
 
 Sentence = list[tuple[str, ...]]
 
@@ -50,29 +51,27 @@ def chunk_lists(sentence: Sentence) -> list[list[str]]:
     return rows
 
 
+_NER_KEYS = {shift: [f"{shift}{name}" for name in ("word", "upper", "title", "pos", "pos2")] for shift in (-1, 0, 1)}
+
+
 def ner_dicts(sentence: Sentence) -> list[dict[str, Any]]:
-    """NER_TEMPLATES in Python: the features of sklearn-crfsuite's tutorial."""
-    facts = [(word.lower(), word.isupper(), word.istitle(), pos, pos[:2]) for word, pos in sentence]
+    """NER_TEMPLATES in Python: the features of sklearn-crfsuite's tutorial, and like them made a token at a time."""
     rows = []
-    for (word, _), before, own, after in zip(sentence, [None, *facts], facts, [*facts[1:], None], strict=False):
+    for t, (word, _) in enumerate(sentence):
         row = {"bias": 1.0, "digit": word.isdigit(), "end2": word[-2:], "end3": word[-3:]}
-        row["word"], row["upper"], row["title"], row["pos"], row["pos2"] = own
-        if before:
-            row["-word"], row["-upper"], row["-title"], row["-pos"], row["-pos2"] = before
-        else:
-            row["first"] = True
-        if after:
-            row["+word"], row["+upper"], row["+title"], row["+pos"], row["+pos2"] = after
-        else:
-            row["last"] = True
+        for shift, (lower, upper, title, tag, coarse) in _NER_KEYS.items():
+            if 0 <= t + shift < len(sentence):
+                near, pos = sentence[t + shift]
+                row[lower], row[upper], row[title] = near.lower(), near.isupper(), near.istitle()
+                row[tag], row[coarse] = pos, pos[:2]
+            else:
+                row["first" if shift < 0 else "last"] = True
         rows.append(row)
     return rows
 
 
 def word_lists(sentence: Sentence) -> list[list[str]]:
     """The default templates for one column, in Python."""
-    from fastcrf._features.functions import shape
-
     words = [token[0] for token in sentence]
     lower, shapes = ["^", "^", *map(str.lower, words), "$", "$"], ["^", *map(shape, words), "$"]
     return [
