@@ -47,8 +47,8 @@ class CRF(ChainEstimator):
     max_iter : int
         The most iterations or epochs. By default training runs until it converges.
     tol : float
-        Stops when the objective falls by less than this share over several iterations. By default 1e-5, and 1e-3
-        for SGD and Adam.
+        Stops when the objective falls by less than this share over several iterations. By default 1e-5 for
+        L-BFGS, 1e-4 for the dual steps of "auto", and 1e-3 for SGD and Adam.
     min_count : int
         Attributes that occur less often get no weights.
     all_states : bool

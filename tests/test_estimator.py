@@ -108,6 +108,7 @@ def test_a_generator_of_features_is_called_once_and_matches_templates():
 
 
 @pytest.mark.parametrize("algorithm", ["sgd", "adam"])
+@pytest.mark.compiled
 def test_function_crf_with_stochastic_trainers(algorithm):
     X, y = tagged_words(100)
     best, reached = (FunctionCRF(FUNCTIONS, algorithm=each, c1=0.5).fit(X, y) for each in ("lbfgs", algorithm))

@@ -59,9 +59,7 @@ class Curvature:
         self.with_y[slot, : len(in_use)], self.with_slope = _kernels.current().dot_rows(
             in_use, in_use[2 * slot + 1], slope
         )
-        if (
-            self.with_y[slot, 2 * slot] > 0 and self.with_y[slot, 2 * slot + 1] > 0
-        ):  # partial labels may break convexity
+        if (self.with_y[slot, 2 * slot : 2 * slot + 2] > 0).all():  # partial labels may break convexity
             self.slots.append(slot)
 
     def direction(self, slope: Array, keep_descent: bool, out: Array) -> float:

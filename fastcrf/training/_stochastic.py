@@ -21,8 +21,8 @@ class SGD:
     """Steps along a batch's mean gradient, at the rate `learning_rate / (1 + decay * epochs so far)`."""
 
     learning_rate: float = 0.5
-    decay: float = 1.0
-    batch_size: int = 8
+    decay: float = 0.5
+    batch_size: int = 4
 
     def __post_init__(self) -> None:
         _check_schedule(self)
@@ -32,11 +32,11 @@ class SGD:
 class Adam:
     """Adam (Kingma and Ba, 2015), with SGD's decay. A weight's moments move only in batches that hold its attribute."""
 
-    learning_rate: float = 0.05
+    learning_rate: float = 0.2
     beta1: float = 0.9
     beta2: float = 0.999
     epsilon: float = 1e-8
-    batch_size: int = 32
+    batch_size: int = 16
     decay: float = 1.0
 
     def __post_init__(self) -> None:

@@ -8,6 +8,8 @@ import numpy as np
 
 from ..arrays import Array, Lattice
 
+overflow_forbids = np.errstate(over="ignore")  # two scores of finfo.min, a common mask, rightly sum to -inf
+
 
 def sequences(lattice: Lattice) -> Iterator[tuple[int, slice, Array, Array]]:
     """Each sequence that has tokens: its number, its place, T x L emissions and T x L x L transitions."""
@@ -49,6 +51,7 @@ def backward(emissions: Array, steps: Array) -> Array:
     return after
 
 
+@overflow_forbids
 def prefixes(lattice: Lattice) -> Array:
     result = np.zeros(lattice.emissions.shape)
     for _, tokens, emissions, steps in sequences(lattice):
@@ -56,6 +59,7 @@ def prefixes(lattice: Lattice) -> Array:
     return result
 
 
+@overflow_forbids
 def posterior(lattice: Lattice, pairs: str | None = None) -> tuple[Array, Array, Any]:
     n_tokens, n_labels = lattice.emissions.shape
     log_z, marginals = np.zeros(len(lattice.bounds) - 1), np.zeros((n_tokens, n_labels))
@@ -87,6 +91,7 @@ def entropy(lattice: Lattice) -> Array:
     return result
 
 
+@overflow_forbids
 def top_k(lattice: Lattice, k: int) -> Array:
     paths = np.full((k, len(lattice.emissions)), -1, np.int32)
     for _, tokens, given, steps in sequences(lattice):
@@ -108,6 +113,7 @@ def top_k(lattice: Lattice, k: int) -> Array:
     return paths
 
 
+@overflow_forbids
 def sample(lattice: Lattice, uniforms: Array) -> Array:
     paths = np.full(uniforms.shape, -1, np.int32)
     for _, tokens, given, steps in sequences(lattice):

@@ -1,0 +1,185 @@
+"""The commands, checked against the Python interface."""
+
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastcrf
+from fastcrf import _columns
+from fastcrf._cli import main
+
+from .synthetic import entities
+from .test_column_files import CLEAN, CONLLU, VARIANTS, X, Y
+
+WORDS, LABELS = entities(15)
+
+
+def as_file(X, y):
+    return "".join("".join(f"{word}\t{label}\n" for word, label in zip(*pair, strict=True)) + "\n" for pair in zip(X, y, strict=True))
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command in a folder of the given files. Returns its output, or if it must fail, its one line of error."""
+    monkeypatch.chdir(tmp_path)
+
+    def outcome(command, stdin="", fails=False, **files):
+        for name, text in files.items():
+            Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin.encode()))))
+        if not fails:
+            main(command.split())
+            return capsys.readouterr().out
+        with pytest.raises(SystemExit) as stop:
+            main(command.split())
+        output, error = capsys.readouterr()
+        assert stop.value.code
+        assert (output, error.count("\n")) == ("", 1)
+        return error
+
+    return outcome
+
+
+@pytest.fixture
+def model(run):
+    assert run("train names -o names.crf --scheme BIO --c2 1", names=as_file(WORDS, LABELS)) == ""
+    return fastcrf.load("names.crf")
+
+
+def test_train_is_fit(model):
+    expected = fastcrf.CRF(scheme="BIO", c2=1).fit(WORDS, LABELS).model_
+    assert model.state_weights() == expected.state_weights()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_tag_adds_a_column_in_order(model, run, threads, monkeypatch):
+    monkeypatch.setattr(_columns, "BLOCK_BYTES", 20)
+    predicted = model.predict(WORDS)
+    both = [list(map("\t".join, zip(*pair, strict=True))) for pair in zip(LABELS, predicted, strict=True)]
+    assert run(f"tag names.crf names -j {threads}") == as_file(WORDS, both)
+    assert run(f"tag names.crf -j {threads}", "".join("\n".join(x) + "\n\n" for x in WORDS)) == as_file(WORDS, predicted)
+
+
+def test_tag_text(model, run):
+    sentences = [["Ana", "met"], [], ["New", "York", "#", "-DOCSTART-"]]
+    assert run("tag names.crf --text", " Ana\t met\n\nNew York # -DOCSTART-") == as_file(sentences, model.predict(sentences))
+    assert run("tag names.crf --text") == run("tag names.crf") == ""
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_tag_passes_all_else_through(variant, run):
+    run("train clean -o m -q", clean=CLEAN)
+    output = run("tag m variant", variant=VARIANTS[variant])
+    Path("output").write_text(output, encoding="utf-8")
+    assert fastcrf.read_conll("output", columns=[0, 1]) == (X, Y)
+    given = VARIANTS[variant].replace("\ufeff", "").splitlines()
+    assert all(after.startswith(before.rstrip()) for before, after in zip(given, output.splitlines(), strict=True))
+    others = [line for line in given if line.startswith(("#", "-DOC"))]
+    assert [line for line in output.splitlines() if line.startswith(("#", "-DOC"))] == others
+
+
+def test_tag_fills_conllu(run):
+    run("train gold -o m -q --label xpos --columns form,lemma", gold=CONLLU)
+    blank = CONLLU.replace("\tVB\t", "\t_\t").replace("\tRB\t", "\t_\t")
+    assert run("tag m blank", blank=blank) == CONLLU
+    noted = [line.split("\t")[-1] for line in run("tag m blank --confidence").splitlines() if "Confidence" in line]
+    assert [note.split("Confidence=")[0] for note in noted] == ["", "", "SpaceAfter=No|", ""]
+
+
+def test_the_model_remembers_its_columns(run):
+    run("train data -o m -q --label 0 --columns 2", data="A 1 a\nB 2 b\n")
+    assert run("tag m", "A 1 b\n") == "A 1 b B\n"
+    assert run("tag m", "1 b\n") == "1 b B\n"
+    assert run("tag m", "b\n") == "b\tB\n"
+    assert json.loads(run("eval m data --json")) == {
+        "sequences": 1,
+        "tokens": 2,
+        "token_accuracy": 1,
+        "sequence_accuracy": 1,
+    }
+
+
+def test_confidence_spans_and_top_k(model, run):
+    tables, labels = model.predict_marginals(WORDS), model.predict(WORDS)
+    chosen = [table[t, model.labels.index(label)] for table, row in zip(tables, labels, strict=True) for t, label in enumerate(row)]
+    lines = run("tag names.crf names --confidence").splitlines()
+    assert [float(line.split("\t")[3]) for line in lines if line] == pytest.approx(chosen, abs=1e-4)
+    records = [json.loads(line) for line in run("tag names.crf names --confidence --spans --top-k 2").splitlines()]
+    assert [(record["tokens"], record["labels"]) for record in records] == list(zip(WORDS, labels, strict=True))
+    assert np.concatenate([record["confidence"] for record in records]) == pytest.approx(chosen, abs=1e-5)
+    for record, spans, ranked in zip(records, model.predict_spans(WORDS), model.predict_top_k(WORDS, 2), strict=True):
+        assert [tuple(span[field] for field in fastcrf.Span._fields) for span in record["spans"]] == spans
+        assert [(each["labels"], each["log_prob"]) for each in record["top_k"]] == ranked
+
+
+def test_eval(model, run):
+    scores, predicted = json.loads(run("eval names.crf names --json")), model.predict(WORDS)
+    assert scores["token_accuracy"] == fastcrf.metrics.token_accuracy(LABELS, predicted)
+    assert scores["span_f1"] == fastcrf.metrics.span_f1(LABELS, predicted)
+    assert fastcrf.metrics.report(LABELS, predicted) in run("eval names.crf names")
+
+
+def test_inspect_lists_the_strongest_weights_safely(model, run):
+    (attribute, _), weight = max(model.state_weights().items(), key=lambda item: item[1])
+    assert f"{weight:+10.4f}  {attribute}" in run("inspect names.crf --top 30")
+    odd = ["", "a\nb", "a\0x", "\x1b[2J"]
+    fastcrf.CRF("attributes").fit([[[name] for name in odd]], [list("ABCD")]).model_.save("odd")
+    assert all(repr(name) in run("inspect odd") for name in odd)
+
+
+def test_templates_lexicons_and_a_dev_set(model, run):
+    files = {"rules": 'bias\nmember(word[0], "towns")\n', "towns": "\ufeffYork\r\nNew\r\n"}
+    run("train names -o m --templates rules --lexicon towns=towns --dev names --patience 2", **files)
+    assert {name.rpartition("=")[2] for name, _ in fastcrf.load("m").state_weights()} == {"bias", "True", "False"}
+
+
+def test_labels_that_break_the_scheme_name_their_line_and_the_cure(run):
+    error = run("train iob1 -o m -q --scheme BIO", iob1="a O\n\n\nb O\nc I-X\n", fails=True)
+    assert "iob1, line 5" in error
+    assert "--convert-labels" in error
+    run("train iob1 -o m --scheme BIOES --convert-labels")
+    assert json.loads(run("eval m iob1 --json --convert-labels"))["token_accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train absent -o m", "absent: No such file"),
+        ("train ragged -o missing/m", "missing/m: No such file"),  # before the data's own fault
+        ("train names -o names", "would overwrite"),
+        ("train ragged -o m", "ragged, line 2"),
+        ("train empty -o m", "no tokens"),
+        ("train latin -o m", "--encoding"),
+        ("train names -o m --c2 -1", "c2 must be"),
+        ("train names -o m --algorithm magic", "algorithm must be"),
+        ("train names -o m --patience 2", "needs --dev"),
+        ("train names", "--output"),
+        ("tag names names", "not a fastcrf model"),
+        ("tag names.crf ragged", "ragged, line 2"),
+        ("tag names.crf names --columns 0,1", "the model reads 1"),
+        ("eval names.crf words", "no gold labels"),
+        ("inspect .", "Is a directory"),
+    ],
+)
+@pytest.mark.once
+def test_an_error_is_one_line(command, message, model, run):
+    files = {"ragged": "a A\nb\n", "empty": "", "latin": "é A\n".encode("latin-1"), "words": "a\nb\n"}
+    assert message in run(command, fails=True, **files)
+    assert not Path("m").exists()
+
+
+@pytest.mark.once
+def test_tag_answers_a_pipe_at_once_and_ends_quietly_when_it_closes(model):
+    command, pipe = [sys.executable, "-m", "fastcrf", "tag", "names.crf", "--text"], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0) as child:
+        child.stdin.write(b"Ana\n")
+        assert child.stdout.readline() == f"Ana\t{model.tag(['Ana'])[0]}\n".encode()
+        child.stdout.close()
+        child.stdin.write(b"Ana\n")
+        child.stdin.close()
+        assert child.stderr.read() == b""

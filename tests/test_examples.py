@@ -1,0 +1,42 @@
+"""The examples run as written, and show what they claim."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+pytestmark = pytest.mark.once
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def output_of(name):
+        monkeypatch.setattr(sys, "argv", [name])
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    return output_of
+
+
+def numbers(text):
+    return [float(found) for found in re.findall(r"[-+]?\d+\.\d+", text)]
+
+
+def test_entities(run):
+    output = run("entities.py")
+    f1, *probabilities = numbers(output)
+    assert f1 > 0.85
+    assert re.search(r"FROM +Munich", output)
+    assert all(0 < probability <= 1 for probability in probabilities)
+
+
+def test_all_three_feature_functions_earn_a_positive_weight(run):
+    assert [weight > 1 for weight in numbers(run("feature_functions.py"))] == [True] * 3
+
+
+def test_handwriting_gains_from_the_chain(run):
+    alone, chained = numbers(run("handwriting.py"))
+    assert 0.85 < alone < chained

@@ -1,0 +1,239 @@
+"""Saving, loading and sharing models."""
+
+import json
+import multiprocessing
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastcrf
+from fastcrf import CRF, Templates, _storage
+
+from .synthetic import as_dicts, entities, tagged_words
+
+SAMPLES = Path(__file__).parent / "data"
+KINDS = ["templates", "attributes", "numeric"]
+TEMPLATES = Templates(
+    ["bias", "word[0]", "lower(word[-1]) & shape(word[0])", 'member(word[0], "towns")', "edge(is_title(word[0]))"],
+    lexicons={"towns": ["York"]},
+)
+
+
+def data(kind):
+    X, y = entities(12)
+    if kind == "attributes":
+        X = [[{**token, "vector": np.array([token["size"], 1])} for token in x] for x in as_dicts(X)]
+    if kind == "numeric":
+        X, y = [[[len(word), word.istitle(), 1] for word in x] for x in X], [list(map(len, row)) for row in y]
+    return X, y
+
+
+def fitted(kind):
+    return CRF(**({"features": TEMPLATES, "scheme": "BIO"} if kind == "templates" else {})).fit(*data(kind))
+
+
+def described(model, X):
+    """All that a model holds and does, as JSON."""
+    return {
+        "labels": list(model.labels),
+        "transitions": np.nan_to_num(model.transitions, neginf=-999).tolist(),
+        "weights": sorted([*key, weight] for key, weight in (model.state_weights() | model.edge_weights()).items()),
+        "predictions": model.predict(X),
+    }
+
+
+@pytest.fixture
+def saved(tmp_path):
+    path = tmp_path / "model.crf"
+    path.write_bytes((SAMPLES / "format-1-templates.crf").read_bytes())
+    return path
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_saved_model_is_the_same_model(kind, tmp_path):
+    model, (X, _) = fitted(kind).model_, data(kind)
+    model.save(tmp_path / "first.crf")
+    loaded = fastcrf.load(str(tmp_path / "first.crf"))
+    assert described(loaded, X) == described(model, X)
+    assert_array_equal(np.concatenate(loaded.predict_marginals(X)), np.concatenate(model.predict_marginals(X)))
+    loaded.save(tmp_path / "second.crf")
+    assert (tmp_path / "first.crf").read_bytes() == (tmp_path / "second.crf").read_bytes()
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("format-*.crf")), ids=lambda path: path.stem)
+def test_every_released_format_opens_whole(path):
+    """Each sample's JSON was written by the release that saved it. Neither is ever regenerated."""
+    model, record = fastcrf.load(path), json.loads(path.with_suffix(".json").read_text())
+    assert described(model, record["X"]) == record["described"]
+    assert_allclose(model.log_prob(record["X"], record["described"]["predictions"]), record["log_prob"], atol=1e-4)
+
+
+def test_the_current_format_has_samples():
+    assert all((SAMPLES / f"format-{_storage.FORMAT_VERSION}-{kind}.crf").exists() for kind in KINDS)
+
+
+@pytest.mark.once
+def test_no_cut_and_no_changed_byte_goes_unnoticed(saved):
+    whole, X = saved.read_bytes(), data("templates")[0]
+    expected = described(fastcrf.load(saved), X)
+    for size in range(0, len(whole), 7):
+        saved.write_bytes(whole[:size])
+        with pytest.raises(ValueError, match=r"model\.crf.*cut short"):
+            fastcrf.load(saved)
+    for at in range(len(whole)):
+        saved.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :])
+        with suppress(ValueError):
+            assert described(fastcrf.load(saved), X) == expected  # as when the header's padding changes
+
+
+@pytest.mark.parametrize(
+    "foreign",
+    [b"word\tlabel\n", pickle.dumps({}), safetensors.numpy.save({"w": np.ones(3)}), b"\xff" * 64],
+    ids=["text", "pickle", "safetensors", "huge header"],
+)
+def test_a_file_of_another_kind(foreign, saved):
+    saved.write_bytes(foreign)
+    with pytest.raises(ValueError, match="not a fastcrf model"):
+        fastcrf.load(saved)
+
+
+def corruptions(contents, random):
+    """Files with a right checksum and wrong contents."""
+    fields, arrays = contents
+    for name in fields:
+        yield {key: value for key, value in fields.items() if key != name}, arrays
+        for value in (None, -1, 0, 3, 2**28, 2**70, 1.5, "x", [], [[]], ["a", 1], [["a", 2**40]], {"a": 1}):
+            yield fields | {name: value}, arrays
+    for name, array in arrays.items():
+        yield fields, {key: value for key, value in arrays.items() if key != name}
+        for value in (array[:0], array[:-1], array[1:], array[::-1], array[None], array.astype(np.float64)):
+            yield fields, arrays | {name: value}
+        for value in (0, 1, 2, -1, 255, 2**31 - 1) * bool(array.size) * 3:
+            changed = array.copy()
+            changed.flat[random.integers(array.size)] = np.array(value).astype(array.dtype)
+            yield fields, arrays | {name: changed}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_wrong_contents_are_refused_or_harmless(kind, saved):
+    contents, (X, _) = _storage.unpack((SAMPLES / f"format-1-{kind}.crf").read_bytes()), data(kind)
+    n_refused = 0
+    for corrupt in corruptions(contents, np.random.default_rng(0)):
+        saved.write_bytes(_storage.pack(_storage.Contents(*corrupt)))
+        try:
+            model = fastcrf.load(saved)
+            tables = model.predict_marginals(X[:2])
+            described(model, X[:2])
+        except ValueError:
+            n_refused += 1
+        else:
+            assert_allclose(np.concatenate(tables).sum(axis=1), 1, atol=1e-4)
+    assert n_refused > 100
+
+
+def test_a_newer_format_asks_for_an_upgrade(saved):
+    arrays = safetensors.numpy.load_file(saved)
+    safetensors.numpy.save_file(arrays | {"fastcrf_format": arrays["fastcrf_format"] + 1000}, saved)
+    with pytest.raises(ValueError, match="upgrade fastcrf"):
+        fastcrf.load(saved)
+
+
+def test_saving_where_no_file_can_be(saved):
+    model = fastcrf.load(saved)
+    with pytest.raises(FileNotFoundError, match="missing"):
+        model.save(saved.parent / "missing" / "model.crf")
+    with pytest.raises(OSError, match="Not a regular file"):
+        model.save(saved.parent)
+
+
+def test_saving_keeps_a_link_and_permissions(saved):
+    (link := saved.with_name("link.crf")).symlink_to(saved)
+    saved.chmod(0o640)
+    fastcrf.load(SAMPLES / "format-1-numeric.crf").save(link)
+    assert link.is_symlink()
+    assert saved.stat().st_mode & 0o777 == 0o640
+    assert "numeric" in repr(fastcrf.load(saved))
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("reaction", ["SIG_IGN", "SIG_DFL"], ids=["full disk", "kill"])
+def test_a_failed_save_leaves_the_old_file(saved, reaction):
+    """Past the limit on file size, a write fails or the process is killed."""
+    before = saved.read_bytes()
+    program = f"""
+import resource, signal, sys, fastcrf
+model = fastcrf.load(sys.argv[1])
+signal.signal(signal.SIGXFSZ, signal.{reaction})
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+model.save(sys.argv[1])
+"""
+    done = subprocess.run([sys.executable, "-B", "-c", program, saved], capture_output=True, text=True)
+    assert saved.read_bytes() == before
+    if reaction == "SIG_DFL":
+        assert done.returncode < 0
+    else:
+        assert "OSError" in done.stderr
+        assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_pickled_estimator_needs_no_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    monkeypatch.chdir(tmp_path)
+    crf, (X, _) = fitted("templates"), data("templates")
+    assert pickle.loads(pickle.dumps(crf)).predict(X).tolist() == crf.predict(X).tolist()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_model_outlives_its_file(saved):
+    model, (X, _) = fastcrf.load(saved), data("templates")
+    saved.write_bytes(b"")
+    assert described(model, X) == described(fastcrf.load(SAMPLES / "format-1-templates.crf"), X)
+
+
+@pytest.mark.once
+def test_loading_and_tagging_import_nothing_heavy(saved):
+    program = """
+import sys, fastcrf
+assert len(fastcrf.load(sys.argv[1]).predict([["Ana", "met"]] * 5000)) == 5000
+assert not {"sklearn", "scipy", "torch", "matplotlib"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program, saved], check=True)
+
+
+@pytest.mark.compiled
+def test_a_forked_child_after_the_parent_used_threads():
+    X, y = tagged_words(3000, 20)
+
+    def work():
+        return CRF(c2=10, n_jobs=2).fit(X, y).model_.predict(X, n_jobs=2)
+
+    expected = work()
+    child = multiprocessing.get_context("fork").Process(target=lambda: os._exit(work() != expected), daemon=True)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # NumPy's own threads
+        child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("prepare", [list, as_dicts])
+def test_threads_share_one_model(prepare):
+    X, y = tagged_words(100, 8)
+    model = CRF().fit(prepare(X), y).model_
+    texts = [prepare([[f"{n}{k}{word}" for word in x] for k in range(100) for x in X]) for n in range(4)]
+    expected = [pickle.loads(pickle.dumps(model)).predict(text, n_jobs=1) for text in texts]
+    with ThreadPoolExecutor(8) as pool:
+        batched, single = pool.map(model.predict, texts), pool.map(lambda text: list(map(model.tag, text)), texts)
+        assert list(batched) == list(single) == expected
