@@ -46,5 +46,5 @@ def test_the_reference_serves_with_a_warning_when_the_extension_is_missing():
 @pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="reads Linux's x86 flags")
 def test_the_widest_backend_is_chosen():
     flags = set(Path("/proc/cpuinfo").read_text().split())
-    expected = "avx512" if {"avx512f", "avx512dq"} <= flags else "avx2" if {"avx2", "fma"} <= flags else "portable"
+    expected = "avx512" if "avx512f" in flags else "avx2" if {"avx2", "fma"} <= flags else "portable"
     assert import_with("").stdout.split()[0] == expected

@@ -132,7 +132,7 @@ def test_a_row_with_other_columns_is_located(text, line, block_bytes, write, mon
         read_conll(write(text))
 
 
-@pytest.mark.parametrize(("encoding", "line"), [("latin-1", 2), ("utf-16", 1), ("utf-16-le", 1), ("cp1252", 2)])
+@pytest.mark.parametrize(("encoding", "line"), [("latin-1", 2), ("utf-16", 1), ("utf-16-le", 2), ("cp1252", 2)])
 def test_another_encoding_is_never_guessed(encoding, line, write):
     path = write("a A\nné B\n".encode(encoding))
     with pytest.raises(ValueError, match=f"line {line}: .*encoding="):

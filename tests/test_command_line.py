@@ -20,7 +20,10 @@ WORDS, LABELS = entities(15)
 
 
 def as_file(X, y):
-    return "".join("".join(f"{word}\t{label}\n" for word, label in zip(*pair, strict=True)) + "\n" for pair in zip(X, y, strict=True))
+    return "".join(
+        "".join(f"{word}\t{label}\n" for word, label in zip(*pair, strict=True)) + "\n"
+        for pair in zip(X, y, strict=True)
+    )
 
 
 @pytest.fixture
@@ -62,12 +65,16 @@ def test_tag_adds_a_column_in_order(model, run, threads, monkeypatch):
     predicted = model.predict(WORDS)
     both = [list(map("\t".join, zip(*pair, strict=True))) for pair in zip(LABELS, predicted, strict=True)]
     assert run(f"tag names.crf names -j {threads}") == as_file(WORDS, both)
-    assert run(f"tag names.crf -j {threads}", "".join("\n".join(x) + "\n\n" for x in WORDS)) == as_file(WORDS, predicted)
+    assert run(f"tag names.crf -j {threads}", "".join("\n".join(x) + "\n\n" for x in WORDS)) == as_file(
+        WORDS, predicted
+    )
 
 
 def test_tag_text(model, run):
     sentences = [["Ana", "met"], [], ["New", "York", "#", "-DOCSTART-"]]
-    assert run("tag names.crf --text", " Ana\t met\n\nNew York # -DOCSTART-") == as_file(sentences, model.predict(sentences))
+    assert run("tag names.crf --text", " Ana\t met\n\nNew York # -DOCSTART-") == as_file(
+        sentences, model.predict(sentences)
+    )
     assert run("tag names.crf --text") == run("tag names.crf") == ""
 
 
@@ -106,7 +113,11 @@ def test_the_model_remembers_its_columns(run):
 
 def test_confidence_spans_and_top_k(model, run):
     tables, labels = model.predict_marginals(WORDS), model.predict(WORDS)
-    chosen = [table[t, model.labels.index(label)] for table, row in zip(tables, labels, strict=True) for t, label in enumerate(row)]
+    chosen = [
+        table[t, model.labels.index(label)]
+        for table, row in zip(tables, labels, strict=True)
+        for t, label in enumerate(row)
+    ]
     lines = run("tag names.crf names --confidence").splitlines()
     assert [float(line.split("\t")[3]) for line in lines if line] == pytest.approx(chosen, abs=1e-4)
     records = [json.loads(line) for line in run("tag names.crf names --confidence --spans --top-k 2").splitlines()]

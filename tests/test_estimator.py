@@ -68,7 +68,9 @@ def test_function_crf_is_the_textbook_model():
     def paths(x, weights):
         def score(path):
             steps = enumerate(pairwise([None, *path]))
-            return sum(w * f(*step, x, i) for i, step in steps for w, f in zip(weights, FUNCTIONS.values(), strict=True))
+            return sum(
+                w * f(*step, x, i) for i, step in steps for w, f in zip(weights, FUNCTIONS.values(), strict=True)
+            )
 
         return Paths(len(x), crf.classes_, score)
 

@@ -168,7 +168,9 @@ def test_negative_values_are_kept():
     assert crf.model_.state_weights()["f", "N"] < 0
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, None, 1e300, 10**400, np.float32("nan"), np.array([np.nan])])
+@pytest.mark.parametrize(
+    "value", [np.nan, np.inf, -np.inf, None, 1e300, 10**400, np.float32("nan"), np.array([np.nan])]
+)
 def test_values_that_are_not_numbers(value):
     X, model = [[{"f": 1}], [{"f": 1}, {"g": value}]], CRF().fit([[{"f": 1}]], [["A"]]).model_
     for attempt in (lambda: CRF().fit(X, [["A"], ["A", "B"]]), lambda: model.predict(X)):

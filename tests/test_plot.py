@@ -37,7 +37,9 @@ def test_transitions(crf):
 def test_training_curve(crf):
     ax = drawn(plot.training_curve(crf))
     assert_array_equal(ax.lines[0].get_ydata(), [record["objective"] for record in crf.history_])
-    assert_array_equal(ax.figure.axes[1].lines[1].get_ydata(), [record["validation_span_f1"] for record in crf.history_])
+    assert_array_equal(
+        ax.figure.axes[1].lines[1].get_ydata(), [record["validation_span_f1"] for record in crf.history_]
+    )
 
 
 def test_confusion_matrix(crf):

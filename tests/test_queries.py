@@ -44,7 +44,9 @@ class Subject:
     def paths(self, words, allowed=None):
         def score(path):
             pairs = zip(path, allowed or [None] * len(path), strict=True)
-            fits = all(rule is None or label == rule or (isinstance(rule, set) and label in rule) for label, rule in pairs)
+            fits = all(
+                rule is None or label == rule or (isinstance(rule, set) and label in rule) for label, rule in pairs
+            )
             return self.score(words, path) if fits else -math.inf
 
         return Paths(len(words), self.model.labels, score)

@@ -29,7 +29,9 @@ FUNCTIONS = {
 
 def random_words(count, seed=0):
     random = np.random.default_rng(seed)
-    sizes = zip(random.choice([0, 1, 2, 3, 4, 9, 40], count), random.choice([4, 9, 18, len(ALPHABET)], count), strict=True)
+    sizes = zip(
+        random.choice([0, 1, 2, 3, 4, 9, 40], count), random.choice([4, 9, 18, len(ALPHABET)], count), strict=True
+    )
     return ["".join(ALPHABET[at] for at in random.integers(reach, size=size)) for size, reach in sizes]
 
 
@@ -83,7 +85,9 @@ def test_default_templates_use_further_columns():
         None,
         Templates(["bias"]),
         Templates([*FUNCTIONS, "shape(word[1])"], lexicons={"few": ["a"]}),
-        Templates(["word[-9] & b[9]", "lower(word[2]) & shape(word[2])", "b[0] & b[0] & word[1] & b[-1]"], ["word", "b"]),
+        Templates(
+            ["word[-9] & b[9]", "lower(word[2]) & shape(word[2])", "b[0] & b[0] & word[1] & b[-1]"], ["word", "b"]
+        ),
         Templates(["edge(bias)", "edge(length(word[-1]) & b[0])", "edge(shape(b[1]))", "b[3]"], ["word", "b"]),
     ],
     ids=range(5),

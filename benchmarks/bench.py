@@ -1,0 +1,38 @@
+"""What the measurements share: the corpora, and the models that are trained once and kept."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import fastcrf
+
+from .peer import Trainer
+from .workloads import WORKLOADS, Sentence
+
+PEER_ITERATIONS = {"chunk": 100, "ner": 100, "morph": 10}  # for tagging, whose time does not depend on them
+
+
+@dataclass(frozen=True)
+class Bench:
+    corpora: Path
+    folder: Path
+    rounds: int
+
+    def read(self, name: str, part: str) -> tuple[list[Sentence], list[list[str]]]:
+        return WORKLOADS[name].read(self.corpora, part)
+
+    def estimator(self, name: str, raw: bool, **settings: object) -> fastcrf.CRF:
+        workload = WORKLOADS[name]
+        crf = fastcrf.CRF(workload.templates if raw else "attributes", c1=workload.c1, c2=workload.c2, n_jobs=2)
+        return crf.set_params(**settings)
+
+    def our_model(self, name: str, raw: bool) -> Path:
+        if not (path := self.folder / f"{name}-{'raw' if raw else 'ready'}.crf").exists():
+            X, y = self.read(name, "train")
+            self.estimator(name, raw).fit(X if raw else WORKLOADS[name].ready(X), y).model_.save(path)
+        return path
+
+    def peer_model(self, name: str) -> Path:
+        if not (path := self.folder / f"{name}.crfsuite").exists():
+            workload, (X, y) = WORKLOADS[name], self.read(name, "train")
+            Trainer(workload, map(workload.featurise, X), y, path, max_iterations=PEER_ITERATIONS[name])
+        return path

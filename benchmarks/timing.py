@@ -1,0 +1,40 @@
+"""Times two sides in turn, and prints one row of a Markdown table."""
+
+import gc
+import time
+from collections.abc import Callable, Sequence
+from statistics import median
+from typing import Any
+
+HEADER = "| Measure | Peer | fastcrf | Ratio | Spread |\n|---|---|---|---|---|"
+
+
+def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
+    gc.collect()
+    began = time.perf_counter()
+    result = work(*arguments, **options)
+    return time.perf_counter() - began, result
+
+
+def duration(seconds: float) -> str:
+    scale, unit = next((each for each in ((1, "s"), (1e3, "ms"), (1e6, "µs")) if seconds * each[0] >= 1), (1e9, "ns"))
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def megabytes(n_bytes: float) -> str:
+    return f"{n_bytes / 1e6:.0f} MB"
+
+
+def report(
+    title: str, theirs: Sequence[float], ours: Sequence[float], per: int = 1, show: Callable[[float], str] = duration
+) -> None:
+    """The median of each side, and the median and range of the rounds' ratios."""
+    ratios = [one / other for one, other in zip(theirs, ours, strict=True)]
+    sides = " | ".join(show(median(side) / per) for side in (theirs, ours))
+    print(f"| {title} | {sides} | {median(ratios):.3g}x | {min(ratios):.3g} to {max(ratios):.3g} |", flush=True)
+
+
+def check(holds: bool, claim: str) -> None:
+    """A timing counts only if its output is right."""
+    if not holds:
+        raise SystemExit(f"wrong output: it is not true that {claim}")

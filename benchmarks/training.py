@@ -1,0 +1,93 @@
+"""Training on the same attributes as python-crfsuite, from Python objects to a model."""
+
+import sys
+import warnings
+from collections import defaultdict
+from typing import Any
+
+from sklearn.exceptions import ConvergenceWarning
+
+from fastcrf import _kernels, metrics
+
+from .bench import Bench
+from .peer import Trainer, objective_reached, open_tagger
+from .timing import check, report, timed
+from .workloads import WORKLOADS
+
+BRIEFLY = {"tol": 0, "algorithm": "lbfgs"}
+
+
+def _ready(bench: Bench, name: str, part: str = "train") -> tuple[list[Any], list[Any]]:
+    X, y = bench.read(name, part)
+    return WORKLOADS[name].ready(X), y
+
+
+def _fit(bench: Bench, name: str, X: list[Any], y: list[Any], backend: str, **settings: Any) -> tuple[float, Any]:
+    with _kernels.use(backend), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return timed(bench.estimator(name, False, **settings).fit, X, y)
+
+
+def _variants() -> list[tuple[str, str, int]]:
+    """(words for a title, backend, threads). The peer is slow, so one of its runs serves all of these."""
+    backend = _kernels.backend()
+    return [("", backend, 2), (", one core", backend, 1)] + [(", AVX2", "avx2", 2)] * (backend == "avx512")
+
+
+def _to_the_optimum(bench: Bench, name: str, **peer_settings: Any) -> None:
+    (X, y), (test_X, test_y), path = _ready(bench, name), _ready(bench, name, "test"), bench.folder / "scratch"
+    times, fitted = defaultdict(lambda: ([], [])), {}
+    for _ in range(bench.rounds):
+        seconds, peer = timed(Trainer, WORKLOADS[name], X, y, path, **peer_settings)
+        for words, backend, n_jobs in _variants():
+            for title, (their_time, target), settings in (
+                (f"Fit, `{name}`{words}", (seconds, peer.progress[-1][1] * 1.0001), {}),
+                # The two line searches differ, so their paths do.
+                (
+                    f"100 L-BFGS iterations, `{name}`{words}",
+                    (peer.progress[99][0], peer.progress[99][1] * 1.01),
+                    BRIEFLY | {"max_iter": 100},
+                ),
+            ):
+                our_time, crf = _fit(bench, name, X, y, backend, n_jobs=n_jobs, **settings)
+                times[title][0].append(their_time)
+                times[title][1].append(our_time)
+                fitted[title] = crf, target
+    their_f1 = metrics.span_f1(test_y, list(map(open_tagger(path).tag, test_X)))
+    print(
+        f"peer: objectives {peer.progress[99][1]} and {peer.progress[-1][1]}, span F1 {their_f1:.4f}", file=sys.stderr
+    )
+    for title, (crf, target) in fitted.items():
+        reached, f1 = objective_reached(crf, X, y), metrics.span_f1(test_y, crf.predict(test_X))
+        print(f"{title}: objective {reached:.2f}, span F1 {f1:.4f}", file=sys.stderr)
+        check(reached <= target and f1 > their_f1 - 0.002, "we reach the peer's objective and span F1")
+        report(title, *times[title])
+
+
+def fit_chunk(bench: Bench) -> None:
+    _to_the_optimum(bench, "chunk")
+
+
+def fit_ner(bench: Bench) -> None:
+    _to_the_optimum(bench, "ner", max_iterations=600)
+
+
+def _one_step(bench: Bench, title: str, name: str, n_steps: int, ours: dict[str, Any], **theirs: Any) -> None:
+    """The mean time of the steps after the first, which also pays for reading and setting up."""
+    (X, y), times = _ready(bench, name), defaultdict(lambda: ([], []))
+    for _ in range(bench.rounds):
+        peer = Trainer(WORKLOADS[name], X, y, bench.folder / "scratch", max_iterations=n_steps, **theirs).progress
+        for words, backend, n_jobs in _variants():
+            history = _fit(bench, name, X, y, backend, n_jobs=n_jobs, max_iter=n_steps, **ours)[1].history_
+            check(history[-1]["objective"] < peer[1][1], "we pass the objective of the peer's second step")
+            times[words][0].append(peer[-1][0] - peer[0][0])
+            times[words][1].append(history[-1]["seconds"] - history[0]["seconds"])
+    for words, pair in times.items():
+        report(title + words, *pair, per=n_steps - 1)
+
+
+def iteration(bench: Bench) -> None:
+    _one_step(bench, "An L-BFGS iteration, `morph`", "morph", 5, BRIEFLY)
+
+
+def sgd(bench: Bench) -> None:
+    _one_step(bench, "An SGD epoch, `chunk`", "chunk", 6, {"tol": 0, "algorithm": "sgd"}, algorithm="l2sgd")
