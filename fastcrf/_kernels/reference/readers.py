@@ -92,6 +92,9 @@ class TemplateReader:
     def __init__(self, program: Program, values: Texts, keys: Array, edge_keys: Array) -> None:
         self.program, self.values = program, Ids(values.tolist())
         self.keys = [Ids([tuple(key) for key in each.tolist()]) for each in (keys, edge_keys)]
+        is_edge = np.array([pattern.is_edge for pattern in program.patterns])
+        if is_edge[keys[:, 0]].any() or not is_edge[edge_keys[:, 0]].all():
+            raise ValueError("malformed arrays: a key is misplaced")
 
     def read(self, sequences: Iterator[Any], first: int, n_tokens: int, learn: bool) -> Parsed:
         def read_cells(token: Any, *place: int) -> tuple[str, ...]:
