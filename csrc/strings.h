@@ -40,6 +40,19 @@ static inline uint32_t fcrf_half_word(const void *bytes) {
     return word;
 }
 
+/* Copies a string that is aligned to 8 bytes and followed by a NUL, as Python's are. A short one takes no branch on its
+ * length. It reads only aligned words that hold one of those bytes, and may write 8 bytes too many. */
+static inline void fcrf_copy_aligned(char *to, const char *from, int64_t length) {
+    if (length >= 24) {
+        memcpy(to, from, (size_t)length);
+        return;
+    }
+    const int64_t last = length & 24, middle = last >> 1 & 8;
+    memcpy(to, from, 8);
+    memcpy(to + middle, from + middle, 8);
+    memcpy(to + last, from + last, 8);
+}
+
 /* `seeds` are four random words, so that no text is slow by design. */
 static inline void fcrf_make_key(fcrf_key *key, const char *bytes, int64_t length, const uint64_t *seeds) {
     static const uint64_t ones_then_zeros[8] = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX};

@@ -47,11 +47,22 @@ INLINE void sparse_entries(const fcrf_rows *rows, const fcrf_entries *entries, c
     for (int p = 0; p < count; p++) {
         const int64_t *start = rows->starts + entries->ids[pending[p].entry];
         const float value = entries->values ? entries->values[pending[p].entry] : 1.0f;
-        for (int64_t m = start[0], end = start[1]; m < end; m++) {
+        const int64_t first = start[0], last = start[1] - 1;
+        float *token = pending[p].token;
+        if (first > last) continue;
+        /* Most have one weight or two, unpredictably. Both ends are read before either is written, so that a single
+         * weight is merely written twice. */
+        float *to_first = transposed ? rows->sparse + first : token + rows->columns[first];
+        float *to_last = transposed ? rows->sparse + last : token + rows->columns[last];
+        const float new_first = *to_first + value * (transposed ? token[rows->columns[first]] : rows->sparse[first]);
+        const float new_last = *to_last + value * (transposed ? token[rows->columns[last]] : rows->sparse[last]);
+        *to_first = new_first;
+        *to_last = new_last;
+        for (int64_t m = first + 1; m < last; m++) {
             if (transposed)
-                rows->sparse[m] += value * pending[p].token[rows->columns[m]];
+                rows->sparse[m] += value * token[rows->columns[m]];
             else
-                pending[p].token[rows->columns[m]] += value * rows->sparse[m];
+                token[rows->columns[m]] += value * rows->sparse[m];
         }
     }
 }

@@ -53,11 +53,8 @@ cdef class AttributeReader(Reader):
     cdef bint add_group(self, Parsed parsed, group, int depth) except -1:
         """Returns whether this is a container of attributes."""
         cdef Py_ssize_t at = 0
-        cdef PyObject *key
-        cdef PyObject *value
         if type(group) is dict:
-            while PyDict_Next(group, &at, &key, &value):
-                self.add_pair(parsed, key, value, depth)
+            self.add_dict(parsed, group, depth)
         elif type(group) is list:
             while at < PySequence_Fast_GET_SIZE(<PyObject *>group):
                 close_entry(parsed, open_name(parsed, PySequence_Fast_ITEMS(<PyObject *>group)[at]), 1)
@@ -73,7 +70,28 @@ cdef class AttributeReader(Reader):
             return False
         return True
 
-    cdef inline int add_pair(self, Parsed parsed, PyObject *key, PyObject *value, int depth) except -1:
+    cdef int add_dict(self, Parsed parsed, group, int depth) except -1:
+        """Lists the pairs first, so that the cache misses of their values overlap."""
+        cdef PyObject *keys[LOOKAHEAD]
+        cdef PyObject *values[LOOKAHEAD]
+        cdef Py_ssize_t[LOOKAHEAD] ends
+        cdef Py_ssize_t at = 0, k, count = LOOKAHEAD
+        while count == LOOKAHEAD:
+            count = 0
+            while count < LOOKAHEAD and PyDict_Next(group, &at, keys + count, values + count):
+                fcrf_prefetch(values[count])
+                fcrf_prefetch(<char *>values[count] + 56)
+                ends[count] = at
+                # Leaves out False, which is common, with no branch.
+                count += (values[count] != Py_False) | parsed.learn | (not PyUnicode_Check(keys[count]))
+            for k in range(count):
+                if self.add_pair(parsed, keys[k], values[k], depth):  # the rest of the list may be stale
+                    at, count = ends[k], LOOKAHEAD
+                    break
+        return 0
+
+    cdef inline bint add_pair(self, Parsed parsed, PyObject *key, PyObject *value, int depth) except -1:
+        """Returns whether the user's code may have run."""
         cdef int64_t start = open_name(parsed, key)
         if PyUnicode_Check(value):
             parsed.text.extend(1)[0] = c':'
@@ -84,7 +102,8 @@ cdef class AttributeReader(Reader):
         if PyFloat_CheckExact(value) and fabs(PyFloat_AS_DOUBLE(<object>value)) <= MAX_VALUE:
             return close_entry(parsed, start, <float>PyFloat_AS_DOUBLE(<object>value))
         held = <object>value
-        return self.add_other(parsed, start, held, depth)
+        self.add_other(parsed, start, held, depth)
+        return type(held) is not int
 
     cdef int add_other(self, Parsed parsed, int64_t start, value, int depth) except -1:
         cdef int64_t outer = parsed.prefix.size, length = parsed.text.size - start

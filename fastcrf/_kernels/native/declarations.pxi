@@ -122,6 +122,7 @@ cdef extern from "strings.h" nogil:
         uint32_t tail, number
     void fcrf_prefetch(const void *)
     uint64_t fcrf_mix(uint64_t, uint64_t)
+    void fcrf_copy_aligned(char *, const char *, int64_t)
     void fcrf_make_key(fcrf_key *, const char *, int64_t, const uint64_t *)
     uint64_t fcrf_home(uint32_t, uint64_t)
     fcrf_key *fcrf_probe(fcrf_key *, uint64_t, const char *, const fcrf_key *, const char *)
@@ -149,6 +150,7 @@ cdef extern from "Python.h":
 # These only read tables and tuples that never change.
 cdef extern from "Python.h" nogil:
     PyObject *PyTuple_GET_ITEM(tuple, Py_ssize_t)
+    Py_ssize_t PyTuple_GET_SIZE(tuple)
     bint Py_UNICODE_ISLOWER(uint32_t)
     bint Py_UNICODE_ISUPPER(uint32_t)
     bint Py_UNICODE_ISTITLE(uint32_t)

@@ -11,39 +11,49 @@ cdef const int64_t *even_offsets(Buffer offsets, int64_t length, int64_t each) e
 
 @cython.final
 cdef class Fold:
-    """The offsets at which one column is read, and the patterns summed at each."""
-    cdef Chosen offsets, patterns
-    cdef Chosen starts  # offsets + 1, into `patterns`
+    """The families that read only one cell of a column, and their members by the offset of that cell."""
+    cdef tuple families
+    cdef Chosen offsets
+    cdef Chosen starts  # offsets + 1, into the next two
+    cdef Chosen family_numbers, member_numbers
 
-    def __init__(self, dict by_offset):
-        self.offsets = Chosen(list(by_offset))
-        self.patterns = Chosen([p for patterns in by_offset.values() for p in patterns])
-        self.starts = Chosen(arrays.bounds_of([len(patterns) for patterns in by_offset.values()]))
+    def __init__(self, families):
+        cdef Family family
+        by_offset = {}
+        for f, family in enumerate(families):
+            for m in range(family.shifts.count):
+                by_offset.setdefault(family.shifts.numbers[m], []).append((f, m))
+        self.families, self.offsets = tuple(families), Chosen(list(by_offset))
+        self.starts = Chosen(arrays.bounds_of([len(members) for members in by_offset.values()]))
+        self.family_numbers = Chosen([f for members in by_offset.values() for f, _ in members])
+        self.member_numbers = Chosen([m for members in by_offset.values() for _, m in members])
 
 
 @cython.final
 cdef class FoldingTagger(Tagger):
     cdef TemplateReader templates
     cdef tuple folds  # one for each column
-    cdef Chosen joined, edges  # the patterns that are looked up at every token
+    cdef tuple joined, edges  # the families that are looked up at every token
+    cdef int64_t n_joined, n_edges  # their patterns
     cdef list joined_views
 
     def __init__(self, TemplateReader reader, Weights weights, tuple labels):
         Tagger.__init__(self, reader, weights, labels)
         counts = [(<Buffer>keys).size // (4 * reader.key_width) for keys in reader.keys]
         require(counts == [weights.n_state_attributes, weights.n_edge_attributes], "the number of attributes")
-        views, patterns = reader.program.views, reader.program.patterns
-        by_column, joined, edges = [{} for _ in range(reader.n_columns)], [], []
-        for p, pattern in enumerate(patterns):
-            places = {(views[view].column, offset) for view, offset in pattern.cells} or {(0, 0)}
-            if pattern.is_edge or len(places) > 1:
-                (edges if pattern.is_edge else joined).append(p)
+        cdef Family family
+        by_column, joined, edges, views = [[] for _ in range(reader.n_columns)], [], [], set()
+        for family in reader.families:
+            cells = [(family.views.numbers[j], family.offsets.numbers[j]) for j in range(family.views.count)]
+            places = {(reader.views[<int64_t>view].column, offset) for view, offset in cells} or {(0, 0)}
+            if family.is_edge or len(places) > 1:
+                (edges if family.is_edge else joined).append(family)
+                views |= {view for view, _ in cells}
             else:
-                column, offset = places.pop()
-                by_column[column].setdefault(offset, []).append(p)
-        self.templates, self.folds = reader, tuple([Fold(by_offset) for by_offset in by_column])
-        self.joined, self.edges = Chosen(joined), Chosen(edges)
-        self.joined_views = sorted({view for p in joined + edges for view, _ in patterns[p].cells})
+                by_column[places.pop()[0]].append(family)
+        self.templates, self.folds = reader, tuple([Fold(families) for families in by_column])
+        self.joined, self.edges, self.joined_views = tuple(joined), tuple(edges), sorted(views)
+        self.n_joined, self.n_edges = count_members(self.joined), count_members(self.edges)
 
     cdef int forget(self, Scratch scratch) except -1 with gil:
         scratch.words = Words(self.templates, self.joined_views)
@@ -58,32 +68,35 @@ cdef class FoldingTagger(Tagger):
             total += (<Column>column).words.capacity * sizeof(fcrf_key)
         return total
 
+    cdef inline void look_up(self, int64_t c, Family family, Column column, Stage stage, int32_t *places) noexcept nogil:
+        """A slot for each word that is new."""
+        cdef int64_t j, first_view = self.templates.first_view[c], n_views = self.templates.first_view[c + 1] - first_view
+        cdef const int32_t *cells[MAX_CELLS]
+        for j in range(family.views.count):
+            cells[j] = <int32_t *>column.values.data + column.n_folded * n_views + family.views.numbers[j] - first_view
+        family.table.look_up(cells, n_views, column.words.count - column.n_folded, stage, places)
+
     cdef int fold_words(self, int64_t c, Fold fold, Column column, Scratch scratch) except -1 nogil:
         """Appends the rows of the words that are new."""
-        cdef int64_t first_view = self.templates.first_view[c], n_views = self.templates.first_view[c + 1] - first_view
         cdef int64_t n_new = column.words.count - column.n_folded, n_rows = n_new * fold.offsets.count
-        cdef int64_t word, k, m, j, p, at = 0, row = 0, n_bytes = 4 * n_rows * self.weights.stride
-        cdef int32_t *ids = <int32_t *>scratch.ids.room(4 * n_new * fold.patterns.count)
+        cdef int64_t n_families = PyTuple_GET_SIZE(fold.families), n_members = fold.member_numbers.count
+        cdef int64_t word, f, k, m, n_bytes = 4 * n_rows * self.weights.stride
+        cdef int32_t *places = <int32_t *>scratch.words.places.room(4 * n_families * n_new)
+        cdef int32_t *ids = <int32_t *>scratch.ids.room(4 * n_new * n_members)
         cdef int64_t *offsets = <int64_t *>scratch.offsets.room(8 * n_rows + 8)
-        cdef const PatternPlan *pattern
-        cdef const int32_t *values
-        cdef int32_t[MAX_CELLS] key
-        offsets[0] = 0
-        for word in range(column.n_folded, column.words.count):
-            values = <int32_t *>column.values.data + word * n_views
+        cdef PyObject *table
+        for f in range(n_families):
+            self.look_up(c, <Family>PyTuple_GET_ITEM(fold.families, f), column, AIM, places + f * n_new)
+        for f in range(n_families):
+            self.look_up(c, <Family>PyTuple_GET_ITEM(fold.families, f), column, FIND, places + f * n_new)
+        for word in range(n_new):
+            for m in range(n_members):
+                f = fold.family_numbers.numbers[m]
+                table = <PyObject *>(<Family>PyTuple_GET_ITEM(fold.families, f)).table
+                ids[word * n_members + m] = (<Tuples>table).ids_at(places[f * n_new + word])[fold.member_numbers.numbers[m]] - 1
             for k in range(fold.offsets.count):
-                for m in range(fold.starts.numbers[k], fold.starts.numbers[k + 1]):
-                    p = fold.patterns.numbers[m]
-                    pattern = self.templates.patterns + p
-                    for j in range(pattern.arity):
-                        key[j] = values[pattern.views[j] - first_view]
-                        if key[j] < 0:
-                            break
-                    else:
-                        ids[at] = (<Tuples>PyTuple_GET_ITEM(self.templates.tables, p)).find(key, pattern.arity)
-                        at += ids[at] >= 0
-                row += 1
-                offsets[row] = at
+                offsets[word * fold.offsets.count + k] = word * n_members + fold.starts.numbers[k]
+        offsets[n_rows] = n_new * n_members
         cdef float *rows = <float *>column.rows.extend(n_bytes)
         cdef fcrf_entries entries = fcrf_entries(offsets, ids, NULL)
         memset(rows, 0, n_bytes)
@@ -118,13 +131,13 @@ cdef class FoldingTagger(Tagger):
         scratch.words.load(self.templates, parsed, first, length, False)
         for c in range(self.templates.n_columns):
             self.add_column(c, <Fold>PyTuple_GET_ITEM(self.folds, c), <Column>PyTuple_GET_ITEM(scratch.words.columns, c), length, scratch)
-        if self.joined.count:
-            ids = <int32_t *>scratch.ids.room(4 * length * self.joined.count)
-            scratch.words.find_attributes(self.templates, self.joined, length, False, ids)
-            entries = fcrf_entries(even_offsets(scratch.offsets, length, self.joined.count), ids, NULL)
+        if self.n_joined:
+            ids = <int32_t *>scratch.ids.room(4 * length * self.n_joined)
+            scratch.words.find_attributes(self.templates, self.joined, self.n_joined, length, False, ids)
+            entries = fcrf_entries(even_offsets(scratch.offsets, length, self.n_joined), ids, NULL)
             self.weights.kernels.add_scores(&self.weights.c.states, &entries, 0, length, scratch.workspace.c.emissions)
         if self.weights.c.edges.stride:
-            ids = <int32_t *>scratch.edge_ids.room(4 * length * self.edges.count)
-            scratch.words.find_attributes(self.templates, self.edges, length, False, ids)
-            edges[0] = fcrf_entries(even_offsets(scratch.edge_offsets, length, self.edges.count), ids, NULL)
+            ids = <int32_t *>scratch.edge_ids.room(4 * length * self.n_edges)
+            scratch.words.find_attributes(self.templates, self.edges, self.n_edges, length, False, ids)
+            edges[0] = fcrf_entries(even_offsets(scratch.edge_offsets, length, self.n_edges), ids, NULL)
         return 0

@@ -57,7 +57,7 @@ cdef class Memory:
 
 @cython.final
 cdef class Buffer:
-    """Bytes that grow, aligned to a cache line, with FCRF_SLACK readable bytes after them."""
+    """Bytes that grow, aligned to a cache line, with FCRF_SLACK spare bytes after them."""
     cdef object array
     cdef char *data
     cdef int64_t size, capacity

@@ -27,7 +27,7 @@ cdef inline int append_string(Buffer text, PyObject *string) except -1:
     if not PyUnicode_IS_COMPACT_ASCII(string):
         return append_wide(text, string)
     cdef Py_ssize_t length = PyUnicode_GET_LENGTH(string)
-    memcpy(text.extend(length), PyUnicode_DATA(string), length)
+    fcrf_copy_aligned(text.extend(length), <char *>PyUnicode_DATA(string), length)
     return 0
 
 

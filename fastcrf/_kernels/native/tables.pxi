@@ -6,7 +6,12 @@ memcpy(SEEDS, PyBytes_AS_STRING(random_bytes), sizeof(SEEDS))
 
 cdef enum:
     MAX_IDS = 1_000_000_000
+    MAX_CELLS = 16
     LOOKAHEAD = 32  # strings hashed, and their slots prefetched, before the first is probed
+
+# Tuples are looked up in two stages, so that their cache misses overlap: AIM for all, and then FIND or TAKE.
+cdef enum Stage:
+    AIM, FIND, TAKE
 
 
 cdef int check_count(int64_t count) except -1:
@@ -119,59 +124,94 @@ cdef class Strings:
 
 @cython.final
 cdef class Tuples:
-    """From `arity` integers to an id that the caller chooses. A slot is the id + 1, then the integers."""
+    """From `arity` integers to several ids that the caller chooses.
+
+    A slot is a flag that it is taken, the integers, and then each id + 1. So a free slot reads as ids of -1."""
     cdef Memory memory
     cdef int32_t *slots
     cdef uint64_t capacity
-    cdef int64_t arity, count
+    cdef int64_t arity, width, count
 
-    def __init__(self, int64_t arity, int64_t expected):
-        self.arity = arity
-        self.resize(3 * expected + 16)
+    def __init__(self, int64_t arity, int64_t n_ids, int64_t expected):
+        self.arity, self.width = arity, 1 + arity + n_ids
+        self.resize(5 * expected // 2 + 16)
 
     cdef int resize(self, uint64_t capacity) except -1 with gil:
         cdef Memory old_memory = self.memory, memory = Memory()
         cdef int32_t *old = self.slots
         cdef int32_t *slot
         cdef uint64_t k, old_capacity = self.capacity
-        self.slots = <int32_t *>memory.zeros(4 * capacity * (self.arity + 1))
-        self.memory, self.capacity = memory, capacity
+        check_count(self.count)
+        self.slots = <int32_t *>memory.zeros(4 * capacity * self.width)
+        self.memory, self.capacity = memory, min(capacity, 2 * <uint64_t>MAX_IDS)
         for k in range(old_capacity):
-            slot = old + k * (self.arity + 1)
+            slot = old + k * self.width
             if slot[0]:
-                memcpy(self.probe(slot + 1, self.home(slot + 1, self.arity), self.arity), slot, 4 * (self.arity + 1))
+                memcpy(self.slots + self.probe(slot + 1, self.home(slot + 1, self.arity), self.arity, False) * self.width,
+                       slot, 4 * self.width)
         del old_memory
         return 0
+
+    cdef inline int reserve(self, int64_t n_more) except -1 nogil:
+        """No slot moves while the next `n_more` are taken."""
+        return self.resize(4 * self.count + 2 * n_more) if 2 * <uint64_t>(self.count + n_more) > self.capacity else 0
+
+    cdef inline int32_t *ids_at(self, int64_t at) noexcept nogil:
+        return self.slots + at * self.width + 1 + self.arity
 
     # `arity` is an argument so that a caller can make it a constant.
 
     cdef inline uint64_t home(self, const int32_t *key, int64_t arity) noexcept nogil:
+        """Where the search for a key begins. That slot is prefetched."""
         cdef uint64_t hash = SEEDS[0]
         cdef int64_t j
         for j in range(arity):
             hash = fcrf_mix(hash ^ <uint32_t>key[j], 0x9e3779b97f4a7c15ULL)
-        return fcrf_home(<uint32_t>(hash * 0xd6e8feb86659fd93ULL >> 32), self.capacity)
+        hash = fcrf_home(<uint32_t>(hash * 0xd6e8feb86659fd93ULL >> 32), self.capacity)
+        fcrf_prefetch(self.slots + hash * self.width)
+        fcrf_prefetch(self.slots + (hash + 1) * self.width)
+        return hash
 
-    cdef inline int32_t *probe(self, const int32_t *key, uint64_t at, int64_t arity) noexcept nogil:
+    cdef inline uint64_t probe(self, const int32_t *key, uint64_t at, int64_t arity, bint take) noexcept nogil:
+        """The key's slot, or the free one where it belongs."""
         cdef int32_t *slot
         cdef int32_t differs
         cdef int64_t j
         while True:
-            slot = self.slots + at * (arity + 1)
+            slot = self.slots + at * self.width
             differs = 0
             for j in range(arity):
                 differs |= slot[1 + j] ^ key[j]
-            if (differs == 0) | (slot[0] == 0):
-                return slot
+            if differs & -slot[0] == 0:
+                break
             at = 0 if at + 1 == self.capacity else at + 1
+        if take and not slot[0]:
+            slot[0] = 1
+            for j in range(arity):
+                slot[1 + j] = key[j]
+            self.count += 1
+        return at
 
-    cdef inline int32_t find(self, const int32_t *key, int64_t arity) noexcept nogil:
-        return self.probe(key, self.home(key, arity), arity)[0] - 1
+    cdef inline int32_t *take(self, const int32_t *key) noexcept nogil:
+        return self.ids_at(self.probe(key, self.home(key, self.arity), self.arity, True))
 
-    cdef inline int insert(self, int32_t *slot, const int32_t *key, int64_t id) except -1 nogil:
-        cdef int64_t j
-        slot[0] = <int32_t>id + 1
-        for j in range(self.arity):
-            slot[1 + j] = key[j]
-        self.count += 1
-        return self.resize(2 * self.capacity) if 2 * <uint64_t>self.count > self.capacity else 0
+    cdef inline void walk(self, const int32_t **cells, int64_t step, int64_t count, Stage stage, int32_t *places,
+                          int64_t arity) noexcept nogil:
+        cdef int32_t[MAX_CELLS] key
+        cdef int64_t t, j
+        for t in range(count):
+            for j in range(arity):
+                key[j] = cells[j][t * step]
+            places[t] = <int32_t>(self.home(key, arity) if stage == AIM else self.probe(key, places[t], arity, stage == TAKE))
+
+    cdef inline void look_up(self, const int32_t **cells, int64_t step, int64_t count, Stage stage,
+                             int32_t *places) noexcept nogil:
+        """One stage for the keys cells[:][t * step]. After the second, `places` holds their slots."""
+        if self.arity == 1:
+            self.walk(cells, step, count, stage, places, 1)
+        elif self.arity == 2:
+            self.walk(cells, step, count, stage, places, 2)
+        elif self.arity == 3:
+            self.walk(cells, step, count, stage, places, 3)
+        else:
+            self.walk(cells, step, count, stage, places, self.arity)
