@@ -95,6 +95,28 @@ typedef struct {
     float *change;                 /* (entries + 1) x stride */
 } fcrf_dual;
 
+/* Mini-batch descent: see kernels/descent.h. */
+typedef struct {
+    float rate, c1, c2;
+    float beta1, beta2, epsilon; /* Adam's */
+} fcrf_rule;
+
+/* Adam's memory of some weights. All are NULL for plain SGD. */
+typedef struct {
+    float *first, *second; /* one each for every weight */
+    float *filled;         /* attributes x 2: 1 - beta^updates, which corrects each moment's bias */
+} fcrf_moments;
+
+typedef struct {
+    fcrf_rows weights, gradient;
+    fcrf_moments moments;
+    const uint8_t *present; /* as in fcrf_dual */
+    const float *shares; /* attributes: the part of its penalty that one occurrence carries */
+    int32_t *counts;     /* attributes; 0 between updates */
+    int32_t *distinct;   /* attributes + 1 */
+    int64_t n_attributes;
+} fcrf_descent;
+
 /* c1 |w| + c2 w^2 at w = x * unit. */
 typedef struct {
     float c1, c2;
@@ -116,6 +138,10 @@ typedef struct {
                        fcrf_gradient *, fcrf_workspace *);
     void (*dual_steps)(fcrf_weights *, const fcrf_corpus *, const int64_t *sequences, int64_t count, fcrf_dual *,
                        fcrf_workspace *);
+    void (*descend_rows)(const fcrf_descent *, const fcrf_rule *, const fcrf_entries *, const int64_t *bounds,
+                         const int64_t *sequences, int64_t count);
+    void (*descend_transitions)(fcrf_transitions *, double *gradient, const fcrf_moments *, const fcrf_rule *,
+                                float share);
     void (*line_point)(const float *origin, const float *direction, const float *slope, float step,
                        const fcrf_penalty *, int64_t size, float *point, double *sums);
     void (*penalised_slope)(const float *point, float *gradient, const fcrf_penalty *, int64_t size, float *slope);

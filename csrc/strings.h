@@ -16,7 +16,11 @@
 #define fcrf_prefetch(address) ((void)(address))
 static inline uint64_t fcrf_high_product(uint64_t a, uint64_t b) { return __umulh(a, b); }
 #else
-#define fcrf_prefetch(address) __builtin_prefetch(address)
+/* Without the empty statement, GCC drops the calls to any function that does nothing but prefetch. */
+static inline void fcrf_prefetch(const void *address) {
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}
 static inline uint64_t fcrf_high_product(uint64_t a, uint64_t b) { return (uint64_t)((__uint128_t)a * b >> 64); }
 #endif
 

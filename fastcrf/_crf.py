@@ -169,7 +169,7 @@ class CRF(ChainEstimator):
                 moments.filled[dataset.old_groups] = stream.moments.filled
             epochs = Epochs(problem, plan.penalty, dataset.start.weights, settings, moments, portion)
             weights = epochs.run(stream.epochs_done, stream.random)
-            objective = problem.evaluate(weights, np.empty_like(weights)) + portion * plan.penalty.at(weights)
+            objective = problem.evaluate(weights) + portion * plan.penalty.at(weights)
         self._adopt(Model(dataset.start._replace(weights=weights)))  # with its zeros, which the moments line up with
         self._stream: _Stream = _Stream(n_sequences, stream.epochs_done + portion, moments, stream.random)
         history = [] if is_first else self.history_

@@ -153,9 +153,10 @@ class FunctionProblem:
     def add_whole_gradient(self, weights: Array, gradient: Array) -> float:
         return self.add_gradient(weights, np.arange(len(self.costs)), gradient)
 
-    def evaluate(self, weights: Array, gradient: Array) -> float:
+    def evaluate(self, weights: Array, gradient: Array | None = None) -> float:
         loss = self.add_whole_gradient(weights, total := np.zeros(self.size))
-        gradient[: self.size] = total
+        if gradient is not None:
+            gradient[: self.size] = total
         return loss
 
     def descent(self, weights: Array, rule: Rule, shares: Array, moments: Moments | None) -> Descent:

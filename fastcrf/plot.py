@@ -1,4 +1,4 @@
-"""Pictures of a model. They need matplotlib: pip install "fastcrf[plot]".
+"""Pictures of a model. They need matplotlib, which is the extra named `plot`.
 
 Each function draws on `ax`, or on a new figure, and returns the axes. `model` may also be a fitted estimator.
 """
@@ -15,7 +15,7 @@ try:
     from matplotlib import colormaps, pyplot, ticker
     from matplotlib.axes import Axes
 except ImportError as error:
-    raise ImportError('fastcrf.plot needs matplotlib: pip install "fastcrf[plot]"') from error
+    raise ImportError("fastcrf.plot needs matplotlib: pip install matplotlib") from error
 
 __all__ = ["confusion_matrix", "marginals", "training_curve", "transitions"]
 

@@ -108,7 +108,7 @@ def test_treebanks_read_as_the_conllu_package_reads_them(name, corpora):
     parsed = conllu.parse((corpora / workload.test).read_text(encoding="utf-8"))
     words = [[token for token in sentence if isinstance(token["id"], int)] for sentence in parsed]
     X, y = workload.read(corpora, "test")
-    assert X == [[(token["form"],) for token in sentence] for sentence in words]
+    assert [[(token["form"],) for token in sentence] for sentence in words] == X
     assert y == [[token[workload.label] for token in sentence] for sentence in words]
 
 

@@ -45,7 +45,7 @@ static void flush_pairs(const fcrf_transitions *transitions, float *pairs, doubl
     memset(pairs, 0, (size_t)(n_labels * stride) * sizeof(float));
 }
 
-/* Returns the listed sequences' loss, and adds its gradient to `out`. */
+/* Returns the listed sequences' loss, and adds its gradient to `out` unless that is NULL. */
 static double gradient(const fcrf_weights *weights, const fcrf_corpus *corpus, const int64_t *sequences, int64_t count,
                        fcrf_gradient *out, fcrf_workspace *workspace) {
     const int64_t stride = weights->transitions.stride, matrix = weights->transitions.n_labels * stride;
@@ -62,12 +62,13 @@ static double gradient(const fcrf_weights *weights, const fcrf_corpus *corpus, c
 
         const fcrf_transitions *transitions = score_sequence(weights, corpus, first, length, workspace);
         if (transitions->step) memset(workspace->pairs + matrix, 0, (size_t)((length - 1) * matrix) * sizeof(float));
-        double log_z = posterior(transitions, length, workspace, workspace->marginals, workspace->pairs, weight);
+        double log_z = posterior(transitions, length, workspace, workspace->marginals, out ? workspace->pairs : NULL, weight);
         int32_t lowest = 0;
         for (int64_t t = 0; t < length; t++) lowest = gold[t] < lowest ? gold[t] : lowest;
         double score = lowest < 0 ? subtract_paths(transitions, corpus, gold, length, weight, workspace)
                                   : subtract_path(transitions, gold, length, weight, workspace);
         loss += weight * (log_z - score);
+        if (!out) continue;
 
         for (int64_t k = 0; weight != 1 && k < length * stride; k += WIDTH)
             v_store(workspace->marginals + k, v_mul(v_load(workspace->marginals + k), v_set(weight)));
@@ -81,7 +82,7 @@ static double gradient(const fcrf_weights *weights, const fcrf_corpus *corpus, c
             unflushed = 0;
         }
     }
-    flush_pairs(&weights->transitions, workspace->pairs, out->transitions);
+    if (out) flush_pairs(&weights->transitions, workspace->pairs, out->transitions);
     restore_denormals(mode);
     return loss;
 }

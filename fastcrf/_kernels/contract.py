@@ -53,8 +53,8 @@ class Loss(Protocol):
 
     def load(self, weights: Array) -> None: ...
 
-    def add(self, part: int, sequences: Array) -> float:
-        """Returns these sequences' loss, and adds their gradient to the part's total."""
+    def add(self, part: int, sequences: Array, with_gradient: bool) -> float:
+        """Returns these sequences' loss, and if asked adds their gradient to the part's total."""
 
     def collect(self, part: int, gradient: Array) -> None:
         """Moves the part's total into `gradient`."""

@@ -46,16 +46,19 @@ class ChainProblem:
     def loss(self) -> Loss:
         return _kernels.current().loss(self.structure, self.corpus, self.team.size)
 
-    def evaluate(self, weights: Array, gradient: Array) -> float:
+    def evaluate(self, weights: Array, gradient: Array | None = None) -> float:
         def sum_part(part: int) -> float:
-            total = sum(self.loss.add(part, listed) for listed in self.slices[part] if not self.team.stopping)
-            self.loss.collect(part, self.others[part - 1] if part else gradient)
+            slices = (listed for listed in self.slices[part] if not self.team.stopping)
+            total = sum(self.loss.add(part, listed, gradient is not None) for listed in slices)
+            if gradient is not None:
+                self.loss.collect(part, self.others[part - 1] if part else gradient)
             return total
 
         self.loss.load(weights)
         total = sum(self.team.run(sum_part))
-        for other in self.others:
-            gradient[: self.size] += other
+        if gradient is not None:
+            for other in self.others:
+                gradient[: self.size] += other
         return total
 
     def descent(self, weights: Array, rule: Rule, shares: Array, moments: Moments | None) -> Descent:

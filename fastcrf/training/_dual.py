@@ -67,14 +67,14 @@ def _ascend(
     problem: Problem, penalty: Penalty, tol: float, random: np.random.Generator, observe: Observer
 ) -> Outcome | Array:
     """Returns the best weights alone when L-BFGS should go on from them."""
-    ascent, gradient = Ascent(problem, penalty, random), np.empty(problem.size, np.float32)
+    ascent = Ascent(problem, penalty, random)
     best, lowest = ascent.weights.copy(), math.inf
     values: list[float] = []
     gaps: list[float] = []
     while len(gaps) <= PATIENCE or min(gaps) < min(gaps[:-PATIENCE]) / 2:
         for _ in range(PASSES):
             ascent.run_pass()
-        values.append(problem.evaluate(ascent.weights, gradient) + penalty.at(ascent.weights))
+        values.append(problem.evaluate(ascent.weights) + penalty.at(ascent.weights))
         gaps.append(ascent.gap())
         if not math.isfinite(values[-1] + gaps[-1]):
             break

@@ -20,8 +20,8 @@ class Problem(Protocol):
     group_starts: Array  # the runs of weights that occur together, such as an attribute's
     group_counts: Array  # how often each occurs
 
-    def evaluate(self, weights: Array, gradient: Array) -> float:
-        """Returns the loss and writes its gradient. Both vectors may be longer than `size`."""
+    def evaluate(self, weights: Array, gradient: Array | None = None) -> float:
+        """Returns the loss, and if asked writes its gradient. Both vectors may be longer than `size`."""
 
     def descent(self, weights: Array, rule: Rule, shares: Array, moments: Moments | None) -> Descent: ...
 

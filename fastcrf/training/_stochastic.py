@@ -1,4 +1,4 @@
-"""Mini-batch SGD and Adam. csrc/descent.h has the update, and how the penalty is shared out."""
+"""Mini-batch SGD and Adam. csrc/kernels/descent.h has the update, and how the penalty is shared out."""
 
 import math
 from dataclasses import dataclass
@@ -112,17 +112,15 @@ def minimise(
 ) -> Outcome:
     epochs = Epochs(problem, penalty, start, settings, new_moments(problem, settings))
     values: list[float] = []
-    gradient, best, lowest = np.empty(problem.size, np.float32), start, math.inf
+    best, lowest = start, math.inf
     while True:
         weights = epochs.run(len(values), random)
-        values.append(problem.evaluate(weights, gradient) + penalty.at(weights))
+        values.append(problem.evaluate(weights) + penalty.at(weights))
         if values[-1] < lowest:
             best, lowest = weights, values[-1]
         must_stop = observe(type(settings).__name__.lower(), values[-1], weights.copy)
         if has_stalled(values, WINDOW, DEFAULT_TOL if tol is None else tol):
             # Steps that are too long for the features stall too, far from the optimum.
-            return Outcome(
-                best, problem.unit is None and lowest <= problem.evaluate(start, gradient) + penalty.at(start)
-            )
+            return Outcome(best, problem.unit is None and lowest <= problem.evaluate(start) + penalty.at(start))
         if must_stop:
             return Outcome(best, False)

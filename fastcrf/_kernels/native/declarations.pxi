@@ -54,6 +54,20 @@ cdef extern from "fastcrf.h" nogil:
         int32_t *distinct
         int64_t *local_offsets
         float *change
+    ctypedef struct fcrf_rule:
+        float rate, c1, c2, beta1, beta2, epsilon
+    ctypedef struct fcrf_moments:
+        float *first
+        float *second
+        float *filled
+    ctypedef struct fcrf_descent:
+        fcrf_rows weights, gradient
+        fcrf_moments moments
+        const uint8_t *present
+        const float *shares
+        int32_t *counts
+        int32_t *distinct
+        int64_t n_attributes
     ctypedef struct fcrf_penalty:
         float c1, c2
         const float *unit
@@ -70,6 +84,10 @@ cdef extern from "fastcrf.h" nogil:
                            fcrf_workspace *) noexcept nogil
         void (*dual_steps)(fcrf_weights *, const fcrf_corpus *, const int64_t *, int64_t, fcrf_dual *,
                            fcrf_workspace *) noexcept nogil
+        void (*descend_rows)(const fcrf_descent *, const fcrf_rule *, const fcrf_entries *, const int64_t *,
+                             const int64_t *, int64_t) noexcept nogil
+        void (*descend_transitions)(fcrf_transitions *, double *, const fcrf_moments *, const fcrf_rule *,
+                                    float) noexcept nogil
         void (*line_point)(const float *, const float *, const float *, float, const fcrf_penalty *, int64_t, float *,
                            double *) noexcept nogil
         void (*penalised_slope)(const float *, float *, const fcrf_penalty *, int64_t, float *) noexcept nogil
@@ -96,23 +114,6 @@ cdef extern from "exact/exact.h" nogil:
     void fcrf_exact_sample(const fcrf_exact_lattice *, const double *, const double *, int32_t *)
     int fcrf_exact_viterbi(const fcrf_exact_lattice *, double *, int32_t *)
     int32_t fcrf_exact_top_k(const fcrf_exact_lattice *, int32_t, double *, int32_t *, int32_t *, int32_t *, int64_t)
-
-cdef extern from "descent.h" nogil:
-    ctypedef struct fcrf_rule:
-        float rate, c1, c2, beta1, beta2, epsilon
-    ctypedef struct fcrf_moments:
-        float *first
-        float *second
-        float *filled
-    ctypedef struct fcrf_descent:
-        fcrf_rows weights, gradient
-        fcrf_moments moments
-        const float *shares
-        int32_t *counts
-        int32_t *distinct
-    void fcrf_descend_rows(
-        const fcrf_descent *, const fcrf_rule *, const fcrf_entries *, const int64_t *, const int64_t *, int64_t)
-    void fcrf_descend_transitions(fcrf_transitions *, double *, const fcrf_moments *, const fcrf_rule *, float)
 
 cdef extern from "strings.h" nogil:
     enum: FCRF_SLACK

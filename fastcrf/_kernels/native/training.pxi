@@ -40,6 +40,15 @@ cdef class Trainer:
             require(0 <= sequences[s] < self.n_sequences, "no such sequence")
         return &sequences[0]
 
+    cdef const uint8_t *mark_weights(self, const fcrf_rows *rows) except NULL:
+        cdef uint8_t *present = <uint8_t *>self.memory.zeros(rows.n_dense * rows.stride // 8 + 2)
+        cdef int64_t id, m, cell
+        for id in range(rows.n_dense):
+            for m in range(rows.starts[id], rows.starts[id + 1]):
+                cell = id * rows.stride + rows.columns[m]
+                present[cell // 8] |= 1 << cell % 8
+        return present
+
     def store(self, weights):
         self.weights.store(weights)
 
@@ -56,13 +65,13 @@ cdef class Loss(Trainer):
         self.weights.load(weights)
 
     @cython.boundscheck(True)
-    def add(self, Py_ssize_t number, const int64_t[::1] sequences):
+    def add(self, Py_ssize_t number, const int64_t[::1] sequences, bint with_gradient):
         cdef Part part = self.parts[number]
         cdef const int64_t *listed = self.checked(sequences)
+        cdef fcrf_gradient *out = &part.c if with_gradient else NULL
         cdef double loss
         with nogil:
-            loss = self.weights.kernels.gradient(
-                &self.weights.c, &self.corpus, listed, sequences.shape[0], &part.c, &part.workspace.c)
+            loss = self.weights.kernels.gradient(&self.weights.c, &self.corpus, listed, sequences.shape[0], out, &part.workspace.c)
         return loss
 
     @cython.boundscheck(True)
@@ -115,8 +124,9 @@ cdef class Descent(Trainer):
     cdef fcrf_descent section(self, fcrf_rows weights, fcrf_rows gradient, int64_t first_weight, int64_t first_attribute,
                               int64_t n_attributes) except *:
         return fcrf_descent(
-            weights, gradient, self.moments_from(first_weight, first_attribute), self.shares + first_attribute,
-            <int32_t *>self.memory.zeros(4 * n_attributes), <int32_t *>self.memory.zeros(4 * n_attributes + 4))
+            weights, gradient, self.moments_from(first_weight, first_attribute), self.mark_weights(&weights),
+            self.shares + first_attribute, <int32_t *>self.memory.zeros(4 * n_attributes),
+            <int32_t *>self.memory.zeros(4 * n_attributes + 4), n_attributes)
 
     def steps(self, const int64_t[::1] sequences, int64_t batch_size, const double[::1] rates):
         cdef const int64_t *listed = self.checked(sequences)
@@ -130,11 +140,11 @@ cdef class Descent(Trainer):
                 self.rule.rate = <float>rates[step]
                 loss += self.weights.kernels.gradient(
                     weights, &self.corpus, listed, count, &self.part.c, &self.part.workspace.c)
-                fcrf_descend_rows(&self.states, &self.rule, &self.corpus.states, self.corpus.bounds, listed, count)
+                self.weights.kernels.descend_rows(&self.states, &self.rule, &self.corpus.states, self.corpus.bounds, listed, count)
                 if weights.edges.stride:
-                    fcrf_descend_rows(&self.edges, &self.rule, &self.corpus.edges, self.corpus.bounds, listed, count)
-                fcrf_descend_transitions(&weights.transitions, self.part.c.transitions, &self.transition_moments,
-                                         &self.rule, count * self.sequence_share)
+                    self.weights.kernels.descend_rows(&self.edges, &self.rule, &self.corpus.edges, self.corpus.bounds, listed, count)
+                self.weights.kernels.descend_transitions(&weights.transitions, self.part.c.transitions, &self.transition_moments,
+                                                         &self.rule, count * self.sequence_share)
                 self.weights.kernels.prepare(&weights.transitions, 0)
                 listed += count
                 left -= count
@@ -172,15 +182,6 @@ cdef class DualAscent(Trainer):
         self.c.local_offsets = <int64_t *>self.memory.zeros(8 * self.longest + 8)
         self.c.change = <float *>self.memory.zeros(4 * (n_entries + 1) * weights.stride)
         self.start_at_gold()
-
-    cdef const uint8_t *mark_weights(self, const fcrf_rows *rows) except NULL:
-        cdef uint8_t *present = <uint8_t *>self.memory.zeros(rows.n_dense * rows.stride // 8 + 2)
-        cdef int64_t id, m, cell
-        for id in range(rows.n_dense):
-            for m in range(rows.starts[id], rows.starts[id + 1]):
-                cell = id * rows.stride + rows.columns[m]
-                present[cell // 8] |= 1 << cell % 8
-        return present
 
     cdef void start_at_gold(self) noexcept:
         cdef const int32_t *gold = self.corpus.gold

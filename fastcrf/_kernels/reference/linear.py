@@ -112,8 +112,9 @@ class Loss:
     def load(self, weights: Array) -> None:
         self.weights[:] = weights[: self.structure.size]
 
-    def add(self, part: int, sequences: Array) -> float:
-        return add_gradient(self.structure, self.weights, self.corpus, sequences, self.totals[part])
+    def add(self, part: int, sequences: Array, with_gradient: bool) -> float:
+        total = self.totals[part] if with_gradient else np.zeros(self.structure.size)
+        return add_gradient(self.structure, self.weights, self.corpus, sequences, total)
 
     def collect(self, part: int, gradient: Array) -> None:
         gradient[: self.structure.size] = self.totals[part]
