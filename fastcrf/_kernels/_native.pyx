@@ -14,11 +14,9 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memchr, memcmp, memcpy, memset
 
-import mmap
 import operator
 import os
 from collections.abc import Mapping, Set
-from contextlib import suppress
 
 import numpy as np
 

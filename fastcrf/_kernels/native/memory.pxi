@@ -1,8 +1,5 @@
 # Memory that NumPy owns and C points into.
 
-cdef enum:
-    HUGE_PAGE = 1 << 21
-
 
 cdef int require(bint condition, str what) except -1:
     if not condition:
@@ -29,19 +26,8 @@ cdef class Memory:
         self.held = []
 
     cdef void *zeros(self, int64_t n_bytes) except NULL:
-        if n_bytes >= HUGE_PAGE // 4 and hasattr(mmap, "MADV_HUGEPAGE"):
-            return self.huge_zeros(n_bytes + 64)
         self.held.append(np.zeros(n_bytes + 128, np.uint8))
         return aligned(address(self.held[len(self.held) - 1]))
-
-    cdef void *huge_zeros(self, int64_t n_bytes) except NULL:
-        """Tables are read at random, and on small pages the time goes to translating addresses."""
-        pages = mmap.mmap(-1, (n_bytes // HUGE_PAGE + 2) * HUGE_PAGE, mmap.MAP_PRIVATE)
-        with suppress(OSError):  # a kernel may be built without them
-            pages.madvise(mmap.MADV_HUGEPAGE)
-        self.held.append(np.frombuffer(pages, np.uint8))
-        cdef char *data = address(self.held[len(self.held) - 1])
-        return data + (-<uintptr_t>data & HUGE_PAGE - 1)
 
     cdef void *hold(self, array, dtype, int64_t size) except? NULL:
         array = np.ascontiguousarray(array, dtype)
