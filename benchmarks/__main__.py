@@ -6,7 +6,7 @@ import click
 
 import fastcrf
 
-from . import tagging, training
+from . import optimisers, resources, rust_peers, tagging, training
 from .bench import Bench
 from .timing import HEADER
 
@@ -21,6 +21,14 @@ MEASURES = {
         training.fit_ner,
         training.iteration,
         training.sgd,
+        rust_peers.crfs,
+        rust_peers.underthesea,
+        resources.memory,
+        resources.growth,
+        resources.threads,
+        resources.command,
+        optimisers.grid,
+        optimisers.defaults,
     )
 }
 

@@ -11,6 +11,11 @@ from .workloads import WORKLOADS, Sentence
 PEER_ITERATIONS = {"chunk": 100, "ner": 100, "morph": 10}  # for tagging, whose time does not depend on them
 
 
+def backends() -> list[tuple[str, str]]:
+    """(words for a title, backend): the one in use, and beside AVX-512 the one that most users have."""
+    return [("", fastcrf.backend())] + [(", AVX2", "avx2")] * (fastcrf.backend() == "avx512")
+
+
 @dataclass(frozen=True)
 class Bench:
     corpora: Path

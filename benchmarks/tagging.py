@@ -1,6 +1,7 @@
 """Tagging test sets on one thread, from Python objects to labels. Each round has new objects and newly opened models,
-so fastcrf meets every word for the first time."""
+so fastcrf meets every word for the first time, except in the rows that say "running"."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,7 @@ import sklearn_crfsuite
 import fastcrf
 from fastcrf import _kernels, metrics
 
-from .bench import Bench
+from .bench import Bench, backends
 from .peer import open_tagger
 from .timing import check, report, timed
 from .workloads import WORKLOADS
@@ -18,55 +19,75 @@ from .workloads import WORKLOADS
 N_CHECKED = 40  # sentences that the reference backend tags too
 
 
-def _check_labels(bench: Bench, name: str, raw: bool, X: list[Any], ours: list[Any], theirs: list[Any]) -> None:
-    with _kernels.use("reference"):
-        expected = fastcrf.load(bench.our_model(name, raw)).predict(X[-N_CHECKED:])
-    check(ours[-N_CHECKED:] == expected, "the labels are the reference's")
-    gold = bench.read(name, "test")[1]
-    check(metrics.token_accuracy(gold, ours) > metrics.token_accuracy(gold, theirs) - 0.002, "we are as accurate")
+def _test_input(bench: Bench, name: str, raw: bool) -> list[Any]:
+    X = bench.read(name, "test")[0]
+    return X if raw else WORKLOADS[name].ready(X)
 
 
-def _compare(bench: Bench, title: str, name: str, raw: bool, tag_all: Callable[[fastcrf.Model, Any], Any]) -> None:
-    workload, paths, times = WORKLOADS[name], (bench.peer_model(name), bench.our_model(name, raw)), ([], [])
+def _compare(
+    bench: Bench,
+    title: str,
+    name: str,
+    raw: bool,
+    theirs: Callable[[], Callable[[Any], Any]],
+    ours: Callable[[fastcrf.Model, Any], Any],
+) -> tuple[list[Any], list[Any]]:
+    """Returns the peer's output, and ours in each variant. `theirs` opens a function of one sentence's features."""
+    variants = [(words, backend, False) for words, backend in backends()] + [(", running", fastcrf.backend(), True)] * raw
+    path, times = bench.our_model(name, raw), defaultdict(lambda: ([], []))
     for _ in range(bench.rounds):
-        X = bench.read(name, "test")[0]
-        X = X if raw else workload.ready(X)
-        tagger, model = open_tagger(paths[0]), fastcrf.load(paths[1])
-        their_time, theirs = timed(list, map(tagger.tag, map(workload.featurise, X) if raw else X))
-        our_time, ours = timed(tag_all, model, X)
-        times[0].append(their_time)
-        times[1].append(our_time)
-    _check_labels(bench, name, raw, X, ours, theirs)
-    report(title, *times, per=sum(map(len, X)))
+        X, our_outputs = _test_input(bench, name, raw), []
+        their_time, their_output = timed(list, map(theirs(), map(WORKLOADS[name].featurise, X) if raw else X))
+        for words, backend, running in variants:
+            with _kernels.use(backend):
+                model = fastcrf.load(path)
+                if running:  # as in a process that has been at work: it has tagged other text, but not this
+                    ours(model, bench.read(name, "train")[0])
+                our_time, output = timed(ours, model, X)
+            our_outputs.append(output)
+            times[words][0].append(their_time)
+            times[words][1].append(our_time)
+    for words, pair in times.items():
+        report(f"{title}, `{name}`{words}", *pair, per=sum(map(len, X)))
+    return their_output, our_outputs
 
 
 def _in_a_batch(model: fastcrf.Model, X: list[Any]) -> list[Any]:
     return model.predict(X, n_jobs=1)
 
 
+def _compare_labels(bench: Bench, title: str, name: str, raw: bool, ours: Callable[..., Any] = _in_a_batch) -> None:
+    path, gold = bench.peer_model(name), bench.read(name, "test")[1]
+    their_labels, outputs = _compare(bench, title, name, raw, lambda: open_tagger(path).tag, ours)
+    with _kernels.use("reference"):
+        expected = fastcrf.load(bench.our_model(name, raw)).predict(_test_input(bench, name, raw)[-N_CHECKED:])
+    for labels in outputs:
+        check(labels[-N_CHECKED:] == expected, "the labels are the reference's")
+        lead = metrics.token_accuracy(gold, labels) - metrics.token_accuracy(gold, their_labels)
+        check(lead > -0.002, "we are as accurate")
+
+
 def tag(bench: Bench) -> None:
     for name in ("ner", "chunk"):
-        _compare(bench, f"Tag raw tokens, `{name}`", name, True, _in_a_batch)
-        _compare(bench, f"Tag ready features, `{name}`", name, False, _in_a_batch)
-    _compare(bench, "Tag a sentence a call, `ner`", "ner", True, lambda model, X: list(map(model.tag, X)))
+        _compare_labels(bench, "Tag raw tokens", name, True)
+        _compare_labels(bench, "Tag ready features", name, False)
+    _compare_labels(bench, "Tag a sentence a call", "ner", True, lambda model, X: list(map(model.tag, X)))
 
 
 def tag_morph(bench: Bench) -> None:
-    _compare(bench, "Tag ready features, `morph`", "morph", False, _in_a_batch)
+    _compare_labels(bench, "Tag ready features", "morph", False)
 
 
 def marginals(bench: Bench) -> None:
-    X = WORKLOADS["ner"].ready(bench.read("ner", "test")[0])
-    peer = sklearn_crfsuite.CRF(model_filename=str(bench.peer_model("ner")))
-    model, times = fastcrf.load(bench.our_model("ner", False)), ([], [])
-    for _ in range(bench.rounds):
-        their_time, theirs = timed(peer.predict_marginals, X)
-        our_time, ours = timed(model.predict_marginals, X, n_jobs=1)
-        times[0].append(their_time)
-        times[1].append(our_time)
-    table = [[token[label] for label in model.labels] for sentence in theirs for token in sentence]
-    check(np.abs(np.concatenate(ours) - table).mean() < 2e-3, "the two models' marginals are close")
-    report("Marginals from dicts, `ner`", *times, per=len(table))
+    def theirs() -> Callable[[Any], Any]:
+        return sklearn_crfsuite.CRF(model_filename=str(bench.peer_model("ner"))).predict_marginals_single
+
+    for title, raw in (("Marginals from raw tokens", True), ("Marginals from ready features", False)):
+        dicts, outputs = _compare(bench, title, "ner", raw, theirs, lambda model, X: model.predict_marginals(X, n_jobs=1))
+        labels = fastcrf.load(bench.our_model("ner", raw)).labels
+        table = [[token[label] for label in labels] for sentence in dicts for token in sentence]
+        for arrays in outputs:
+            check(np.abs(np.concatenate(arrays) - table).mean() < 2e-3, "the two models' marginals are close")
 
 
 def load(bench: Bench) -> None:

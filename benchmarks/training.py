@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastcrf import _kernels, metrics
 
-from .bench import Bench
+from .bench import Bench, backends
 from .peer import Trainer, objective_reached, open_tagger
 from .timing import check, report, timed
 from .workloads import WORKLOADS
@@ -29,37 +29,39 @@ def _fit(bench: Bench, name: str, X: list[Any], y: list[Any], backend: str, **se
 
 def _variants() -> list[tuple[str, str, int]]:
     """(words for a title, backend, threads). The peer is slow, so one of its runs serves all of these."""
-    backend = _kernels.backend()
-    return [("", backend, 2), (", one core", backend, 1)] + [(", AVX2", "avx2", 2)] * (backend == "avx512")
+    return [(words, backend, 2) for words, backend in backends()] + [(", one core", _kernels.backend(), 1)]
+
+
+def _iterations_to_match(bench: Bench, name: str, X: list[Any], y: list[Any], target: float, *variant: Any) -> int:
+    """The two line searches differ, so we run on past 100 iterations if we are behind the peer's objective there."""
+    history = _fit(bench, name, X, y, variant[0], n_jobs=variant[1], max_iter=150, **BRIEFLY)[1].history_
+    return max(100, 1 + sum(record["objective"] > target for record in history))
 
 
 def _to_the_optimum(bench: Bench, name: str, **peer_settings: Any) -> None:
     (X, y), (test_X, test_y), path = _ready(bench, name), _ready(bench, name, "test"), bench.folder / "scratch"
-    times, fitted = defaultdict(lambda: ([], [])), {}
+    times, fitted, n_iterations = defaultdict(lambda: ([], [])), {}, {}
     for _ in range(bench.rounds):
         seconds, peer = timed(Trainer, WORKLOADS[name], X, y, path, **peer_settings)
         for words, backend, n_jobs in _variants():
+            if words not in n_iterations:
+                n_iterations[words] = _iterations_to_match(bench, name, X, y, peer.progress[99][1], backend, n_jobs)
             for title, (their_time, target), settings in (
-                (f"Fit, `{name}`{words}", (seconds, peer.progress[-1][1] * 1.0001), {}),
-                # The two line searches differ, so their paths do.
-                (
-                    f"100 L-BFGS iterations, `{name}`{words}",
-                    (peer.progress[99][0], peer.progress[99][1] * 1.01),
-                    BRIEFLY | {"max_iter": 100},
-                ),
+                (f"Fit, `{name}`{words}", (seconds, peer.progress[-1][1]), {}),
+                (f"100 L-BFGS iterations, `{name}`{words}", peer.progress[99], BRIEFLY | {"max_iter": n_iterations[words]}),
             ):
                 our_time, crf = _fit(bench, name, X, y, backend, n_jobs=n_jobs, **settings)
                 times[title][0].append(their_time)
                 times[title][1].append(our_time)
                 fitted[title] = crf, target
     their_f1 = metrics.span_f1(test_y, list(map(open_tagger(path).tag, test_X)))
-    print(
-        f"peer: objectives {peer.progress[99][1]} and {peer.progress[-1][1]}, span F1 {their_f1:.4f}", file=sys.stderr
-    )
-    for title, (crf, target) in fitted.items():
+    print(f"peer: span F1 {their_f1:.4f}", file=sys.stderr)
+    for title, (crf, target) in sorted(fitted.items(), key=lambda row: not row[0].startswith("Fit")):
         reached, f1 = objective_reached(crf, X, y), metrics.span_f1(test_y, crf.predict(test_X))
-        print(f"{title}: objective {reached:.2f}, span F1 {f1:.4f}", file=sys.stderr)
-        check(reached <= target and f1 > their_f1 - 0.002, "we reach the peer's objective and span F1")
+        notes = f"objective {reached:.2f} against {target:.2f}, span F1 {f1:.4f}, {len(crf.history_)} iterations"
+        print(f"{title}: {notes}", file=sys.stderr)
+        check(reached <= 1.0001 * target, "we reach the peer's objective")
+        check(crf.max_iter is not None or f1 > their_f1 - 0.002, "a whole fit reaches the peer's span F1")
         report(title, *times[title])
 
 

@@ -1,0 +1,97 @@
+"""Memory, growth with the input, threads, and the command line."""
+
+import json
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import fastcrf
+from fastcrf._threads import Team
+from fastcrf.training._chain import ChainProblem
+from fastcrf.training._dataset import build_dataset
+
+from .bench import Bench
+from .timing import check, megabytes, report, timed
+from .workloads import WORKLOADS
+
+COPIES = 100  # of `chunk`'s training file make the large file: 21 million tokens
+SPLIT_LINES = "import sys\nfor line in open(sys.argv[1], encoding='utf-8'): line.split()"
+
+
+class Usage(NamedTuple):
+    seconds: float
+    peak: int
+    result: float
+
+
+def _python(*arguments: object, output: int = subprocess.PIPE) -> bytes:
+    return subprocess.run([sys.executable, *map(str, arguments)], stdout=output, check=True).stdout
+
+
+def _in_turn(bench: Bench, *jobs: tuple[object, ...]) -> list[list[Usage]]:
+    rounds = [[Usage(*json.loads(_python("-m", "benchmarks.jobs", *job))) for job in jobs] for _ in range(bench.rounds)]
+    check(all(usage.result for usages in rounds for usage in usages), "every job finishes its work")
+    return list(map(list, zip(*rounds, strict=True)))
+
+
+def _report_peaks(title: str, *sides: list[Usage]) -> None:
+    report(title, *([usage.peak for usage in side] for side in sides), show=megabytes)
+
+
+def _chunk_file(bench: Bench) -> Path:
+    return bench.corpora / WORKLOADS["chunk"].train
+
+
+def memory(bench: Bench) -> None:
+    paths = _chunk_file(bench), bench.folder / "scratch"
+    theirs, auto, lbfgs = _in_turn(bench, ("train_peer", *paths), ("train", *paths), ("train", *paths, "lbfgs"))
+    _report_peaks("Peak memory to train, `chunk`", theirs, auto)
+    _report_peaks("Peak memory to train, `chunk`, L-BFGS", theirs, lbfgs)
+
+
+def growth(bench: Bench) -> None:
+    """Each copy of the corpus has words of its own, so the model grows with it."""
+    small, large, model = _chunk_file(bench), bench.folder / "tenfold.txt", bench.our_model("chunk", True)
+    large.write_bytes(b"".join(re.sub(rb"(?m)^\S+", rb"\g<0>" + b"'" * k, small.read_bytes()) for k in range(10)))
+    for title, job, target in (("Fit", "train", bench.folder / "scratch"), ("Read and tag", "tag_file", model)):
+        sides = _in_turn(bench, (job, large, target), (job, small, target))
+        report(f"{title}: 10 times `chunk`, and once", *([usage.seconds for usage in side] for side in sides))
+        _report_peaks(f"{title}, peak memory: 10 times `chunk`, and once", *sides)
+    streams = _in_turn(bench, *(("tag_new_words", count, bench.our_model("ner", True)) for count in (10**7, 10**6)))
+    _report_peaks("Tag new words, peak memory: 10 million, and 1 million", *streams)
+
+
+def threads(bench: Bench) -> None:
+    dataset = build_dataset(*bench.read("chunk", "train"), None, bench.estimator("chunk", True)._recipe())
+    weights = np.random.default_rng(0).normal(0, 0.1, dataset.start.structure.size).astype(np.float32)
+    times, losses = defaultdict(list), []
+    for _ in range(bench.rounds):
+        for n_threads in (1, 2):
+            with Team(n_threads) as team:
+                problem, gradient = ChainProblem(dataset, team), np.empty_like(weights)
+                losses.append(problem.evaluate(weights, gradient))
+                times[n_threads].append(timed(list, map(problem.evaluate, [weights] * 10, [gradient] * 10))[0])
+    check(max(losses) / min(losses) < 1 + 1e-9, "the losses agree")
+    report("A gradient pass, `chunk`: one thread, and two", times[1], times[2], per=10)
+
+
+def command(bench: Bench) -> None:
+    """Whole processes, with their start-up."""
+    large, model = bench.folder / "large.txt", bench.our_model("chunk", True)
+    large.write_bytes(_chunk_file(bench).read_bytes() * COPIES)
+    tag, times = ("-m", "fastcrf", "tag", model, large, "--columns", "0,1", "--jobs"), defaultdict(list)
+    for _ in range(bench.rounds):
+        for side, arguments in enumerate([("-c", SPLIT_LINES, large), (*tag, 1), (*tag, 2)]):
+            times[side].append(timed(_python, *arguments, output=subprocess.DEVNULL)[0])
+    labels = [label for row in fastcrf.load(model).predict(bench.read("chunk", "train")[0]) for label in row]
+    output = _python(*tag, 2)
+    first = output[: len(output) // COPIES]
+    check(output == first * COPIES and first.decode().split()[3::4] == labels, "the command's labels are Python's")
+    report("A large file: Python's `split`, and `fastcrf tag` on one thread", times[0], times[1])
+    report("A large file: Python's `split`, and `fastcrf tag` on two threads", times[0], times[2])
+    report("A large file: `fastcrf tag` on one thread, and on two", times[1], times[2])
