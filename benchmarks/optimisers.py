@@ -13,13 +13,18 @@ from .workloads import WORKLOADS, read_letters
 
 PENALTIES = list(product((0, 0.1, 1), (0.01, 0.1, 1, 10)))
 C2_CHOICES = (0.01, 0.03, 0.1, 0.3, 1)
+WNUT = "wnut17/wnut17train.conll", "wnut17/emerging.dev.conll"
+DEVELOPMENT = [
+    ("`pos`, accuracy", metrics.token_accuracy, WORKLOADS["pos"].train, WORKLOADS["pos"].dev),
+    ("`ner`, span F1", metrics.span_f1, WORKLOADS["ner"].train, WORKLOADS["ner"].dev),
+    ("`wnut17`, span F1", metrics.span_f1, *WNUT),
+]
 
 
 def _corpora(bench: Bench) -> Iterator[tuple[str, Any, Any]]:
     for name, workload in WORKLOADS.items():
         yield name, workload.templates, bench.read(name, "train")
-    for name, path in OTHER_CORPORA.items():
-        yield name, None, fastcrf.read_conll(bench.corpora / path.format("train"))
+    yield "wnut17", None, fastcrf.read_conll(bench.corpora / WNUT[0])
     yield "letters", None, read_letters(bench.corpora, "train")
 
 
@@ -44,6 +49,9 @@ def defaults(bench: Bench) -> None:
     """Default templates on words alone, scored on development sets."""
     print(f"\n| c2 | {' | '.join(map(str, C2_CHOICES))} |\n" + "|---" * (len(C2_CHOICES) + 1) + "|")
     for name, metric, train, dev in DEVELOPMENT:
-        train, (X, y) = (fastcrf.read_conll(bench.corpora / path, columns=[0]) for path in (train, dev))
+        train, (X, y) = (
+            fastcrf.read_conll(bench.corpora / path, columns=["form" if "conllu" in path else 0])
+            for path in (train, dev)
+        )
         scores = (100 * metric(y, fastcrf.CRF(c2=c2).fit(*train).predict(X)) for c2 in C2_CHOICES)
         print(f"| {name} | {' | '.join(f'{score:.2f}' for score in scores)} |", flush=True)

@@ -84,7 +84,7 @@ def command(bench: Bench) -> None:
     """Whole processes, with their start-up."""
     large, model = bench.folder / "large.txt", bench.our_model("chunk", True)
     large.write_bytes(_chunk_file(bench).read_bytes() * COPIES)
-    tag, times = ("-m", "fastcrf", "tag", model, large, "--columns", "0,1", "--jobs"), defaultdict(list)
+    tag, times = ("-m", "fastcrf", "tag", model, large, "--columns", "0,1", "--n-jobs"), defaultdict(list)
     for _ in range(bench.rounds):
         for side, arguments in enumerate([("-c", SPLIT_LINES, large), (*tag, 1), (*tag, 2)]):
             times[side].append(timed(_python, *arguments, output=subprocess.DEVNULL)[0])

@@ -33,7 +33,9 @@ def _compare(
     ours: Callable[[fastcrf.Model, Any], Any],
 ) -> tuple[list[Any], list[Any]]:
     """Returns the peer's output, and ours in each variant. `theirs` opens a function of one sentence's features."""
-    variants = [(words, backend, False) for words, backend in backends()] + [(", running", fastcrf.backend(), True)] * raw
+    variants = [(words, backend, False) for words, backend in backends()] + [
+        (", running", fastcrf.backend(), True)
+    ] * raw
     path, times = bench.our_model(name, raw), defaultdict(lambda: ([], []))
     for _ in range(bench.rounds):
         X, our_outputs = _test_input(bench, name, raw), []
@@ -83,7 +85,9 @@ def marginals(bench: Bench) -> None:
         return sklearn_crfsuite.CRF(model_filename=str(bench.peer_model("ner"))).predict_marginals_single
 
     for title, raw in (("Marginals from raw tokens", True), ("Marginals from ready features", False)):
-        dicts, outputs = _compare(bench, title, "ner", raw, theirs, lambda model, X: model.predict_marginals(X, n_jobs=1))
+        dicts, outputs = _compare(
+            bench, title, "ner", raw, theirs, lambda model, X: model.predict_marginals(X, n_jobs=1)
+        )
         labels = fastcrf.load(bench.our_model("ner", raw)).labels
         table = [[token[label] for label in labels] for sentence in dicts for token in sentence]
         for arrays in outputs:

@@ -48,7 +48,11 @@ def _to_the_optimum(bench: Bench, name: str, **peer_settings: Any) -> None:
                 n_iterations[words] = _iterations_to_match(bench, name, X, y, peer.progress[99][1], backend, n_jobs)
             for title, (their_time, target), settings in (
                 (f"Fit, `{name}`{words}", (seconds, peer.progress[-1][1]), {}),
-                (f"100 L-BFGS iterations, `{name}`{words}", peer.progress[99], BRIEFLY | {"max_iter": n_iterations[words]}),
+                (
+                    f"100 L-BFGS iterations, `{name}`{words}",
+                    peer.progress[99],
+                    BRIEFLY | {"max_iter": n_iterations[words]},
+                ),
             ):
                 our_time, crf = _fit(bench, name, X, y, backend, n_jobs=n_jobs, **settings)
                 times[title][0].append(their_time)
