@@ -12,6 +12,8 @@ from itertools import chain, pairwise
 from numbers import Integral
 from typing import Any, NamedTuple, overload
 
+import numpy as np
+
 from . import _kernels
 from ._kernels.arrays import Layout, Table
 from ._kernels.reference.columns import COMMENT
@@ -85,7 +87,7 @@ def read_lines(file: io.BufferedIOBase, name: str, encoding: str | None) -> Iter
                 line += text.count("\n", 0, fault)
                 raise UnicodeError
             yield Block(data, line)
-            line += data.count(b"\n")
+            line = _line_at(data, len(data), line)
     except LookupError:
         raise ValueError(f"there is no text encoding named {encoding!r}") from None
     except UnicodeError:
@@ -112,7 +114,8 @@ def whole_sentences(blocks: Iterable[Block]) -> Iterator[Block]:
 
 
 def _line_at(text: bytes, at: int, first_line: int) -> int:
-    return first_line + text.count(b"\n", 0, at)
+    """bytes.count would hold the GIL ten times as long."""
+    return first_line + int(np.count_nonzero(np.frombuffer(text, np.uint8)[:at] == ord("\n")))
 
 
 def find_layout(text: bytes, name: str) -> Layout | None:

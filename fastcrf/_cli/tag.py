@@ -26,6 +26,11 @@ class Request(NamedTuple):
     jsonl: bool
 
 
+def _line_ends(table: Table) -> Array:
+    """An empty span after each row's last cell."""
+    return np.stack([table.spans[:, -1, 1]] * 2, axis=1)
+
+
 class Annotator:
     """Turns whole sentences into output. Labels fill the column `filled`, or else follow the last after `separator`."""
 
@@ -48,7 +53,7 @@ class Annotator:
         self.names = Texts.of([encode_text(name if filled is not None else separator + name) for name in names])
 
     def __call__(self, text: bytes, table: Table, locate: Callable[[int], str]) -> bytes:
-        cells = table.spans[:, self.columns]
+        cells = table.spans.take(self.columns, axis=1)
         path = self.model._decode(self.reader.cells(text, cells, table.bounds))
         if path.size and path.min() < 0:
             raise ValueError(f"{locate(cells[path.argmin(), 0, 0])}: every label sequence is forbidden")
@@ -59,7 +64,7 @@ class Annotator:
             confidences = self.confidences(X, path) if self.request.confidence else []
             if self.request.jsonl:
                 return self.records(X, kernels.name_labels(path, table.bounds, self.model.labels), confidences)
-        places = table.spans[:, -1, [1, 1]] if self.filled is None else table.spans[:, self.filled]
+        places = _line_ends(table) if self.filled is None else table.spans[:, self.filled]
         if not confidences:
             return kernels.splice(text, places, self.names, path)
         note_places, notes = self.notes(text, table, [value for row in confidences for value in row])
@@ -79,7 +84,7 @@ class Annotator:
     def notes(self, text: bytes, table: Table, values: list[float]) -> tuple[Array, list[bytes]]:
         """A further column, or in CoNLL-U an entry of the last field."""
         if self.filled is None:
-            return table.spans[:, -1, [1, 1]], [f"{self.separator}{value:.4f}".encode() for value in values]
+            return _line_ends(table), [f"{self.separator}{value:.4f}".encode() for value in values]
         notes = []
         for (misc,), value in zip(_kernels.current().cut(text, table.spans[:, -1:]), values, strict=True):
             kept = [entry for entry in misc.split("|") if entry != "_" and not entry.startswith("Confidence=")]
