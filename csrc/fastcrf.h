@@ -54,6 +54,7 @@ typedef struct {
     const int64_t *choice_starts; /* sets + 1 */
     const int32_t *choices;       /* each set's labels, ascending */
     const double *importance;     /* sequences */
+    const uint8_t *free_steps;    /* L x L: whether a transition is learnt. NULL when all are */
 } fcrf_corpus;
 
 typedef struct {
@@ -117,6 +118,27 @@ typedef struct {
     int64_t n_attributes;
 } fcrf_descent;
 
+/* The state of the trainers in kernels/margin.h. An index counts the states' weights, the edges', then L x L. */
+typedef struct {
+    int64_t index;
+    float *weight;
+    double amount;
+} fcrf_change;
+
+typedef struct {
+    int is_perceptron;
+    double power; /* the cost of n wrong labels is n^power */
+    double cap, slack;
+    int64_t first_edge, first_transition;
+    double *variances; /* weights, or NULL */
+    double *lags;      /* weights, or NULL: the mean of all the weights so far is w - lags / (n_seen + 1) */
+    double n_seen;
+    uint32_t *place_of; /* weights: 1 + its place in `changes`; 0 between steps */
+    uint32_t n_changes;
+    fcrf_change *changes;
+    int32_t *path; /* T */
+} fcrf_margin;
+
 /* c1 |w| + c2 w^2 at w = x * unit. */
 typedef struct {
     float c1, c2;
@@ -142,6 +164,8 @@ typedef struct {
                          const int64_t *sequences, int64_t count);
     void (*descend_transitions)(fcrf_transitions *, double *gradient, const fcrf_moments *, const fcrf_rule *,
                                 float share);
+    double (*margin_steps)(fcrf_weights *, const fcrf_corpus *, const int64_t *sequences, int64_t count, fcrf_margin *,
+                           fcrf_workspace *);
     void (*line_point)(const float *origin, const float *direction, const float *slope, float step,
                        const fcrf_penalty *, int64_t size, float *point, double *sums);
     void (*penalised_slope)(const float *point, float *gradient, const fcrf_penalty *, int64_t size, float *slope);

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from . import _kernels, _lattices
-from ._estimator import ChainEstimator, Validation
+from ._estimator import ALGORITHMS, MARGIN_ALGORITHMS, ChainEstimator, Validation
 from ._features.templates import Templates
 from ._kernels.arrays import Array, Moments, owners_of
 from ._kernels.reference.linear import add_gradient
@@ -16,9 +16,9 @@ from ._model import Model
 from ._parameters import Parameters, without_zeros
 from ._predictor import Sequences
 from ._schemes import check_scheme
-from ._settings import check_count
+from ._settings import check_count, check_flag
 from ._threads import Team, count_threads
-from .training import LBFGS, SGD, Adam
+from .training import AROW, LBFGS, SGD, Adam, PassiveAggressive
 from .training._chain import ChainProblem, useful_threads
 from .training._dataset import Recipe, build_dataset
 from .training._objective import Objective
@@ -41,7 +41,8 @@ class CRF(ChainEstimator):
     ----------
     features : Templates, "attributes" or None
         None goes by the tokens, and gives raw ones the default templates.
-    algorithm : "auto", "lbfgs", "sgd", "adam", or settings from `fastcrf.training`
+    algorithm : "auto", "lbfgs", "sgd", "adam", "ap", "pa", "arow", or settings from `fastcrf.training`
+        The last three learn from wrong paths, for 100 epochs by default. They have no penalty.
     c1, c2 : float
         By default 0 and 0.1.
     max_iter : int
@@ -74,13 +75,14 @@ class CRF(ChainEstimator):
     converged_ : bool
     """
 
+    _algorithms = ALGORITHMS | MARGIN_ALGORITHMS
     model_: Model
 
     def __init__(
         self,
         features: Templates | str | None = None,
         *,
-        algorithm: str | LBFGS | SGD | Adam = "auto",
+        algorithm: str | LBFGS | SGD | Adam | PassiveAggressive | AROW = "auto",
         c1: float | None = None,
         c2: float | None = None,
         max_iter: int | None = None,
@@ -112,9 +114,8 @@ class CRF(ChainEstimator):
     def _recipe(self) -> Recipe:
         if not isinstance(self.features, Templates | None) and str(self.features) != "attributes":
             raise ValueError(f'features must be fastcrf.Templates(...), "attributes" or None, not {self.features!r}')
-        for name in ("all_states", "warm_start"):
-            if not isinstance(getattr(self, name), bool | np.bool_):
-                raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}")
+        check_flag("all_states", self.all_states)
+        check_flag("warm_start", self.warm_start)
         scheme = None if self.scheme is None else check_scheme(self.scheme)
         return Recipe(self.features, check_count("min_count", self.min_count, lowest=0), self.all_states, scheme)
 
@@ -153,7 +154,7 @@ class CRF(ChainEstimator):
         learning rate. The first call needs it.
         """
         plan, recipe, began = self._plan(), self._recipe(), time.perf_counter()
-        if isinstance(plan.algorithm, LBFGS):
+        if not isinstance(plan.algorithm, SGD | Adam | None):
             raise ValueError('partial_fit needs the algorithm "sgd", "adam" or "auto"')
         settings, is_first = plan.algorithm or SGD(), not hasattr(self, "_stream")
         if is_first and n_sequences is None:

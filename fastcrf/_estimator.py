@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -16,12 +16,14 @@ from ._predictor import Predictor, Sequences, iterate_sequences
 from ._settings import check_count, check_number
 from ._spans import Span
 from ._threads import check_jobs
-from .training import LBFGS, SGD, Adam, _dual, _lbfgs, _stochastic
+from .training import AROW, LBFGS, SGD, Adam, PassiveAggressive, _dual, _lbfgs, _margin, _stochastic
+from .training._chain import ChainProblem
 from .training._monitor import Monitor
 from .training._problem import Penalty, Problem
 
 DEFAULT_PENALTY = Penalty(c1=0.0, c2=0.1)
 ALGORITHMS = {"auto": None, "lbfgs": LBFGS(), "sgd": SGD(), "adam": Adam()}
+MARGIN_ALGORITHMS = {name: settings() for settings, name in _margin.NAMES.items()}
 
 Validation = tuple[list[Any], list[list[Any]]]
 
@@ -29,8 +31,9 @@ Validation = tuple[list[Any], list[list[Any]]]
 class Plan(NamedTuple):
     """Checked settings."""
 
-    algorithm: LBFGS | SGD | Adam | None  # None is "auto"
+    algorithm: LBFGS | SGD | Adam | _margin.Settings | None  # None is "auto"
     penalty: Penalty
+    max_iter: int | None
     tol: float | None
     random: np.random.Generator
 
@@ -57,7 +60,8 @@ def _read_validation(validation: Any) -> Validation:
 
 
 class ChainEstimator(BaseEstimator):
-    algorithm: str | LBFGS | SGD | Adam
+    _algorithms: ClassVar[dict[str, Any]] = ALGORITHMS
+    algorithm: str | LBFGS | SGD | Adam | PassiveAggressive | AROW
     c1: float | None
     c2: float | None
     max_iter: int | None
@@ -69,23 +73,34 @@ class ChainEstimator(BaseEstimator):
     model_: Any
 
     def _plan(self) -> Plan:
-        algorithm: Any = ALGORITHMS.get(self.algorithm, "") if isinstance(self.algorithm, str) else self.algorithm or ""
-        if not isinstance(algorithm, LBFGS | SGD | Adam | None):
-            names = ", ".join(map(repr, ALGORITHMS))
-            raise ValueError(f"algorithm must be {names} or settings from fastcrf.training, not {self.algorithm!r}")
+        known, algorithm = self._algorithms, self.algorithm
+        if isinstance(algorithm, str) and algorithm in known:
+            return self._plan_for(known[algorithm])
+        if algorithm is None or not isinstance(algorithm, tuple(map(type, known.values()))):
+            names = ", ".join(map(repr, known))
+            raise ValueError(f"algorithm must be {names} or their settings from fastcrf.training, not {algorithm!r}")
+        return self._plan_for(algorithm)
+
+    def _plan_for(self, algorithm: Any) -> Plan:
+        max_iter = self.max_iter
+        if isinstance(algorithm, _margin.Settings):
+            if self.c1 is not None or self.c2 is not None:
+                raise ValueError(f"the algorithm {self.algorithm!r} has no penalty: leave c1 and c2 unset")
+            max_iter = _margin.DEFAULT_EPOCHS if max_iter is None else max_iter
         c1 = DEFAULT_PENALTY.c1 if self.c1 is None else check_number("c1", self.c1)
         c2 = DEFAULT_PENALTY.c2 if self.c2 is None else check_number("c2", self.c2)
         for name, value in (("max_iter", self.max_iter), ("patience", self.patience)):
             if value is not None:
                 check_count(name, value)
-        if self.tol == 0 and self.max_iter is None:
+        if self.tol == 0 and max_iter is None:
             raise ValueError("tol=0 needs max_iter, or training might never end")
         check_jobs(self.n_jobs)
         try:
             random = np.random.default_rng(self.random_state)
         except (TypeError, ValueError):
             raise ValueError(f"random_state must be None, a seed or a generator, not {self.random_state!r}") from None
-        return Plan(algorithm, Penalty(c1, c2), None if self.tol is None else check_number("tol", self.tol), random)
+        tol = None if self.tol is None else check_number("tol", self.tol)
+        return Plan(algorithm, Penalty(c1, c2), max_iter, tol, random)
 
     def _validation(self, validation: Any) -> Validation | None:
         if validation is None and self.patience is not None:
@@ -100,16 +115,20 @@ class ChainEstimator(BaseEstimator):
         def validate(weights: Array) -> dict[str, float]:
             return metrics._summary(validation[1] if validation else [], predict(weights))
 
-        algorithm, penalty, tol, random = plan
-        with Monitor(self.max_iter, self.verbose, self.patience, validation and validate) as monitor:
+        algorithm, penalty, max_iter, tol, random = plan
+        with Monitor(max_iter, self.verbose, self.patience, validation and validate) as monitor:
             if algorithm is None:
                 outcome = _dual.minimise(problem, penalty, start, tol, random, monitor)
             elif isinstance(algorithm, LBFGS):
                 outcome = _lbfgs.minimise(problem, penalty, start, algorithm, tol, monitor)
+            elif isinstance(algorithm, _margin.Settings):
+                assert isinstance(problem, ChainProblem)
+                outcome = _margin.learn(problem, start, algorithm, tol, random, monitor)
             else:
                 outcome = _stochastic.minimise(problem, penalty, start, algorithm, tol, random, monitor)
         self.history_, self.converged_ = monitor.history, outcome.converged
-        if not outcome.converged and not monitor.lost_patience:
+        # The margin trainers have no optimum to fall short of.
+        if not (outcome.converged or monitor.lost_patience or isinstance(algorithm, _margin.Settings)):
             advice = (
                 f"it stopped at max_iter={self.max_iter}"
                 if len(monitor.history) == self.max_iter

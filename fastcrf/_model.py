@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _kernels, _lattices, _parameters, _storage
+from . import _formats, _kernels, _lattices, _parameters, _storage
 from ._kernels.arrays import Array, Entries, Lattice, Support, gather_runs, owners_of
 from ._kernels.contract import Parsed
 from ._labels import Label
 from ._parameters import Parameters
 from ._predictor import Predictor
+
+FORMATS = ("fastcrf", "crfsuite")
 
 
 class Source(NamedTuple):
@@ -110,10 +112,14 @@ class Model(Predictor):
         return _storage.pack(contents)
 
     def save(self, path: str | os.PathLike[str], format: str = "fastcrf") -> None:
-        """Writes the model to one file. If that fails, any file already there is left as it was."""
-        if format != "fastcrf":
-            raise ValueError(f'format must be "fastcrf", not {format!r}')
-        _storage.write_atomically(path, self._to_bytes())
+        """Writes the model to one file. If that fails, any file already there is left as it was.
+
+        The format "crfsuite" raises ValueError where it would lose something.
+        """
+        if format not in FORMATS:
+            raise ValueError(f'format must be "fastcrf" or "crfsuite", not {format!r}')
+        data = self._to_bytes() if format == "fastcrf" else _formats.crfsuite.pack(self._parameters)
+        _storage.write_atomically(path, data)
 
     def __getstate__(self) -> bytes:
         return self._to_bytes()
@@ -150,6 +156,8 @@ def _read_source(fields: Any, parameters: Parameters) -> Source:
 
 def _from_bytes(data: bytes, where: object) -> tuple[Parameters, Source | None]:
     try:
+        if foreign := _formats.read_foreign(data):
+            return foreign, None
         contents = _storage.unpack(data)
         parameters, source = _parameters.from_contents(contents), contents.fields["source"]
         return parameters, None if source is None else _read_source(source, parameters)
@@ -160,5 +168,5 @@ def _from_bytes(data: bytes, where: object) -> tuple[Parameters, Source | None]:
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Opens a model that `Model.save` wrote. A damaged or foreign file raises ValueError."""
+    """Opens a model of fastcrf, CRFsuite or Wapiti, or a text model of CRF++. Any other file raises ValueError."""
     return Model(*_from_bytes(Path(path).read_bytes(), path))

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._features.encoders import ENCODERS, NO_IDS, Encoder
+from ._features.choice import ENCODERS
+from ._features.encoders import NO_IDS, Encoder
 from ._kernels.arrays import MAX_VALUE, Array, Constraints, Structure, Support, bounds_of
 from ._labels import Label, check_labels
 from ._schemes import allowed_transitions

@@ -4,6 +4,8 @@ import math
 import numbers
 from typing import Any
 
+import numpy as np
+
 
 def check_count(name: str, value: Any, lowest: int = 1, highest: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not lowest <= int(value) <= highest:
@@ -18,3 +20,9 @@ def check_number(name: str, value: Any, *, positive: bool = False, below: float 
         lowest = "above 0" if positive else "of at least 0"
         raise ValueError(f"{name} must be a number {lowest} and below {below:g}, not {value!r}")
     return float(value)
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)

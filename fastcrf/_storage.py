@@ -69,7 +69,9 @@ def unpack(data: bytes) -> Contents:
         arrays = safetensors.numpy.load(data)
         version = int(arrays["fastcrf_format"].item())
     except (safetensors.SafetensorError, KeyError, ValueError, TypeError, OverflowError):
-        raise ValueError("it is not a fastcrf model, or it was cut short or altered") from None
+        raise ValueError(
+            "it is not a fastcrf model, nor one of CRFsuite, CRF++ or Wapiti, or it was cut short or altered"
+        ) from None
     if version > FORMAT_VERSION:
         raise ValueError(
             f"it has format version {version}, and this fastcrf reads up to {FORMAT_VERSION}: upgrade fastcrf"

@@ -96,7 +96,7 @@ INLINE void dual_step(fcrf_weights *weights, const fcrf_corpus *corpus, int64_t 
     if (length == 0 || importance == 0) return;
     for (int64_t k = 0; k < length * n_labels; k += 16) PREFETCH(held + k);
     for (int64_t k = 0; k < matrix; k += 16) PREFETCH(held_pairs + k);
-    score_sequence(weights, corpus, first, length, workspace);
+    score_sequence(weights, corpus, first, length, 1, workspace);
     for (int64_t k = 0; k < matrix; k += WIDTH) v_store(pair_moves + k, v_sub(zero, v_load(held_pairs + k)));
     posterior(transitions, length, workspace, model, pair_moves, 1);
     for (int64_t t = 0; t < length; t++) {

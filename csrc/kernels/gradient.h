@@ -38,10 +38,11 @@ static double subtract_paths(const fcrf_transitions *transitions, const fcrf_cor
     return score;
 }
 
-static void flush_pairs(const fcrf_transitions *transitions, float *pairs, double *totals) {
+static void flush_pairs(const fcrf_transitions *transitions, const uint8_t *free_steps, float *pairs, double *totals) {
     const int64_t n_labels = transitions->n_labels, stride = transitions->stride;
     for (int64_t i = 0; i < n_labels; i++)
         for (int64_t j = 0; j < n_labels; j++) totals[i * n_labels + j] += pairs[i * stride + j];
+    for (int64_t m = 0; free_steps && m < n_labels * n_labels; m++) totals[m] *= free_steps[m];
     memset(pairs, 0, (size_t)(n_labels * stride) * sizeof(float));
 }
 
@@ -60,7 +61,7 @@ static double gradient(const fcrf_weights *weights, const fcrf_corpus *corpus, c
         const int32_t *gold = corpus->gold + first;
         if (length == 0 || weight == 0) continue;
 
-        const fcrf_transitions *transitions = score_sequence(weights, corpus, first, length, workspace);
+        const fcrf_transitions *transitions = score_sequence(weights, corpus, first, length, 1, workspace);
         if (transitions->step) memset(workspace->pairs + matrix, 0, (size_t)((length - 1) * matrix) * sizeof(float));
         double log_z = posterior(transitions, length, workspace, workspace->marginals, out ? workspace->pairs : NULL, weight);
         int32_t lowest = 0;
@@ -78,11 +79,11 @@ static double gradient(const fcrf_weights *weights, const fcrf_corpus *corpus, c
             for (int64_t t = 1; t < length; t++) add_row(workspace->pairs, workspace->pairs + t * matrix, matrix);
         }
         if ((unflushed += length) >= PAIR_FLUSH_TOKENS) {
-            flush_pairs(&weights->transitions, workspace->pairs, out->transitions);
+            flush_pairs(&weights->transitions, corpus->free_steps, workspace->pairs, out->transitions);
             unflushed = 0;
         }
     }
-    if (out) flush_pairs(&weights->transitions, workspace->pairs, out->transitions);
+    if (out) flush_pairs(&weights->transitions, corpus->free_steps, workspace->pairs, out->transitions);
     restore_denormals(mode);
     return loss;
 }

@@ -66,10 +66,10 @@ static const fcrf_transitions *finish_lattice(const fcrf_weights *weights, const
 }
 
 static const fcrf_transitions *score_sequence(const fcrf_weights *weights, const fcrf_corpus *corpus, int64_t first,
-                                              int64_t length, fcrf_workspace *workspace) {
+                                              int64_t length, int with_factors, fcrf_workspace *workspace) {
     memset(workspace->emissions, 0, (size_t)(length * weights->states.stride) * sizeof(float));
     add_scores(&weights->states, &corpus->states, first, length, workspace->emissions);
-    return finish_lattice(weights, &corpus->edges, first, length, 1, workspace);
+    return finish_lattice(weights, &corpus->edges, first, length, with_factors, workspace);
 }
 
 /* The lattice in float64, for a sequence that float32 cannot settle. */

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from .._columns import CONLLU_FIELDS, Column, ColumnFile, Tokens, open_bytes
-from .._features.encoders import TemplateEncoder
+from .._features.encoders import ColumnEncoder
 from .._model import Model, load
 from .._schemes import convert_labels
 
@@ -85,10 +85,10 @@ def in_file_terms(path: str, encoding: str) -> Iterator[None]:
         raise ValueError(message) from None
 
 
-def load_for_text(path: str) -> tuple[Model, TemplateEncoder]:
+def load_for_text(path: str) -> tuple[Model, ColumnEncoder]:
     model = load(path)
     encoder = model._parameters.encoder
-    if not isinstance(encoder, TemplateEncoder):
+    if not isinstance(encoder, ColumnEncoder):
         raise ValueError(f"{path} was trained on {encoder.kind} input, which only Python can give it, not on columns")
     return model, encoder
 

@@ -9,7 +9,7 @@ import click
 import numpy as np
 
 from .._columns import CONLLU_FIELDS
-from .._features.encoders import TemplateEncoder
+from .._features.encoders import ColumnEncoder
 from .._model import Model, load
 
 
@@ -37,7 +37,7 @@ def _summary(model: Model) -> list[str]:
         names: Any = CONLLU_FIELDS if source.conllu else range(source.n_columns)
         lines.append(f"columns     {','.join(str(names[column]) for column in source.columns)}")
         lines.append(f"label       {names[source.label]}")
-    if isinstance(encoder, TemplateEncoder):
+    if isinstance(encoder, ColumnEncoder):
         templates = encoder.templates
         lines += ["", "Templates", f"  names: {' '.join(templates.names)}"]
         lines += [f"  {_shown(template)}" for template in templates.templates]

@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import _kernels
 from .._columns import CONLLU_FIELDS, Block, Column, ColumnFile, Tokens, read_lines
-from .._features.encoders import TemplateEncoder
+from .._features.encoders import ColumnEncoder
 from .._kernels.arrays import Array, Table, Texts, bounds_of, encode_text
 from .._lattices import MAX_TOP_K
 from .._model import Model
@@ -37,13 +37,13 @@ class Annotator:
     def __init__(
         self,
         model: Model,
-        encoder: TemplateEncoder,
+        encoder: ColumnEncoder,
         request: Request,
         columns: list[int],
         filled: int | None,
         separator: str,
     ) -> None:
-        self.model, self.reader, self.request = model, encoder.reader, request
+        self.model, self.encoder, self.request = model, encoder, request
         self.columns, self.filled, self.separator = columns, filled, separator
         names = [str(label) for label in model.labels]
         if not request.jsonl and (
@@ -54,7 +54,7 @@ class Annotator:
 
     def __call__(self, text: bytes, table: Table, locate: Callable[[int], str]) -> bytes:
         cells = table.spans.take(self.columns, axis=1)
-        path = self.model._decode(self.reader.cells(text, cells, table.bounds))
+        path = self.model._decode(self.encoder.cells(text, cells, table.bounds))
         if path.size and path.min() < 0:
             raise ValueError(f"{locate(cells[path.argmin(), 0, 0])}: every label sequence is forbidden")
         kernels, confidences = _kernels.current(), []
@@ -121,9 +121,7 @@ def _as_one_column(lines: bytes) -> tuple[bytes, Table]:
 Work = tuple[Callable[[Block], bytes], Iterable[Block]]
 
 
-def _plain_text_work(
-    model: Model, encoder: TemplateEncoder, request: Request, lines: Iterable[Block], name: str
-) -> Work:
+def _plain_text_work(model: Model, encoder: ColumnEncoder, request: Request, lines: Iterable[Block], name: str) -> Work:
     if encoder.n_columns > 1:
         raise ValueError(f"--text gives words alone, but the model reads {encoder.n_columns} columns")
     annotate = Annotator(model, encoder, request, [0], None, "\t")
@@ -142,7 +140,7 @@ def _plain_text_work(
 
 def _column_work(
     model: Model,
-    encoder: TemplateEncoder,
+    encoder: ColumnEncoder,
     request: Request,
     file: ColumnFile,
     columns: list[Column] | None,

@@ -43,7 +43,7 @@ def _read_dev(path: str, encoding: str, source: Source, scheme: str | None) -> t
 @data.columns_option
 @data.label_option
 @data.encoding_option
-@click.option("--algorithm", default="auto", show_default=True, help="auto, lbfgs, sgd or adam.")
+@click.option("--algorithm", default="auto", show_default=True, help="auto, lbfgs, sgd, adam, ap, pa or arow.")
 @click.option("--c1", type=float, help="The L1 penalty, which makes a model smaller. By default 0.")
 @click.option("--c2", type=float, help="The L2 penalty. By default 0.1.")
 @click.option("--max-iter", type=int, help="The most iterations or epochs.")

@@ -3,8 +3,7 @@
 import re
 import reprlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Set
-from numbers import Real
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +13,6 @@ from .._kernels import inputs
 from .._kernels.arrays import MARKERS, MAX_VALUE, Array, Batch, Entries, Texts, bounds_of, decode_text, gather_runs
 from .._kernels.contract import AttributeReader, Parsed, Reader, TemplateReader
 from .._storage import Contents
-from .defaults import default_templates
 from .templates import MAX_COLUMNS, Templates
 
 MAX_WIDTH = 1 << 28
@@ -27,6 +25,7 @@ class Encoder(ABC):
     sizes: tuple[int, int]  # the state and edge attributes that it began with
     piece_tokens = 4096  # how many to read at once
     all_states = False  # whether every attribute has a weight for every label
+    has_transitions = True  # whether the plain transitions are learnt
 
     def read(self, sequences: Iterator[Any], first: int, n_tokens: int, learn: bool) -> Parsed:
         reader: Reader = self.reader
@@ -55,15 +54,15 @@ class Encoder(ABC):
     def restore(cls, contents: Contents) -> Self: ...
 
 
-def _take(texts: Texts, order: Array) -> Texts:
+def take_texts(texts: Texts, order: Array) -> Texts:
     parts = np.array_split(order, len(order) // 8192 + 1)  # an index for every byte at once would be large
     data = np.concatenate([texts.data[gather_runs(texts.offsets, part)[0]] for part in parts])
-    return Texts(data, bounds_of(np.diff(texts.offsets)[order]))
+    return Texts(data, bounds_of(texts.offsets[order + 1] - texts.offsets[order]))
 
 
-def _stored_texts(contents: Contents) -> Texts:
-    data = contents.array("text", np.uint8)
-    return Texts(data, contents.offsets("text_offsets", len(data)))
+def stored_texts(contents: Contents, name: str = "text") -> Texts:
+    data = contents.array(name, np.uint8)
+    return Texts(data, contents.offsets(f"{name}_offsets", len(data)))
 
 
 class AttributeEncoder(Encoder):
@@ -86,7 +85,10 @@ class AttributeEncoder(Encoder):
 
     def select(self, states: Array, edges: Array) -> Self:
         sizes = {key: size for key, (_, size) in self.reader.blocks.items()}
-        return type(self)(_take(self.reader.vocabulary(), states), self._place_blocks(sizes))
+        return type(self)(self.take(states), self._place_blocks(sizes))
+
+    def take(self, order: Array) -> Texts:
+        return take_texts(self.reader.vocabulary(), order)
 
     def names(self, edges: bool = False) -> list[str]:
         names, n_dense = self.reader.vocabulary().tolist(), len(self.block_ids())
@@ -99,7 +101,7 @@ class AttributeEncoder(Encoder):
 
     @classmethod
     def restore(cls, contents: Contents) -> Self:
-        names = _stored_texts(contents)
+        names = stored_texts(contents)
         sizes = {key.encode("latin-1"): size for key, size in contents.fields["blocks"]}
         if any(type(size) is not int or size < 0 for size in sizes.values()) or sum(sizes.values()) >= len(
             names.offsets
@@ -108,25 +110,40 @@ class AttributeEncoder(Encoder):
         return cls(names, cls._place_blocks(sizes))
 
 
-class TemplateEncoder(Encoder):
+class ColumnEncoder(Encoder):
+    """Takes raw tokens."""
+
+    def __init__(self, templates: Templates, n_columns: int) -> None:
+        if not len(templates.names) <= n_columns <= MAX_COLUMNS:
+            raise ValueError(
+                f"the tokens have {n_columns} columns, but the templates need from {len(templates.names)} "
+                f"({', '.join(templates.names)}) to {MAX_COLUMNS}"
+            )
+        self.templates, self.n_columns = templates, n_columns
+
+    @abstractmethod
+    def cells(self, text: bytes, spans: Array, bounds: Array) -> Parsed:
+        """What `read` would give, from UTF-8 text and N x columns x 2 places in it."""
+
+
+class TemplateEncoder(ColumnEncoder):
     kind = "templates"
     reader: TemplateReader
 
     def __init__(
         self, templates: Templates, n_columns: int, vocabulary: tuple[Texts, Array, Array] | None = None
     ) -> None:
-        if not len(templates.names) <= n_columns <= MAX_COLUMNS:
-            raise ValueError(
-                f"the tokens have {n_columns} columns, but the templates need from {len(templates.names)} "
-                f"({', '.join(templates.names)}) to {MAX_COLUMNS}"
-            )
-        self.templates, self.n_columns, self.program = templates, n_columns, templates._compile(n_columns)
+        super().__init__(templates, n_columns)
+        self.program = templates._compile(n_columns)
         no_keys = np.zeros((0, self.program.key_width), np.int32)
         values, keys, edge_keys = vocabulary or (Texts.of(MARKERS), no_keys, no_keys)
         if keys.shape[1] != self.program.key_width or edge_keys.shape[1] != self.program.key_width:
             raise ValueError("the keys do not fit the templates")
         self.reader = _kernels.current().template_reader(self.program, values, keys, edge_keys)
         self.sizes = len(keys), len(edge_keys)
+
+    def cells(self, text: bytes, spans: Array, bounds: Array) -> Parsed:
+        return self.reader.cells(text, spans, bounds)
 
     def select(self, states: Array, edges: Array) -> Self:
         values, keys, edge_keys = self.reader.vocabulary()
@@ -136,7 +153,7 @@ class TemplateEncoder(Encoder):
         renumbered = np.cumsum(used, dtype=np.int32) - 1
         for each in (keys, edge_keys):
             each[:, 1:] = renumbered[each[:, 1:]]
-        return type(self)(self.templates, self.n_columns, (_take(values, np.flatnonzero(used)), keys, edge_keys))
+        return type(self)(self.templates, self.n_columns, (take_texts(values, np.flatnonzero(used)), keys, edge_keys))
 
     def names(self, edges: bool = False) -> list[str]:
         """As in "pos[-1] & pos[0]=<start>|DT". A backslash keeps a cell from reading as a marker or as two cells."""
@@ -155,7 +172,7 @@ class TemplateEncoder(Encoder):
 
     @classmethod
     def restore(cls, contents: Contents) -> Self:
-        fields, values = contents.fields, _stored_texts(contents)
+        fields, values = contents.fields, stored_texts(contents)
         templates = Templates(fields["templates"], fields["names"], fields["lexicons"])
         keys, edge_keys = (contents.array(name, np.int32, ndim=2) for name in ("state_keys", "edge_keys"))
         if Texts(values.data[: sum(map(len, MARKERS))], values.offsets[:3]).tolist() != list(MARKERS):
@@ -239,36 +256,3 @@ class MatrixEncoder(Encoder):
     def restore(cls, contents: Contents) -> Self:
         width = contents.count("width", MAX_WIDTH)
         return cls(width, contents.indices("matrix_columns", width))
-
-
-ENCODERS: dict[str, type[Encoder]] = {each.kind: each for each in (AttributeEncoder, TemplateEncoder, MatrixEncoder)}
-
-
-def new_encoder(features: Templates | str | None, sequence: Any, number: int) -> Encoder:
-    """An empty encoder for the data's first sequence that has tokens: a matrix, or a list."""
-    if inputs.is_matrix(sequence):
-        if features is not None:
-            raise ValueError(f"{inputs.place(number)} is a numeric matrix, which needs features=None")
-        return MatrixEncoder(sequence.shape[1], NO_IDS)
-    token = sequence[0]
-    n_columns = len(token) if isinstance(token, tuple | list) else 1
-    if isinstance(features, Templates):
-        if not isinstance(token, str | tuple | list):
-            raise inputs.wrong_token(token, len(features.names), number, 0)
-        return TemplateEncoder(features, n_columns)
-    if features == "attributes" or isinstance(token, Mapping | Set):
-        return AttributeEncoder(Texts.of([]), {})
-    is_numbers = isinstance(token, list | tuple | np.ndarray) and len(token) and isinstance(token[0], Real)
-    if is_numbers:
-        return MatrixEncoder(len(token), NO_IDS)
-    if isinstance(token, list):
-        raise ValueError(
-            f"{inputs.place(number, 0)} is a list, which could be attributes or raw columns. Pass "
-            'features="attributes" for the first, and features=Templates(...) or tuples for the second'
-        )
-    if not isinstance(token, str | tuple) or not 0 < n_columns <= MAX_COLUMNS:
-        raise ValueError(
-            f"{inputs.place(number, 0)} is {reprlib.repr(token)}, but a token is a str, a tuple of up to "
-            f"{MAX_COLUMNS} str, or a dict. {inputs.SHAPE_HINT}"
-        )
-    return TemplateEncoder(default_templates(n_columns), n_columns)

@@ -63,7 +63,12 @@ class Templates:
     def from_file(
         cls, path: str | os.PathLike[str], *, lexicons: Mapping[str, Iterable[str]] | None = None
     ) -> "Templates":
-        """Reads one template a line, after an optional line "names: word pos". A comment begins its line with #."""
+        """Reads one template a line, after an optional line "names: word pos". A comment begins its line with #.
+
+        It also reads the template files of CRF++ and Wapiti.
+        """
+        from .macros import MacroTemplates, has_macros
+
         try:
             text = Path(path).read_text(encoding="utf-8-sig")
         except UnicodeDecodeError as error:
@@ -75,6 +80,8 @@ class Templates:
         has_names = bool(lines) and lines[0][1].startswith("names:")
         if len(lines) == has_names:
             raise ValueError(f"{path}: there are no templates")
+        if any(has_macros(line) for _, line in lines) and not has_names:
+            return MacroTemplates._from_lines(lines)
         self = cls.__new__(cls)
         try:
             self._declare(lines[0][1].removeprefix("names:").split() if has_names else None, lexicons)

@@ -47,6 +47,7 @@ class Corpus(NamedTuple):
     choice_starts: Array  # sets + 1, int64
     choices: Array  # int32: each set's labels, ascending
     importance: Array  # B, float64
+    free_steps: Array | None = None  # L x L, bool: the transitions that are learnt. None is all; the others stay 0
 
 
 class Support(NamedTuple):
@@ -134,11 +135,22 @@ class Program(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """A mini-batch update: see csrc/descent.h."""
+    """A mini-batch update: see csrc/kernels/descent.h."""
 
     c1: float
     c2: float
     adam: tuple[float, float, float] | None  # beta1, beta2, epsilon
+
+
+class MarginRule(NamedTuple):
+    """A step after a wrong path: see csrc/kernels/margin.h."""
+
+    is_perceptron: bool = False
+    averaging: bool = False
+    power: float = 1  # the cost of n wrong labels is n ** power
+    cap: float = np.inf
+    slack: float = 0
+    variance: float = 0  # AROW's at the start, and 0 for the others
 
 
 class Moments(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Literal, Protocol
 
-from .arrays import Array, Batch, Corpus, Lattice, Layout, Moments, Program, Rule, Structure, Table, Texts
+from .arrays import Array, Batch, Corpus, Lattice, Layout, MarginRule, Moments, Program, Rule, Structure, Table, Texts
 
 
 class Parsed(Protocol):
@@ -44,8 +44,10 @@ class Tagger(Protocol):
     def lattice(self, parsed: Parsed) -> Lattice:
         """The scores, with -inf for all that the constraints forbid."""
 
-    def tag(self, sequence: Any) -> list[Any] | None:
-        """Reads, decodes and names in one call. None if no path is allowed."""
+    def tag(self, sequence: Any, kept: Parsed | None = None) -> list[Any] | None:
+        """Reads, decodes and names in one call. None if no path is allowed.
+
+        `kept`, which the reader made and no other thread may be using, is overwritten with the sequence."""
 
 
 class Loss(Protocol):
@@ -79,6 +81,13 @@ class DualAscent(Learner, Protocol):
 
     def shift(self, amounts: Array) -> None:
         """Adds to the surplus of each weight."""
+
+
+class Margin(Learner, Protocol):
+    """See csrc/kernels/margin.h. With averaging, `store` gives the average."""
+
+    def steps(self, sequences: Array) -> float:
+        """Returns the loss met on the way."""
 
 
 class Backend(Protocol):
@@ -128,6 +137,8 @@ class Backend(Protocol):
 
     def dual_ascent(self, structure: Structure, corpus: Corpus, c1: float, gains: Array) -> DualAscent:
         """`gains` is 1 / (2 c2) for each attribute, and last for the transitions."""
+
+    def margin(self, structure: Structure, corpus: Corpus, weights: Array, rule: MarginRule) -> Margin: ...
 
     # The vector work of L-BFGS, as in csrc/kernels/quasi_newton.h. Sizes are multiples of 16.
 

@@ -1,6 +1,7 @@
-"""Settings for the `algorithm` of an estimator. Each optimiser minimises the same objective."""
+"""Settings for the `algorithm` of an estimator."""
 
 from ._lbfgs import LBFGS
+from ._margin import AROW, PassiveAggressive
 from ._stochastic import SGD, Adam
 
-__all__ = ["LBFGS", "SGD", "Adam"]
+__all__ = ["AROW", "LBFGS", "SGD", "Adam", "PassiveAggressive"]

@@ -68,7 +68,7 @@ class ChainProblem:
     def suits_dual(self) -> bool:
         n_labels = self.structure.n_labels
         n_bytes = 4 * n_labels * (len(self.corpus.gold) + len(self.costs) * (n_labels + 15))
-        applies = not self.structure.edges and not len(self.corpus.choices)
+        applies = not self.structure.edges and not len(self.corpus.choices) and self.corpus.free_steps is None
         return applies and self.unit is None and n_labels <= DUAL_LABELS and n_bytes <= DUAL_BYTES
 
     def dual_ascent(self, c1: float, gains: Array) -> DualAscent:

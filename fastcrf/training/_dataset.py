@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _kernels, _lattices
-from .._features.encoders import NO_IDS
+from .._features.encoders import NO_IDS, Encoder
 from .._features.templates import Templates
 from .._kernels.arrays import Array, Batch, Constraints, Corpus, Lattice, Structure, Support, owners_of
 from .._kernels.inputs import place
@@ -14,7 +14,7 @@ from .._kernels.reference.linear import gold_barrier
 from .._labels import Label, LabelCoder
 from .._parameters import Parameters, constraints_of
 from ._reading import Examples
-from ._support import Arrangement, arrange, keys_of, seen_labels, seen_steps
+from ._support import Arrangement, arrange, find_pairs, keys_of, masses, seen_labels, seen_steps
 
 
 class Recipe(NamedTuple):
@@ -22,6 +22,8 @@ class Recipe(NamedTuple):
     min_count: int
     all_states: bool
     scheme: str | None
+    all_transitions: bool = True  # or only those in the data
+    min_mass: float = 0  # of a weight: the sum of |value| over the tokens where it is seen
 
 
 class Dataset(NamedTuple):
@@ -31,6 +33,7 @@ class Dataset(NamedTuple):
     group_counts: Array  # the states' attributes, the edges', and last the transitions
     old_weights: Array  # where each weight of the earlier model is now
     old_groups: Array  # likewise for its groups
+    new_ids: Array  # each of the first encoder's state attributes in start.encoder, or -1
 
 
 def _check_scheme(corpus: Corpus, labels: tuple[Label, ...], scheme: str, allowed: Constraints) -> None:
@@ -103,7 +106,23 @@ def build_dataset(X: Any, y: Any, sample_weight: Any, recipe: Recipe, earlier: P
     encoder = (
         earlier.encoder.restore(earlier.encoder.contents()) if earlier else examples.choose_encoder(recipe.features)
     )
-    labels, corpus = read_corpus(examples, examples.encode(encoder))
+    return arrange_dataset(encoder, *read_corpus(examples, examples.encode(encoder)), recipe, earlier)
+
+
+def _free_steps(encoder: Encoder, corpus: Corpus, n_labels: int, recipe: Recipe) -> Array | None:
+    if not encoder.has_transitions:
+        return np.zeros((n_labels, n_labels), bool)
+    if recipe.all_transitions:
+        return None
+    followers = np.flatnonzero(np.diff(owners_of(corpus.batch.bounds)) == 0) + 1
+    counts = np.bincount(seen_steps(corpus, followers, n_labels)[1], minlength=n_labels**2)
+    return counts.reshape(n_labels, n_labels) >= max(recipe.min_mass, 1)
+
+
+def arrange_dataset(
+    encoder: Encoder, labels: tuple[Label, ...], corpus: Corpus, recipe: Recipe, earlier: Parameters | None = None
+) -> Dataset:
+    """Renumbers the corpus's entries in place."""
     n, batch, old = len(labels), corpus.batch, _Earlier(earlier, labels)
     constraints = constraints_of(labels, recipe.scheme)
     if recipe.scheme and constraints:
@@ -115,7 +134,11 @@ def build_dataset(X: Any, y: Any, sample_weight: Any, recipe: Recipe, earlier: P
             if recipe.all_states or encoder.all_states
             else lambda first, last: seen(corpus, np.arange(first, last), n)
         )
-        return arrange(entries, shown, n ** (part + 1), recipe.min_count, old.keys[part], old.sizes[part], pinned)
+        n_columns = n ** (part + 1)
+        keys = old.keys[part] if shown is None else find_pairs(entries, shown, n_columns, old.keys[part])
+        if recipe.min_mass:
+            keys = keys[masses(entries, corpus.gold, n_columns, keys) >= recipe.min_mass]
+        return arrange(entries, keys, shown is None, n_columns, recipe.min_count, old.sizes[part], pinned)
 
     parts = [arrange_part(0, batch.states, seen_labels, encoder.block_ids())]
     if batch.edges and len((edges := arrange_part(1, batch.edges, seen_steps, NO_IDS)).order):
@@ -123,7 +146,8 @@ def build_dataset(X: Any, y: Any, sample_weight: Any, recipe: Recipe, earlier: P
     has_edges = len(parts) == 2
     structure = Structure(n, parts[0].support, parts[1].support if has_edges else None, constraints)
     encoder = encoder.select(parts[0].order, parts[1].order if has_edges else NO_IDS)
-    corpus = corpus._replace(batch=Batch(batch.bounds, *(part.entries for part in parts)))
+    free_steps = _free_steps(encoder, corpus, n, recipe)
+    corpus = corpus._replace(batch=Batch(batch.bounds, *(part.entries for part in parts)), free_steps=free_steps)
 
     weights, (old_weights, old_groups) = np.zeros(structure.size, np.float32), old.locate(parts, structure)
     if earlier:
@@ -134,4 +158,4 @@ def build_dataset(X: Any, y: Any, sample_weight: Any, recipe: Recipe, earlier: P
         unit = np.concatenate([*units, np.ones(n * n)], dtype=np.float32)
     counts = np.concatenate([*(part.counts for part in parts), [len(batch.bounds) - 1]])
     start = Parameters(encoder, labels, recipe.scheme, structure, weights)
-    return Dataset(start, corpus, unit, counts, old_weights, old_groups)
+    return Dataset(start, corpus, unit, counts, old_weights, old_groups, parts[0].rank)

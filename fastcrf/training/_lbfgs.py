@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,8 +85,9 @@ class Curvature:
 class Search:
     """Works on x = weights / unit, so that no feature's scale swamps the others'."""
 
-    def __init__(self, problem: Problem, penalty: Penalty, start: Array) -> None:
+    def __init__(self, problem: Problem, penalty: Penalty, start: Array, max_trials: int = MAX_TRIALS) -> None:
         self.problem, self.penalty, self.kernels = problem, penalty, _kernels.current()
+        self.max_trials = max_trials
         size = -(-problem.size // 16) * 16
         self.point, self.gradient, self.slope, self.direction, self.trial, self.trial_gradient = aligned_zeros(6, size)
         self.unit = None if problem.unit is None else np.pad(problem.unit, (0, size - problem.size), constant_values=1)
@@ -111,19 +113,32 @@ class Search:
         self.gradient, self.trial_gradient = self.trial_gradient, self.gradient
         self.kernels.penalised_slope(self.point, self.gradient, *self.penalty, self.unit, self.slope)
 
-    def backtrack(self, step: float) -> bool:
-        """Moves along the direction, unless no step there lowers the objective."""
-        for _ in range(MAX_TRIALS):
+    def backtrack(self, step: float) -> tuple[int, float] | None:
+        """Moves along the direction, and returns the trials and the step. None if no step lowers the objective."""
+        for n_trials in range(1, self.max_trials + 1):
             value, foretold = self.try_step(step)
             if value < self.value + SUFFICIENT_DECREASE * min(foretold, 0):
                 self.value = value
                 self.accept()
-                return True
+                return n_trials, step
             if -foretold < ROUNDING**2 * abs(self.value):
                 break
             excess = value - self.value - foretold  # over the tangent: it places the lowest point of a parabola
             step *= min(max(-foretold / (2 * excess), 0.1), 0.5) if excess > 0 else 0.1
-        return False
+        return None
+
+    def iterate(self, memory: int) -> Iterator[tuple[int, float]]:
+        """Yields each line search's result. Ends when, even straight down the slope, float32 can tell no gain."""
+        curvature = Curvature(memory, len(self.point))
+        while True:
+            descent = curvature.direction(self.slope, self.penalty.c1 > 0, self.direction)
+            if descent < 0 and (found := self.backtrack(1 if curvature.slots else 1 / math.sqrt(-descent))):
+                yield found
+                curvature.remember((self.trial, self.point), (self.trial_gradient, self.gradient), self.slope)
+            elif curvature.slots:
+                curvature.forget()
+            else:
+                return
 
     def is_credible(self) -> bool:
         """With huge feature values, a stall proves nothing. The slope must also bound what is left to gain."""
@@ -138,18 +153,13 @@ def minimise(
     problem: Problem, penalty: Penalty, start: Array, settings: LBFGS, tol: float | None, observe: Observer
 ) -> Outcome:
     search = Search(problem, penalty, start)
-    curvature, values = Curvature(settings.memory, len(search.point)), [search.value]
-    while not has_stalled(values, WINDOW, DEFAULT_TOL if tol is None else tol):
-        descent = curvature.direction(search.slope, penalty.c1 > 0, search.direction)
-        if descent < 0 and search.backtrack(1 if curvature.slots else 1 / math.sqrt(-descent)):
-            curvature.remember((search.trial, search.point), (search.trial_gradient, search.gradient), search.slope)
-            values.append(search.value)
-            if observe("lbfgs", search.value, search.weights):
-                return Outcome(search.weights(), False)
-        elif curvature.slots:
-            curvature.forget()
-        else:  # even straight down the slope, nothing is gained that float32 can tell
-            if len(values) == 1:
-                observe("lbfgs", search.value, search.weights)
+    values = [search.value]
+    for _ in search.iterate(settings.memory):
+        values.append(search.value)
+        if observe("lbfgs", search.value, search.weights):
+            return Outcome(search.weights(), False)
+        if has_stalled(values, WINDOW, DEFAULT_TOL if tol is None else tol):
             break
+    if len(values) == 1:
+        observe("lbfgs", search.value, search.weights)
     return Outcome(search.weights(), math.isfinite(search.value) and search.is_credible())

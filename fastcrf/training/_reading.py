@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from .. import _labels
-from .._features.encoders import Encoder, new_encoder
+from .._features.choice import new_encoder
+from .._features.encoders import Encoder
 from .._features.templates import Templates
 from .._kernels import inputs
 from .._kernels.arrays import MAX_VALUE, Batch, Entries, bounds_of

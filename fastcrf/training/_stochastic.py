@@ -82,15 +82,19 @@ class Epochs:
 
     def run(self, epochs_done: float, random: np.random.Generator) -> Array:
         """Makes one pass, and returns the weights."""
-        order, size = random.permutation(len(self.problem.costs)), self.batch_size
+        return self.visit(random.permutation(len(self.problem.costs)), epochs_done)[1]
+
+    def visit(self, order: Array, epochs_done: float) -> tuple[float, Array]:
+        """Returns the loss met on the way, and the weights."""
+        size, loss = self.batch_size, 0.0
         firsts = np.arange(0, len(order), size)
         rates = self.settings.learning_rate / (
-            1 + self.settings.decay * (epochs_done + self.portion * firsts / len(order))
+            1 + self.settings.decay * (epochs_done + self.portion * firsts / len(self.problem.costs))
         )
         rates /= size if isinstance(self.settings, SGD) else 1
         work = bounds_of(np.add.reduceat(self.problem.costs[order], firsts))
         for first, last in pairwise(cut_runs(work, SLICE_WORK)):
-            self.descent.steps(order[first * size : last * size], size, rates[first:last])
+            loss += self.descent.steps(order[first * size : last * size], size, rates[first:last])
         step = float(rates.mean()) * self.portion
         self.absent_weights = shrink(self.absent_weights, step * self.penalty.c1) / (1 + 2 * step * self.penalty.c2)
         weights = np.empty(self.problem.size, np.float32)
@@ -98,7 +102,7 @@ class Epochs:
         weights[self.absent] = self.absent_weights
         if not np.abs(weights).max() < 1e9:
             raise ValueError("training diverged: lower the learning_rate, scale the features, or use another algorithm")
-        return weights
+        return loss, weights
 
 
 def minimise(

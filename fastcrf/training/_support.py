@@ -58,7 +58,7 @@ def _distinct(keys: Array) -> Array:
     return keys[np.append(True, keys[1:] != keys[:-1])[: len(keys)]]
 
 
-def _find_pairs(entries: Entries, seen: Seen, n_columns: int, known: Array) -> Array:
+def find_pairs(entries: Entries, seen: Seen, n_columns: int, known: Array) -> Array:
     """The sorted keys attribute * n_columns + column, of all that were seen together or are known."""
     found = [known]
     for first, last, listed in _slices(entries):
@@ -74,6 +74,16 @@ def _find_pairs(entries: Entries, seen: Seen, n_columns: int, known: Array) -> A
             found = [_distinct(np.concatenate(found))]
     keys = _distinct(np.concatenate(found))
     return keys[np.searchsorted(keys, 0) :]  # the id -1 stands for no attribute
+
+
+def masses(entries: Entries, gold: Array, n_labels: int, keys: Array) -> Array:
+    """For each of `find_pairs`'s keys under full labels, the sum of |value| over its occurrences."""
+    totals = np.zeros(len(keys))
+    for first, last, listed in _slices(entries):
+        labels = np.repeat(gold[first:last], np.diff(entries.offsets[first : last + 1]))
+        places = np.searchsorted(keys, entries.ids[listed] * np.int64(n_labels) + labels)
+        np.add.at(totals, places, 1.0 if entries.values is None else np.abs(entries.values[listed], dtype=float))
+    return totals
 
 
 def _renumber(entries: Entries, rank: Array) -> Entries:
@@ -110,15 +120,14 @@ def _units(entries: Entries, support: Support) -> Array | None:
 
 
 def arrange(
-    entries: Entries, seen: Seen | None, n_columns: int, min_count: int, old_keys: Array, n_old: int, pinned: Array
+    entries: Entries, keys: Array, all_full: bool, n_columns: int, min_count: int, n_old: int, pinned: Array
 ) -> Arrangement:
-    """With `seen` None, an attribute has a weight for every column. So do the `pinned` ones, which stay first.
-    The first `n_old` attributes are an earlier model's, and keep its weights, which are at `old_keys`."""
+    """An attribute has weights at its `keys`, or if `all_full` in every column. So do the `pinned` ones, which stay
+    first. The first `n_old` attributes are an earlier model's, and are kept however rare."""
     n_attributes = max(int(entries.ids.max(initial=-1)) + 1, n_old)
     counts = _count(entries, n_attributes)
-    keys = old_keys if seen is None else _find_pairs(entries, seen, n_columns, old_keys)
     key_starts = bounds_of(np.bincount(keys // n_columns, minlength=n_attributes))
-    is_full = np.full(n_attributes, seen is None)
+    is_full = np.full(n_attributes, all_full)
     is_full[pinned] = True
     sizes = np.where(is_full, n_columns, np.diff(key_starts))
     is_kept = ((counts >= min_count) | (np.arange(n_attributes) < n_old)) & (sizes > 0)

@@ -70,6 +70,11 @@ cdef class Backend:
     def dual_ascent(self, structure, corpus, c1, gains):
         return DualAscent(Weights.of(self.kernels, structure, True), corpus, c1, gains)
 
+    def margin(self, structure, corpus, weights, rule):
+        cdef Weights loaded = Weights.of(self.kernels, structure, False)
+        loaded.load(weights)
+        return Margin(loaded, corpus, rule)
+
     def line_point(self, origin, direction, slope, float step, float c1, float c2, unit, point):
         cdef int64_t size = len(point)
         cdef fcrf_penalty penalty = penalty_of(c1, c2, unit, size)

@@ -32,6 +32,7 @@ cdef extern from "fastcrf.h" nogil:
         const int64_t *choice_starts
         const int32_t *choices
         const double *importance
+        const uint8_t *free_steps
     ctypedef struct fcrf_gradient:
         fcrf_rows states, edges
         double *transitions
@@ -68,6 +69,17 @@ cdef extern from "fastcrf.h" nogil:
         int32_t *counts
         int32_t *distinct
         int64_t n_attributes
+    ctypedef struct fcrf_change:
+        pass
+    ctypedef struct fcrf_margin:
+        int is_perceptron
+        double power, cap, slack, n_seen
+        int64_t first_edge, first_transition
+        double *variances
+        double *lags
+        uint32_t *place_of
+        fcrf_change *changes
+        int32_t *path
     ctypedef struct fcrf_penalty:
         float c1, c2
         const float *unit
@@ -88,6 +100,8 @@ cdef extern from "fastcrf.h" nogil:
                              const int64_t *, int64_t) noexcept nogil
         void (*descend_transitions)(fcrf_transitions *, double *, const fcrf_moments *, const fcrf_rule *,
                                     float) noexcept nogil
+        double (*margin_steps)(fcrf_weights *, const fcrf_corpus *, const int64_t *, int64_t, fcrf_margin *,
+                               fcrf_workspace *) noexcept nogil
         void (*line_point)(const float *, const float *, const float *, float, const fcrf_penalty *, int64_t, float *,
                            double *) noexcept nogil
         void (*penalised_slope)(const float *, float *, const fcrf_penalty *, int64_t, float *) noexcept nogil

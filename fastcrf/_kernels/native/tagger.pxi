@@ -101,10 +101,10 @@ cdef class Tagger:
         self.give_back(scratch)
         return result
 
-    def tag(self, sequence):
+    def tag(self, sequence, Parsed kept=None):
         require(self.reader is not None, "nothing to read with")
         cdef Scratch scratch = self.borrow()
-        cdef Parsed parsed = scratch.parsed
+        cdef Parsed parsed = scratch.parsed if kept is None else self.accept(kept, scratch)
         parsed.clear()
         prefetch_items(<PyObject *>sequence)
         self.reader.add_sequence(parsed, sequence)

@@ -33,6 +33,8 @@ cdef class Trainer:
         self.corpus.choice_starts = self.memory.hold_bounds(corpus.choice_starts, len(corpus.choices))
         self.corpus.choices = self.memory.hold_indices(corpus.choices, 0, weights.n_labels)
         self.corpus.importance = <double *>self.memory.hold(corpus.importance, np.float64, self.n_sequences)
+        if corpus.free_steps is not None:
+            self.corpus.free_steps = <uint8_t *>self.memory.hold(corpus.free_steps, np.bool_, weights.n_labels * weights.n_labels)
 
     cdef const int64_t *checked(self, const int64_t[::1] sequences) except? NULL:
         cdef int64_t s

@@ -23,6 +23,7 @@ class ReferenceBackend:
     loss = linear.Loss
     descent = staticmethod(learners.chain_descent)
     dual_ascent = learners.DualAscent
+    margin = learners.Margin
     line_point = staticmethod(learners.line_point)
     penalised_slope = staticmethod(learners.penalised_slope)
     dot_rows = staticmethod(learners.dot_rows)

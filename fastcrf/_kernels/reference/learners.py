@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Corpus, Moments, Rule, Structure, gather_runs
+from ..arrays import Array, Corpus, MarginRule, Moments, Rule, Structure, gather_runs
 from . import lattice as inference
 from . import linear
 
@@ -132,6 +132,48 @@ class DualAscent:
 
     def store(self, weights: Array) -> None:
         weights[: len(self.weights)] = self.weights
+
+
+class Margin:
+    def __init__(self, structure: Structure, corpus: Corpus, weights: Array, rule: MarginRule) -> None:
+        self.structure, self.corpus, self.rule = structure, corpus, rule
+        self.weights = weights[: structure.size].astype(np.float64)
+        self.variances = np.full(structure.size, float(rule.variance or 1))
+        self.total, self.n_totalled = self.weights.copy(), 1
+
+    def steps(self, sequences: Array) -> float:
+        loss = 0.0
+        for sequence in sequences:
+            if (importance := self.corpus.importance[sequence]) and np.diff(self.corpus.batch.bounds)[sequence]:
+                loss += importance * self.step(sequence, importance)
+                self.total, self.n_totalled = self.total + self.weights, self.n_totalled + 1
+        return float(loss)
+
+    def step(self, sequence: int, importance: float) -> float:
+        rule, batch, one_hot = self.rule, self.corpus.batch, np.eye(self.structure.n_labels)
+        lattice, states, edges = linear.score(self.structure, self.weights, batch, np.array([sequence]))
+        gold = one_hot[self.corpus.gold[batch.bounds[sequence] : batch.bounds[sequence + 1]]]
+        best = one_hot[inference.top_k(lattice, 1)[0]]
+        if not (n_wrong := (gold > best).sum()):
+            return 0
+        pairs = gold[:-1, :, None] * gold[1:, None] - best[:-1, :, None] * best[1:, None]
+        state_part, edge_part, transition_part = self.structure.split(change := np.zeros(self.structure.size))
+        states.add_gradient(gold - best, state_part)
+        if edges:
+            edges.add_gradient(np.insert(pairs, 0, 0, axis=0), edge_part)
+        transition_part += pairs.sum(axis=0) * (1 if self.corpus.free_steps is None else self.corpus.free_steps)
+        if rule.is_perceptron:
+            self.weights += importance * change
+            return n_wrong / len(gold)
+        loss, slack = n_wrong**rule.power - change @ self.weights, rule.slack / importance
+        if norm := change**2 @ self.variances:
+            self.weights += min(importance * rule.cap, loss / (norm + slack)) * self.variances * change
+        if rule.variance:
+            self.variances = 1 / (1 / self.variances + change**2 / slack)
+        return loss
+
+    def store(self, weights: Array) -> None:
+        weights[: len(self.weights)] = self.total / self.n_totalled if self.rule.averaging else self.weights
 
 
 def line_point(

@@ -99,7 +99,7 @@ def add_gradient(
         states.add_gradient(residuals, state_part)
         if edges:
             edges.add_gradient(pairs, edge_part)
-        transition_part += pairs.sum(axis=0)
+        transition_part += pairs.sum(axis=0) * (1 if corpus.free_steps is None else corpus.free_steps)
     return loss
 
 
@@ -132,6 +132,9 @@ class Tagger:
     def decode(self, parsed: Any) -> Array:
         return inference.top_k(self.lattice(parsed), 1)[0]
 
-    def tag(self, sequence: Any) -> list[Any] | None:
-        path = self.decode(self.reader.read(iter([sequence]), 0, 1, False)).tolist()
+    def tag(self, sequence: Any, kept: Any = None) -> list[Any] | None:
+        parsed = self.reader.read(iter([sequence]), 0, 1, False)
+        if kept is not None:
+            kept.sequences[:] = parsed.sequences
+        path = self.decode(parsed).tolist()
         return None if -1 in path else [self.labels[label] for label in path]

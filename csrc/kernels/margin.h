@@ -1,0 +1,92 @@
+/* Trainers that learn from Viterbi's mistakes. With change = the gold path's counts minus the best path's:
+ *
+ *   perceptron          w += change
+ *   passive-aggressive  w += change * min(cap, loss / (|change|^2 + slack))     (Crammer and others, 2006)
+ *   AROW                the same, with each change scaled by its weight's variance, which then shrinks
+ *
+ * loss = the best path's lead + a cost for its wrong labels. Only the tokens where the paths differ are visited. */
+
+INLINE void note_change(fcrf_margin *margin, int64_t index, float *weight, double amount) {
+    if (!margin->place_of[index]) {
+        margin->changes[margin->n_changes] = (fcrf_change){index, weight, 0};
+        margin->place_of[index] = ++margin->n_changes;
+    }
+    margin->changes[margin->place_of[index] - 1].amount += amount;
+}
+
+/* For each attribute of a token that has a weight in this column. `base` is the index of the rows' first weight. */
+static void note_column(fcrf_margin *margin, const fcrf_rows *rows, int64_t base, const fcrf_entries *entries,
+                        int64_t token, int64_t column, double sign) {
+    for (int64_t k = entries->offsets[token]; k < entries->offsets[token + 1]; k++) {
+        const int64_t id = entries->ids[k];
+        int64_t m = rows->starts[id], left = rows->starts[id + 1] - m;
+        for (; left > 1; left -= left / 2) m += rows->columns[m + left / 2] <= column ? left / 2 : 0;
+        if (left && rows->columns[m] == column)
+            note_change(margin, base + m, id < rows->n_dense ? rows->dense + id * rows->stride + column : rows->sparse + m,
+                        entries->values ? sign * entries->values[k] : sign);
+    }
+}
+
+/* The counts of `path` wherever it parts from `other`. */
+static void note_path(fcrf_margin *margin, const fcrf_weights *weights, const fcrf_corpus *corpus, int64_t first,
+                      int64_t length, const int32_t *path, const int32_t *other, double sign) {
+    const int64_t n_labels = weights->transitions.n_labels, stride = weights->transitions.stride;
+    for (int64_t t = 0; t < length; t++) {
+        if (path[t] != other[t]) note_column(margin, &weights->states, 0, &corpus->states, first + t, path[t], sign);
+        if (t == 0 || (path[t] == other[t] && path[t - 1] == other[t - 1])) continue;
+        const int64_t step = path[t - 1] * n_labels + path[t], cell = path[t - 1] * stride + path[t];
+        if (!corpus->free_steps || corpus->free_steps[step])
+            note_change(margin, margin->first_transition + step, weights->transitions.scores + cell, sign);
+        if (weights->edges.stride)
+            note_column(margin, &weights->edges, margin->first_edge, &corpus->edges, first + t, cell, sign);
+    }
+}
+
+/* Applies the noted changes, forgets them, and returns the loss. A cost of 0 is the perceptron. */
+static double apply_changes(fcrf_margin *margin, double cost, double importance) {
+    const double slack = margin->slack / importance;
+    double loss = cost, norm = 0;
+    for (const fcrf_change *change = margin->changes; change < margin->changes + margin->n_changes; change++) {
+        loss -= change->amount * *change->weight;
+        norm += change->amount * change->amount * (margin->variances ? margin->variances[change->index] : 1);
+    }
+    const double step = cost == 0 ? importance : norm > 0 ? fmin(importance * margin->cap, loss / (norm + slack)) : 0;
+    for (const fcrf_change *change = margin->changes; change < margin->changes + margin->n_changes; change++) {
+        double move = step * change->amount;
+        if (margin->variances) {
+            double *variance = margin->variances + change->index;
+            move *= *variance;
+            *variance /= 1 + *variance * change->amount * change->amount / slack;
+        }
+        *change->weight += (float)move;
+        if (margin->lags) margin->lags[change->index] += margin->n_seen * move;
+        margin->place_of[change->index] = 0;
+    }
+    margin->n_changes = 0;
+    return loss;
+}
+
+/* One step on each listed sequence, in turn. The corpus has full labels. Returns the loss met on the way. */
+static double margin_steps(fcrf_weights *weights, const fcrf_corpus *corpus, const int64_t *sequences, int64_t count,
+                           fcrf_margin *margin, fcrf_workspace *workspace) {
+    double total = 0;
+    for (int64_t s = 0; s < count; s++) {
+        const int64_t first = corpus->bounds[sequences[s]], length = corpus->bounds[sequences[s] + 1] - first;
+        const double importance = corpus->importance[sequences[s]];
+        const int32_t *gold = corpus->gold + first;
+        if (length == 0 || importance == 0) continue;
+        margin->n_seen++;
+        if (!viterbi(score_sequence(weights, corpus, first, length, 0, workspace), length, workspace, margin->path))
+            return NAN;
+        double n_wrong = 0;
+        for (int64_t t = 0; t < length; t++) n_wrong += margin->path[t] != gold[t];
+        if (n_wrong == 0) continue;
+        note_path(margin, weights, corpus, first, length, gold, margin->path, 1);
+        note_path(margin, weights, corpus, first, length, margin->path, gold, -1);
+        const double loss = apply_changes(margin, margin->is_perceptron ? 0 : pow(n_wrong, margin->power), importance);
+        total += importance * (margin->is_perceptron ? n_wrong / (double)length : loss);
+        prepare(&weights->transitions, 0);
+        memset(workspace->has_gaps, 0, (size_t)weights->transitions.n_labels);
+    }
+    return total;
+}

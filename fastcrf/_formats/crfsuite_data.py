@@ -1,0 +1,77 @@
+r"""CRFsuite's text data: on each line a label and attributes, separated by tabs. `name:value` gives a value, and \: and
+\\ are a colon and a backslash."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .._columns import read_lines
+from .._kernels.arrays import MAX_VALUE
+
+_FIELD = re.compile(r"((?:\\[\\:]|[^:])*+)(?::(.*))?", re.DOTALL)
+_ESCAPE = re.compile(r"\\([\\:])")
+
+
+class Example(NamedTuple):
+    items: list[list[str] | dict[str, float]]
+    labels: list[str]
+    lines: list[int]  # of each item
+    weight: float = 1
+
+
+def _split(field: str) -> tuple[str, str | None]:
+    found = _FIELD.fullmatch(field)
+    assert found
+    return _ESCAPE.sub(r"\1", found[1]), found[2]
+
+
+def _number(text: str, field: str) -> float:
+    try:
+        if abs(value := float(text)) <= MAX_VALUE:
+            return value
+    except ValueError:
+        pass
+    problem = f"what follows the colon is not a number within ±{MAX_VALUE:g}"
+    raise ValueError(rf"in {field[:80]!r}, {problem}; a colon in a name is written \:")
+
+
+def _values(fields: list[str]) -> dict[str, float]:
+    values: dict[str, float] = {}
+    for field in fields:
+        name, value = _split(field) if ":" in field or "\\" in field else (field, None)
+        values[name] = values.get(name, 0) + (_number(value, field) if value else 1)
+    return values
+
+
+def _with_line(example: Example, line: str, number: int, labelled: bool) -> Example:
+    head, *fields = filter(None, line.split("\t"))
+    label, value = _split(head)
+    if label == "@weight" and value and not fields:
+        if (weight := _number(value, head)) < 0:
+            raise ValueError("a sequence's weight cannot be negative")
+        return example._replace(weight=weight)
+    if labelled and (value is not None or label.startswith("@")):
+        raise ValueError(rf"the label {head[:80]!r} begins with @, or has a colon that is not written \:")
+    if not fields and " " in label:
+        raise ValueError("the label and the attributes must be separated by tabs, not spaces")
+    example.items.append(_values(fields) if ":" in line or "\\" in line else fields)
+    example.labels.append(label)
+    example.lines.append(number)
+    return example
+
+
+def read_examples(file: io.BufferedIOBase, name: str, encoding: str, labelled: bool) -> Iterator[Example]:
+    """Unless `labelled`, the first field may be anything."""
+    example = Example([], [], [])
+    for block in read_lines(file, name, encoding):
+        for number, line in enumerate(block.text.decode().split("\n")[:-1], block.first_line):
+            if line.strip(" \t"):
+                try:
+                    example = _with_line(example, line, number, labelled)
+                except ValueError as error:
+                    raise ValueError(f"{name}, line {number}: {error}") from None
+            else:
+                yield from [example] * bool(example.items)
+                example = Example([], [], [])
+    yield from [example] * bool(example.items)
