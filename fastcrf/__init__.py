@@ -39,7 +39,7 @@ __all__ = [
 
 # These wait for their first use, so that a program that only tags never imports scikit-learn or matplotlib.
 _LAZY_NAMES = {"CRF": "._crf", "FunctionCRF": "._function_crf", "check_gradient": ".training._objective"}
-_LAZY_MODULES = ("plot", "training")
+_LAZY_MODULES = ("compat", "plot", "training")
 
 
 def __getattr__(name: str) -> Any:

@@ -7,13 +7,16 @@ from typing import NoReturn
 import click
 
 from .. import __version__, backend
+from .convert import convert
 from .evaluate import evaluate
 from .inspect import inspect
 from .tag import tag
 from .train import train
 
 
-@click.group(commands=[train, tag, evaluate, inspect], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[train, tag, evaluate, inspect, convert], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, message=f"fastcrf %(version)s ({backend()})")
 def commands() -> None:
     """Trains and runs conditional random fields on column files and CoNLL-U."""

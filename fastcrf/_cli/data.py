@@ -5,12 +5,14 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from itertools import islice
 from typing import Any
 
 import click
 
 from .._columns import CONLLU_FIELDS, Column, ColumnFile, Tokens, open_bytes
-from .._features.encoders import ColumnEncoder
+from .._features.encoders import AttributeEncoder, ColumnEncoder
+from .._formats.crfsuite_data import Example, read_examples
 from .._model import Model, load
 from .._schemes import convert_labels
 
@@ -34,6 +36,13 @@ columns_option = click.option(
 )
 label_option = click.option(
     "--label", type=_as_column, metavar="COLUMN", help="The label's column: an index, or a CoNLL-U field."
+)
+format_option = click.option(
+    "--format",
+    type=click.Choice(["columns", "crfsuite"]),
+    default="columns",
+    show_default=True,
+    help="The data's format: a column file or CoNLL-U, or CRFsuite's labels and attributes.",
 )
 encoding_option = click.option("--encoding", default="utf-8", show_default=True, help="The data's encoding.")
 convert_option = click.option(
@@ -61,36 +70,68 @@ def require_tokens(file: ColumnFile) -> None:
         raise ValueError(f"{file.name} has no tokens")
 
 
+def _in_scheme(labels: list[str], scheme: str | None, number: int) -> list[str]:
+    try:
+        return convert_labels([labels], scheme)[0] if scheme else labels
+    except ValueError as error:
+        raise ValueError(str(error).replace("sequence 0", f"sequence {number}", 1)) from None
+
+
 def labelled_sentences(
     file: ColumnFile, columns: list[int], label: int, scheme: str | None
 ) -> Iterator[tuple[Tokens, list[str]]]:
     """With a scheme, the labels are rewritten in it."""
     for number, (tokens, labels) in enumerate(file.sentences(columns, label)):
-        try:
-            yield tokens, convert_labels([labels], scheme)[0] if scheme else labels
-        except ValueError as error:
-            raise ValueError(str(error).replace("sequence 0", f"sequence {number}", 1)) from None
+        yield tokens, _in_scheme(labels, scheme, number)
+
+
+def labelled_examples(path: str, encoding: str, scheme: str | None) -> Iterator[Example]:
+    """Likewise, from CRFsuite's text format."""
+    example = None
+    with open_input(path) as file:
+        for number, example in enumerate(read_examples(file, name_of(path), encoding, labelled=True)):
+            yield example._replace(labels=_in_scheme(example.labels, scheme, number))
+    if example is None:
+        raise ValueError(f"{name_of(path)} has no tokens")
+
+
+def _find_token(path: str, encoding: str, has_columns: bool, sequence: int, token: int) -> str | None:
+    if has_columns:
+        with open_columns(path, encoding) as file:
+            return file.find_token(sequence, token)
+    example = next(islice(labelled_examples(path, encoding, None), sequence, None), None)
+    return example and f"{path}, line {example.lines[token]}"
 
 
 @contextmanager
-def in_file_terms(path: str, encoding: str) -> Iterator[None]:
+def in_file_terms(path: str, encoding: str, has_columns: bool = True) -> Iterator[None]:
     """Rewords an error that names a sequence and token, so that it names the file's line."""
     try:
         yield
     except ValueError as error:
         message = re.sub(r"fastcrf\.convert_labels\(.*\)", "--convert-labels", str(error))
         if (found := re.match(r"sequence (\d+)(?:, token (\d+))?", message)) and os.path.isfile(path):
-            with open_columns(path, encoding) as file:
-                message = (file.find_token(int(found[1]), int(found[2] or 0)) or found[0]) + message[found.end() :]
+            line = _find_token(path, encoding, has_columns, int(found[1]), int(found[2] or 0))
+            message = (line or found[0]) + message[found.end() :]
         raise ValueError(message) from None
 
 
-def load_for_text(path: str) -> tuple[Model, ColumnEncoder]:
+def load_for_text(path: str, format: str, has_column_options: bool) -> tuple[Model, ColumnEncoder | None]:
+    """There is no encoder for a model of attributes, whose data is in CRFsuite's text format."""
     model = load(path)
     encoder = model._parameters.encoder
-    if not isinstance(encoder, ColumnEncoder):
-        raise ValueError(f"{path} was trained on {encoder.kind} input, which only Python can give it, not on columns")
-    return model, encoder
+    if isinstance(encoder, ColumnEncoder):
+        if format == "crfsuite":
+            raise ValueError(f"{path} reads columns, not the attributes of --format crfsuite")
+        return model, encoder
+    if not isinstance(encoder, AttributeEncoder) or encoder.reader.blocks:
+        raise ValueError(f"{path} was trained on arrays, which only Python can give it")
+    if format != "crfsuite" or has_column_options:
+        raise ValueError(
+            f"{path} was trained on attributes, not on columns or text. Give it attributes in CRFsuite's text format, "
+            "with --format crfsuite"
+        )
+    return model, None
 
 
 def _remembered_columns(model: Model, width: int, file: ColumnFile) -> tuple[list[int], int | None] | None:

@@ -2,18 +2,38 @@
 
 import json
 import warnings
+from typing import Any
 
 import click
 
 from .. import metrics
-from .._columns import Column
+from .._columns import Column, Tokens
+from .._model import Model
 from . import data
+
+
+def _read_columns(
+    model: Model,
+    width: int,
+    path: str,
+    encoding: str,
+    columns: list[Column] | None,
+    label: Column | None,
+    scheme: str | None,
+) -> list[tuple[Tokens, list[str]]]:
+    with data.open_columns(path, encoding) as file:
+        data.require_tokens(file)
+        chosen, label_index = data.model_columns(model, width, file, columns, label)
+        if label_index is None:
+            raise ValueError(f"{file.name} seems to have no gold labels. If it does, name their column with --label")
+        return list(data.labelled_sentences(file, chosen, label_index, scheme))
 
 
 @click.command("eval")
 @click.argument("model_path", metavar="MODEL")
 @click.argument("path", metavar="DATA")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as one JSON object.")
+@data.format_option
 @data.columns_option
 @data.label_option
 @data.encoding_option
@@ -23,6 +43,7 @@ def evaluate(
     model_path: str,
     path: str,
     as_json: bool,
+    format: str,
     columns: list[Column] | None,
     label: Column | None,
     encoding: str,
@@ -30,16 +51,16 @@ def evaluate(
     n_jobs: int,
 ) -> None:
     """Score a model against a file's gold labels. Spans follow conlleval."""
-    model, encoder = data.load_for_text(model_path)
+    model, encoder = data.load_for_text(model_path, format, bool(columns) or label is not None)
     scheme = model._parameters.scheme if convert else None
     if convert and not scheme:
         raise ValueError("--convert-labels needs a model that was trained with a scheme")
-    with data.in_file_terms(path, encoding), data.open_columns(path, encoding) as file:
-        data.require_tokens(file)
-        chosen, label_index = data.model_columns(model, encoder.n_columns, file, columns, label)
-        if label_index is None:
-            raise ValueError(f"{file.name} seems to have no gold labels. If it does, name their column with --label")
-        pairs = list(data.labelled_sentences(file, chosen, label_index, scheme))
+    with data.in_file_terms(path, encoding, bool(encoder)):
+        pairs: list[Any] = (
+            _read_columns(model, encoder.n_columns, path, encoding, columns, label, scheme)
+            if encoder
+            else [example[:2] for example in data.labelled_examples(path, encoding, scheme)]
+        )
         predicted = model.predict([tokens for tokens, _ in pairs], n_jobs=n_jobs)
     gold, predicted = [labels for _, labels in pairs], [list(map(str, row)) for row in predicted]
     n_tokens, known = sum(map(len, gold)), set(map(str, model.labels))

@@ -1,29 +1,23 @@
 """fastcrf tag. It works a block at a time, so its memory does not grow with the input."""
 
-import json
 import sys
 from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 import numpy as np
 
 from .. import _kernels
-from .._columns import CONLLU_FIELDS, Block, Column, ColumnFile, Tokens, read_lines
+from .._columns import CONLLU_FIELDS, Block, Column, ColumnFile, read_lines
 from .._features.encoders import ColumnEncoder
+from .._formats.crfsuite_data import Example, read_examples
 from .._kernels.arrays import Array, Table, Texts, bounds_of, encode_text
 from .._lattices import MAX_TOP_K
 from .._model import Model
 from .._threads import map_in_order
-from . import data
-
-
-class Request(NamedTuple):
-    confidence: bool
-    top_k: int | None
-    spans: bool
-    jsonl: bool
+from . import answers, data
+from .answers import Request
 
 
 def _line_ends(table: Table) -> Array:
@@ -45,11 +39,7 @@ class Annotator:
     ) -> None:
         self.model, self.encoder, self.request = model, encoder, request
         self.columns, self.filled, self.separator = columns, filled, separator
-        names = [str(label) for label in model.labels]
-        if not request.jsonl and (
-            broken := [name for name in names if not name or set(name) & {"\n", "\r", "\t", separator}]
-        ):
-            raise ValueError(f"the label {broken[0]!r} would break this file's columns: use --jsonl")
+        names = answers.label_names(model, request, separator)
         self.names = Texts.of([encode_text(name if filled is not None else separator + name) for name in names])
 
     def __call__(self, text: bytes, table: Table, locate: Callable[[int], str]) -> bytes:
@@ -61,9 +51,13 @@ class Annotator:
         if self.request.jsonl or self.request.confidence:
             tokens = kernels.cut(text, cells)
             X = [tokens[first:last] for first, last in pairwise(table.bounds.tolist())]
-            confidences = self.confidences(X, path) if self.request.confidence else []
+            confidences = answers.confidences(self.model, X, path) if self.request.confidence else []
             if self.request.jsonl:
-                return self.records(X, kernels.name_labels(path, table.bounds, self.model.labels), confidences)
+                fields: dict[str, list[Any]] = {"tokens": [[token[0] for token in x] for x in X]}
+                fields["labels"] = kernels.name_labels(path, table.bounds, self.model.labels)
+                if self.request.confidence:
+                    fields["confidence"] = confidences
+                return answers.records(self.model, self.request, X, fields)
         places = _line_ends(table) if self.filled is None else table.spans[:, self.filled]
         if not confidences:
             return kernels.splice(text, places, self.names, path)
@@ -71,15 +65,6 @@ class Annotator:
         choices = np.stack([path, len(self.model.labels) + np.arange(len(path), dtype=np.int32)], axis=1).ravel()
         pieces = Texts.of(self.names.tolist() + notes)
         return kernels.splice(text, np.stack([places, note_places], axis=1).reshape(-1, 2), pieces, choices)
-
-    def confidences(self, X: list[Tokens], path: Array) -> list[list[float]]:
-        chosen, first = [np.zeros(0)], 0
-        for piece in self.model._pieces(X):
-            last = first + piece.bounds[-1]
-            chosen.append(self.model._marginals(piece)[np.arange(last - first), path[first:last]])
-            first = last
-        values = np.concatenate(chosen).round(6).tolist()
-        return [values[first:last] for first, last in pairwise(bounds_of([len(x) for x in X]).tolist())]
 
     def notes(self, text: bytes, table: Table, values: list[float]) -> tuple[Array, list[bytes]]:
         """A further column, or in CoNLL-U an entry of the last field."""
@@ -91,23 +76,6 @@ class Annotator:
             notes.append("|".join([*kept, f"Confidence={value:.4f}"]).encode())
         return table.spans[:, -1], notes
 
-    def records(self, X: list[Tokens], y: list[list[Any]], confidences: list[list[float]]) -> bytes:
-        fields: dict[str, list[Any]] = {"tokens": [[token[0] for token in x] for x in X], "labels": y}
-        if self.request.confidence:
-            fields["confidence"] = confidences
-        if self.request.spans:
-            fields["spans"] = [
-                [{**span._asdict(), "text": " ".join(words[span.start : span.end])} for span in spans]
-                for words, spans in zip(fields["tokens"], self.model.predict_spans(X, n_jobs=1), strict=True)
-            ]
-        if self.request.top_k:
-            fields["top_k"] = [
-                [{"labels": labels, "log_prob": log_prob} for labels, log_prob in ranked]
-                for ranked in self.model.predict_top_k(X, self.request.top_k, n_jobs=1)
-            ]
-        records = (dict(zip(fields, values, strict=True)) for values in zip(*fields.values(), strict=True))
-        return encode_text("".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records))
-
 
 def _as_one_column(lines: bytes) -> tuple[bytes, Table]:
     """A word on each line, and an empty line after each of the input's lines."""
@@ -118,7 +86,24 @@ def _as_one_column(lines: bytes) -> tuple[bytes, Table]:
     return text, Table(spans[spans[:, 0] < spans[:, 1], None], bounds_of([len(words) for words in sentences]), -1)
 
 
-Work = tuple[Callable[[Block], bytes], Iterable[Block]]
+Work = tuple[Callable[[Any], bytes], Iterable[Any]]
+
+
+def _attribute_work(model: Model, request: Request, examples: Iterable[Example]) -> Work:
+    """As CRFsuite does, it writes the labels alone, one a line."""
+    answers.label_names(model, request, "\t")
+
+    def work(example: Example) -> bytes:
+        X, labels = [example.items], model.tag(example.items)
+        fields: dict[str, list[Any]] = {"labels": [labels]}
+        if request.confidence:
+            fields["confidence"] = answers.confidences(model, X, np.array([model._label_numbers[y] for y in labels]))
+            labels = [f"{y}\t{value:.4f}" for y, value in zip(labels, fields["confidence"][0], strict=True)]
+        if request.jsonl:
+            return answers.records(model, request, X, fields)
+        return encode_text("".join(f"{label}\n" for label in labels) + "\n")
+
+    return work, examples
 
 
 def _plain_text_work(model: Model, encoder: ColumnEncoder, request: Request, lines: Iterable[Block], name: str) -> Work:
@@ -167,6 +152,7 @@ def _column_work(
 @click.option("--jsonl", is_flag=True, help="Write a JSON object for each sequence.")
 @click.option("--spans", is_flag=True, help="Write JSON Lines with spans and their probabilities.")
 @click.option("--top-k", type=click.IntRange(1, MAX_TOP_K), metavar="K", help="Write JSON Lines with the K best paths.")
+@data.format_option
 @data.columns_option
 @data.label_option
 @data.encoding_option
@@ -179,6 +165,7 @@ def tag(
     jsonl: bool,
     spans: bool,
     top_k: int | None,
+    format: str,
     columns: list[Column] | None,
     label: Column | None,
     encoding: str,
@@ -190,14 +177,16 @@ def tag(
     """
     if text and (columns or label is not None):
         raise click.UsageError("--text has no columns to choose from")
-    model, encoder = data.load_for_text(model_path)
+    model, encoder = data.load_for_text(model_path, format, text or bool(columns) or label is not None)
     request, name = Request(confidence, top_k, spans, jsonl or spans or bool(top_k)), data.name_of(path)
     with data.open_input(path) as file:
-        if text:
+        if encoder is None:
+            work, blocks = _attribute_work(model, request, read_examples(file, name, encoding, labelled=False))
+        elif text:
             work, blocks = _plain_text_work(model, encoder, request, read_lines(file, name, encoding), name)
         else:
             work, blocks = _column_work(model, encoder, request, ColumnFile(file, name, encoding), columns, label)
         # Threads read ahead, and a program at the other end of a pipe may be waiting for its answer.
-        for output in map_in_order(work, blocks, n_jobs if file.seekable() else 1):
+        for output in map_in_order(work, blocks, n_jobs if encoder and file.seekable() else 1):
             sys.stdout.buffer.write(output)
             sys.stdout.buffer.flush()

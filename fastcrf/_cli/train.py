@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterable
 from itertools import tee
 from operator import itemgetter
 from typing import Any
@@ -34,12 +35,47 @@ def _read_dev(path: str, encoding: str, source: Source, scheme: str | None) -> t
     return [tokens for tokens, _ in pairs], [labels for _, labels in pairs]
 
 
+def _fit(crf: Any, rows: Iterable[Any], n_fields: int, validation: Any) -> None:
+    """Streams rows of (tokens, labels), or of (items, labels, weight)."""
+    crf.fit(*(map(itemgetter(k), copy) for k, copy in enumerate(tee(rows, n_fields))), validation=validation)
+
+
+def _fit_columns(
+    crf: Any,
+    path: str,
+    dev: str | None,
+    encoding: str,
+    scheme: str | None,
+    columns: list[Column] | None,
+    label: Column | None,
+) -> Source:
+    with data.open_columns(path, encoding) as file:
+        data.require_tokens(file)
+        chosen, label_index = file.choose(columns, ... if label is None else label)
+        assert label_index is not None
+        source = Source(file.is_conllu, file.n_columns, tuple(chosen), label_index)
+        validation = _read_dev(dev, encoding, source, scheme) if dev else None
+        with data.in_file_terms(path, encoding):
+            _fit(crf, data.labelled_sentences(file, chosen, label_index, scheme), 2, validation)
+    return source
+
+
+def _fit_attributes(crf: Any, path: str, dev: str | None, encoding: str, scheme: str | None) -> None:
+    validation = None
+    if dev:
+        with data.in_file_terms(dev, encoding, has_columns=False):
+            validation = list(zip(*data.labelled_examples(dev, encoding, scheme), strict=True))[:2]
+    with data.in_file_terms(path, encoding, has_columns=False):
+        _fit(crf, data.labelled_examples(path, encoding, scheme), 3, validation)
+
+
 @click.command()
 @click.argument("path", metavar="DATA")
 @click.option("--output", "-o", required=True, metavar="MODEL", help="Where to save the model.")
 @click.option("--dev", metavar="DATA", help="A validation set, scored after each iteration.")
 @click.option("--templates", metavar="FILE", help="Feature templates, one a line. By default, ones for any language.")
 @click.option("--lexicon", "lexicons", multiple=True, metavar="NAME=FILE", help="Words for member(), one a line.")
+@data.format_option
 @data.columns_option
 @data.label_option
 @data.encoding_option
@@ -62,6 +98,7 @@ def train(
     dev: str | None,
     templates: str | None,
     lexicons: tuple[str, ...],
+    format: str,
     columns: list[Column] | None,
     label: Column | None,
     encoding: str,
@@ -69,7 +106,7 @@ def train(
     quiet: bool,
     **settings: Any,
 ) -> None:
-    """Train a model on a column file or CoNLL-U.
+    """Train a model on a column file, CoNLL-U, or CRFsuite's text format.
 
     By default the label is the last column and the tokens are the others; for CoNLL-U they are upos and form.
     """
@@ -78,6 +115,9 @@ def train(
         ("--convert-labels", convert, "--scheme", settings["scheme"]),
         ("--patience", settings["patience"] is not None, "--dev", dev),
         ("--lexicon", lexicons, "--templates", templates),
+        ("--templates", templates, "--format columns", format == "columns"),
+        ("--columns", columns, "--format columns", format == "columns"),
+        ("--label", label is not None, "--format columns", format == "columns"),
     ):
         if is_given and not value:
             raise click.UsageError(f"{option} needs {needed}")
@@ -90,16 +130,11 @@ def train(
 
     from .._crf import CRF  # the other commands do without scikit-learn
 
-    with data.open_columns(path, encoding) as file:
-        data.require_tokens(file)
-        chosen, label_index = file.choose(columns, ... if label is None else label)
-        assert label_index is not None
-        source = Source(file.is_conllu, file.n_columns, tuple(chosen), label_index)
-        validation = _read_dev(dev, encoding, source, scheme) if dev else None
-        for_tokens, for_labels = tee(data.labelled_sentences(file, chosen, label_index, scheme))
-        crf = CRF(features, verbose=not quiet, **settings)
-        with data.in_file_terms(path, encoding):
-            crf.fit(map(itemgetter(0), for_tokens), map(itemgetter(1), for_labels), validation=validation)
+    crf, source = CRF(features if format == "columns" else "attributes", verbose=not quiet, **settings), None
+    if format == "columns":
+        source = _fit_columns(crf, path, dev, encoding, scheme, columns, label)
+    else:
+        _fit_attributes(crf, path, dev, encoding, scheme)
     parameters = crf.model_._parameters
     Model(parameters, source).save(output)
     if not quiet:

@@ -16,8 +16,8 @@ _ESCAPE = re.compile(r"\\([\\:])")
 class Example(NamedTuple):
     items: list[list[str] | dict[str, float]]
     labels: list[str]
+    weight: float
     lines: list[int]  # of each item
-    weight: float = 1
 
 
 def _split(field: str) -> tuple[str, str | None]:
@@ -63,7 +63,7 @@ def _with_line(example: Example, line: str, number: int, labelled: bool) -> Exam
 
 def read_examples(file: io.BufferedIOBase, name: str, encoding: str, labelled: bool) -> Iterator[Example]:
     """Unless `labelled`, the first field may be anything."""
-    example = Example([], [], [])
+    example = Example([], [], 1, [])
     for block in read_lines(file, name, encoding):
         for number, line in enumerate(block.text.decode().split("\n")[:-1], block.first_line):
             if line.strip(" \t"):
@@ -73,5 +73,5 @@ def read_examples(file: io.BufferedIOBase, name: str, encoding: str, labelled: b
                     raise ValueError(f"{name}, line {number}: {error}") from None
             else:
                 yield from [example] * bool(example.items)
-                example = Example([], [], [])
+                example = Example([], [], 1, [])
     yield from [example] * bool(example.items)

@@ -23,6 +23,7 @@ class Reader(Protocol):
 
 class AttributeReader(Reader, Protocol):
     blocks: dict[bytes, tuple[int, int]]  # each dense block's first id and size
+    follows_crfsuite: bool  # whether a token may be any collection of names, and no value an array
 
     def vocabulary(self) -> Texts: ...
 

@@ -2,7 +2,8 @@
 
 import numbers
 import reprlib
-from collections.abc import Iterable, Mapping, Set
+import warnings
+from collections.abc import Collection, Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -53,8 +54,13 @@ def wrong_token(token: Any, n_columns: int, sequence: int, position: int) -> Val
     )
 
 
-def wrong_item(token: Any, sequence: int, position: int) -> ValueError:
-    return ValueError(
+def other_item(token: Any, follows_crfsuite: bool, sequence: int, position: int) -> list[Any]:
+    """The attributes of a token that is no mapping, list or set."""
+    if follows_crfsuite and isinstance(token, Collection) and getattr(token, "ndim", 1) == 1:
+        if isinstance(token, str) and len(token) > 1:
+            warnings.warn(f"an item is a str, so each of its characters is an attribute. {SHAPE_HINT}", stacklevel=2)
+        return list(token)
+    raise ValueError(
         f"{place(sequence, position)}: this model takes attributes (a dict, or a list or set of str), "
         f"but got {reprlib.repr(token)}. {SHAPE_HINT}"
     )
@@ -79,11 +85,16 @@ def wrong_block(size: int, wanted: int, sequence: int, position: int, key: bytes
     return ValueError(f"{place(sequence, position, key)}: an array of {size} numbers, where others had {wanted}")
 
 
-def as_numbers(value: Any, sequence: int, position: int, key: bytes) -> float | Array:
+def as_numbers(value: Any, follows_crfsuite: bool, sequence: int, position: int, key: bytes) -> float | Array:
     """A checked number, or a dense block as float32."""
     if isinstance(value, numbers.Real | np.bool_):
         if -MAX_VALUE <= (value.item() if isinstance(value, np.generic) else value) <= MAX_VALUE:  # type: ignore[operator]
             return float(value)
+    elif follows_crfsuite:
+        raise ValueError(
+            f"{place(sequence, position, key)}: {reprlib.repr(value)} is not a feature value. Use a str, a number, "
+            "a dict, or a list or set of str. fastcrf.CRF takes arrays too"
+        )
     elif isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "biuf":  # noqa: SIM102
         if not value.size or -MAX_VALUE <= float(value.min()) <= float(value.max()) <= MAX_VALUE:
             return np.ascontiguousarray(value, np.float32)

@@ -32,6 +32,7 @@ cdef inline int close_entry(Parsed parsed, int64_t start, float value) except -1
 cdef class AttributeReader(Reader):
     cdef Strings names
     cdef readonly dict blocks
+    cdef public bint follows_crfsuite
 
     def __init__(self, names, blocks):
         self.names, self.blocks = Strings(names), dict(blocks)
@@ -45,7 +46,7 @@ cdef class AttributeReader(Reader):
             token = <object>PySequence_Fast_ITEMS(listed)[parsed.position]
             prefetch_ahead(listed, parsed.position)
             if not self.add_group(parsed, token, 0):
-                raise inputs.wrong_item(token, parsed.number, parsed.position)
+                self.add_group(parsed, inputs.other_item(token, self.follows_crfsuite, parsed.number, parsed.position), 0)
             parsed.offsets.push(parsed.values.size // 4)
             parsed.position += 1
         return 0
@@ -124,7 +125,7 @@ cdef class AttributeReader(Reader):
             parsed.prefix.size = outer
             return 0
         key = parsed.text.data[start : start + length]
-        numbers = inputs.as_numbers(value, parsed.number, parsed.position, key)
+        numbers = inputs.as_numbers(value, self.follows_crfsuite, parsed.number, parsed.position, key)
         if type(numbers) is float:
             return close_entry(parsed, start, numbers)
         parsed.text.size = start

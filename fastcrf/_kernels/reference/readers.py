@@ -41,13 +41,15 @@ def read_tokens(sequences: Iterator[Any], first: int, limit: int, read: Callable
 
 
 class AttributeReader:
+    follows_crfsuite = False
+
     def __init__(self, names: Texts, blocks: dict[bytes, tuple[int, int]]) -> None:
         self.names, self.blocks = Ids(names.tolist()), dict(blocks)
 
     def read(self, sequences: Iterator[Any], first: int, n_tokens: int, learn: bool) -> Parsed:
         def read_item(token: Any, *place: int) -> list[tuple[bytes, float]]:
             if not isinstance(token, Mapping | Set | list):
-                raise inputs.wrong_item(token, *place)
+                token = inputs.other_item(token, self.follows_crfsuite, *place)
             return list(self.flatten(token, b"", 0, learn, *place))
 
         return read_tokens(sequences, first, n_tokens, read_item)
@@ -67,7 +69,7 @@ class AttributeReader:
                 yield key + b":" + (encode_text(value) if isinstance(value, str) else value), 1.0
             elif isinstance(value, Mapping | Set | list):
                 yield from self.flatten(value, key + b":", depth + 1, learn, sequence, position)
-            elif isinstance(numbers := inputs.as_numbers(value, sequence, position, key), float):
+            elif isinstance(numbers := inputs.as_numbers(value, self.follows_crfsuite, sequence, position, key), float):
                 if learn or np.float32(numbers):
                     yield key, numbers
             elif learn or key in self.blocks:

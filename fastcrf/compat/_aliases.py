@@ -1,0 +1,45 @@
+"""Answers imports of the original packages with ours."""
+
+import importlib
+import importlib.util
+import sys
+import warnings
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+PACKAGES = ("pycrfsuite", "sklearn_crfsuite")
+MOVED = {"pycrfsuite._pycrfsuite": "pycrfsuite", "pycrfsuite._dumpparser": "pycrfsuite._dump"}
+
+
+def _ours(name: str) -> str:
+    return f"{__package__}.{MOVED.get(name, name)}"
+
+
+class _Aliases(MetaPathFinder, Loader):
+    """Imports on demand, so that a program that only tags never waits for scikit-learn."""
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        is_ours = name.partition(".")[0] in PACKAGES and importlib.util.find_spec(_ours(name))
+        return ModuleSpec(name, self) if is_ours else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = importlib.import_module(_ours(module.__name__))
+
+
+_ALIASES = _Aliases()
+
+
+def install() -> None:
+    """From now on, in this process, `pycrfsuite` and `sklearn_crfsuite` import as fastcrf's. Call it before those
+    packages' users are imported."""
+    if _ALIASES in sys.meta_path:
+        return
+    loaded = [name for name in sys.modules if name.partition(".")[0] in PACKAGES]
+    for name in loaded:
+        del sys.modules[name]
+    sys.meta_path.insert(0, _ALIASES)
+    if loaded:
+        problem = f"{min(loaded)} was imported before fastcrf.compat.install()"
+        warnings.warn(f"{problem}, and the modules that imported it still run on CRFsuite", stacklevel=2)

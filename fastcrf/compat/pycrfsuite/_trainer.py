@@ -1,0 +1,164 @@
+"""Trains .crfsuite models."""
+
+import os
+import time
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from ..._formats import crfsuite
+from ..._kernels.arrays import Array
+from ..._storage import check_writable, write_atomically
+from ..._threads import Team, count_threads
+from ...training._chain import ChainProblem, useful_threads
+from ...training._dataset import Dataset
+from . import _algorithms, _log
+from ._data import Data, Labelled
+from ._logparser import TrainLogParser
+from ._parameters import LONG_NAMES, PARAMETERS, Parameter, coerce
+
+
+class BaseTrainer:
+    """`algorithm` is "lbfgs" (the default), "l2sgd", "ap", "pa" or "arow". The log goes to `message`."""
+
+    verbose: bool
+    _data: Data
+    _model: bytes  # the last one trained
+
+    def __new__(cls, *_: Any, **__: Any) -> Self:
+        self = super().__new__(cls)  # as with the original, a subclass need not call __init__
+        self.verbose, self._data = True, Data()
+        BaseTrainer.select(self, "lbfgs")
+        return self
+
+    def __init__(
+        self, algorithm: str | None = None, params: Mapping[str, Any] | None = None, verbose: bool = True
+    ) -> None:
+        if algorithm is not None:
+            self.select(algorithm)
+        self.set_params(params or {})
+        self.verbose = verbose
+
+    def select(self, algorithm: str, type: str = "crf1d") -> None:
+        """Chooses the algorithm, and resets the parameters."""
+        name = LONG_NAMES.get(str(algorithm).lower(), str(algorithm).lower())
+        if name not in PARAMETERS or type != "crf1d":
+            known = ", ".join(PARAMETERS)
+            raise ValueError(f"Bad arguments: algorithm={algorithm!r}, type={type!r}. They are {known}; and crf1d")
+        self._algorithm = name
+        self._settings = {key: parameter.default for key, parameter in PARAMETERS[name].items()}
+
+    def _parameter(self, name: str) -> Parameter:
+        if name not in self._settings:
+            raise ValueError(f"Parameter not found: {name}. {self._algorithm} has {', '.join(self._settings)}")
+        return PARAMETERS[self._algorithm][name]
+
+    def params(self) -> list[str]:
+        return list(self._settings)
+
+    def help(self, name: str) -> str:
+        return self._parameter(name).help
+
+    def get(self, name: str) -> Any:
+        self._parameter(name)
+        return self._settings[name]
+
+    def set(self, name: str, value: Any) -> None:
+        self._settings[name] = coerce(name, self._parameter(name), value)
+
+    def get_params(self) -> dict[str, Any]:
+        return dict(self._settings)
+
+    def set_params(self, params: Mapping[str, Any]) -> None:
+        for name, value in params.items():
+            self.set(name, value)
+
+    def append(self, xseq: Any, yseq: Any, group: int = 0) -> None:
+        """Copies one sequence and its labels into the data."""
+        self._data.append(xseq, yseq, group)
+
+    def clear(self) -> None:
+        """Forgets the data."""
+        self._data = Data()
+
+    def message(self, message: str) -> None:
+        """Receives each line of the log."""
+        if self.verbose:
+            print(message, end="")
+
+    def _say(self, *lines: str) -> None:
+        for line in lines:
+            self.message(f"{line}\n")
+
+    def _before_training(self) -> None:
+        pass
+
+    def train(self, model: str | bytes | os.PathLike[str], holdout: int = -1) -> None:
+        """Writes the model to the path `model`, unless that is "". The group `holdout` is scored, not trained on."""
+        if path := os.fsdecode(model):
+            check_writable(path)
+        self._before_training()
+        dataset, held = self._prepare(holdout)
+        trained = dataset.start._replace(weights=self._optimise(dataset, held))
+        began, self._model = time.perf_counter(), crfsuite.pack(trained)
+        if path:
+            write_atomically(path, self._model)
+        n_active = np.count_nonzero(trained.weights)
+        self._say("Storing the model", f"Number of active features: {n_active} ({_count_features(dataset)})")
+        self._say(f"Seconds required: {time.perf_counter() - began:.3f}", "")
+
+    def _prepare(self, holdout: int) -> tuple[Dataset, Labelled | None]:
+        began, (dataset, held) = time.perf_counter(), self._data.split(holdout, self._settings)
+        on_features = {name: value for name, value in self._settings.items() if name.startswith("feature.")}
+        self._say(*[f"Holdout group: {holdout + 1}", ""] * bool(held), "Feature generation", "type: CRF1d")
+        self._say(*_log.listed(on_features), "....".join(map(str, range(11))))
+        self._say(f"Number of features: {_count_features(dataset)}")
+        self._say(f"Seconds required: {time.perf_counter() - began:.3f}", "", _log.TITLES[self._algorithm])
+        self._say(*_log.listed({name: value for name, value in self._settings.items() if name not in on_features}), "")
+        return dataset, held
+
+    def _optimise(self, dataset: Dataset, held: Labelled | None) -> Array:
+        began = resumed = time.perf_counter()
+        best, heading = dataset.start.weights, "Epoch" if self._algorithm == "l2sgd" else "Iteration"
+        with Team(useful_threads(dataset, count_threads(-1))) as team:
+            steps = _algorithms.iterations(self._algorithm, ChainProblem(dataset, team), best, dict(self._settings))
+            for number, (weights, figures, is_best) in enumerate(steps, 1):
+                best, seconds = weights if is_best else best, time.perf_counter() - resumed
+                self._say(f"***** {heading} #{number} *****", *_log.listed(figures))
+                self._say(f"Seconds required for this iteration: {seconds:.3f}")
+                self._say(*_log.holdout_scores(dataset.start._replace(weights=weights), held) if held else (), "")
+                resumed = time.perf_counter()
+        self._say(f"Total seconds required for training: {time.perf_counter() - began:.3f}", "")
+        return best
+
+
+def _count_features(dataset: Dataset) -> int:
+    free_steps = dataset.corpus.free_steps
+    return dataset.start.structure.size - (0 if free_steps is None else int(np.count_nonzero(~free_steps)))
+
+
+class Trainer(BaseTrainer):
+    """Parses its log into `logparser`. If `verbose`, each event goes to its `on_...` hook, which prints it."""
+
+    logparser: Any = None
+
+    def _before_training(self) -> None:
+        self.logparser = TrainLogParser()
+
+    def message(self, message: str) -> None:
+        parser = self.logparser
+        if (event := parser.feed(message)) and self.verbose:
+            extra = {"featgen_progress": [parser.featgen_percent], "iteration": [parser.last_iteration]}
+            getattr(self, f"on_{event}")(parser.last_log, *extra.get(event, []))
+
+    def _show(self, log: str) -> None:
+        print(log, end="")
+
+    on_start = on_featgen_end = on_prepared = on_prepare_error = on_optimization_end = on_end = _show
+
+    def on_featgen_progress(self, log: str, percent: int) -> None:
+        self._show(log)
+
+    def on_iteration(self, log: str, info: dict[str, Any]) -> None:
+        self._show(log)

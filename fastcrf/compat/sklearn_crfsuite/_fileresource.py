@@ -1,0 +1,46 @@
+"""An estimator's model. Pickles name this module, its class, and the keys of its state."""
+
+import os
+import tempfile
+import weakref
+from pathlib import Path
+from typing import Any
+
+DATA_KEY = "__FILE_RESOURCE_DATA__"
+
+
+def _remove(path: str, owner: int) -> None:
+    if os.getpid() == owner:  # a forked child leaves its parent's file alone
+        Path(path).unlink(missing_ok=True)
+
+
+class FileResource:
+    """Keeps the model in memory. A temporary file is made only for a program that asks for its `name`."""
+
+    def __init__(self, filename: Any = None, keep_tempfiles: bool = False, data: bytes | None = None) -> None:
+        self.auto, self.keep_tempfiles = filename is None, keep_tempfiles
+        self._name, self._data = filename, data
+
+    @property
+    def name(self) -> Any:
+        if self._name is None and self._data is not None:
+            with tempfile.NamedTemporaryFile(prefix="model", suffix=".crfsuite", delete=False) as file:
+                file.write(self._data)
+            self._name = file.name
+            if not self.keep_tempfiles:
+                weakref.finalize(self, _remove, file.name, os.getpid())
+        return self._name
+
+    def _read(self) -> bytes | None:
+        """None if there is neither a model nor a file's name."""
+        if self._data is None and self._name is not None:
+            self._data = Path(self._name).read_bytes()
+        return self._data
+
+    def __getstate__(self) -> dict[str, Any]:
+        data = self._read() if self._name is not None and os.path.isfile(self._name) else self._data
+        return {"name": None if self.auto else self._name, "keep_tempfiles": self.keep_tempfiles, DATA_KEY: data}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        name = None if state.get("auto") else state["name"]
+        FileResource.__init__(self, name, state.get("keep_tempfiles", False), state.get(DATA_KEY))

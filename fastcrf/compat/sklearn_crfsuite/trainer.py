@@ -1,0 +1,33 @@
+"""A shorter training log."""
+
+from typing import Any
+
+from ..pycrfsuite import Trainer
+
+__all__ = ["LinePerIterationTrainer"]
+
+_COLUMNS = {
+    "time": "time={:<5.2f}",
+    "loss": "loss={:<8.2f}",
+    "active_features": "active={:<5}",
+    "avg_precision": "precision={:.3f}",
+    "avg_recall": "recall={:.3f}",
+    "avg_f1": "F1={:.3f}",
+    "item_accuracy_float": "accuracy={:.3f}",
+    "feature_norm": "feature_norm={:.2f}",
+}
+
+
+class LinePerIterationTrainer(Trainer):
+    """Prints a line for each iteration, and last each label's scores on any held-out data."""
+
+    def on_iteration(self, log: str, info: dict[str, Any]) -> None:
+        print(f"Iter {info['num']:<3}", *(form.format(info[key]) for key, form in _COLUMNS.items() if key in info))
+
+    def on_optimization_end(self, log: str) -> None:
+        if scores := (self.logparser.last_iteration or {}).get("scores"):
+            width = max(map(len, ["Label", *scores]))
+            print(f"{'Label':{width}}  Precision  Recall     F1  Support")
+            for label, score in sorted(scores.items()):
+                print(f"{label:{width}}  {score.precision:9.3f}  {score.recall:6.3f}  {score.f1:5.3f}  {score.ref:7}")
+        super().on_optimization_end(log)
