@@ -6,7 +6,7 @@ import click
 
 import fastcrf
 
-from . import optimisers, resources, rust_peers, tagging, training
+from . import drop_in, optimisers, resources, rust_peers, tagging, training
 from .bench import Bench
 from .timing import HEADER
 
@@ -21,6 +21,11 @@ MEASURES = {
         training.fit_ner,
         training.iteration,
         training.sgd,
+        drop_in.compat_tag,
+        drop_in.compat_epochs,
+        drop_in.compat_accuracy,
+        drop_in.tutorial_fit,
+        drop_in.tutorial_search,
         rust_peers.crfs,
         rust_peers.underthesea,
         resources.memory,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import fastcrf
 
@@ -24,6 +25,10 @@ class Bench:
 
     def read(self, name: str, part: str) -> tuple[list[Sentence], list[list[str]]]:
         return WORKLOADS[name].read(self.corpora, part)
+
+    def ready(self, name: str, part: str) -> tuple[list[list[Any]], list[list[str]]]:
+        X, y = self.read(name, part)
+        return WORKLOADS[name].ready(X), y
 
     def estimator(self, name: str, raw: bool, **settings: object) -> fastcrf.CRF:
         workload = WORKLOADS[name]

@@ -17,11 +17,6 @@ from .workloads import WORKLOADS
 BRIEFLY = {"tol": 0, "algorithm": "lbfgs"}
 
 
-def _ready(bench: Bench, name: str, part: str = "train") -> tuple[list[Any], list[Any]]:
-    X, y = bench.read(name, part)
-    return WORKLOADS[name].ready(X), y
-
-
 def _fit(bench: Bench, name: str, X: list[Any], y: list[Any], backend: str, **settings: Any) -> tuple[float, Any]:
     with _kernels.use(backend), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return timed(bench.estimator(name, False, **settings).fit, X, y)
@@ -39,7 +34,7 @@ def _iterations_to_match(bench: Bench, name: str, X: list[Any], y: list[Any], ta
 
 
 def _to_the_optimum(bench: Bench, name: str, **peer_settings: Any) -> None:
-    (X, y), (test_X, test_y), path = _ready(bench, name), _ready(bench, name, "test"), bench.folder / "scratch"
+    (X, y), (test_X, test_y), path = bench.ready(name, "train"), bench.ready(name, "test"), bench.folder / "scratch"
     times, fitted, n_iterations = defaultdict(lambda: ([], [])), {}, {}
     for _ in range(bench.rounds):
         seconds, peer = timed(Trainer, WORKLOADS[name], X, y, path, **peer_settings)
@@ -79,7 +74,7 @@ def fit_ner(bench: Bench) -> None:
 
 def _one_step(bench: Bench, title: str, name: str, n_steps: int, ours: dict[str, Any], **theirs: Any) -> None:
     """The mean time of the steps after the first, which also pays for reading and setting up."""
-    (X, y), times = _ready(bench, name), defaultdict(lambda: ([], []))
+    (X, y), times = bench.ready(name, "train"), defaultdict(lambda: ([], []))
     for _ in range(bench.rounds):
         peer = Trainer(WORKLOADS[name], X, y, bench.folder / "scratch", max_iterations=n_steps, **theirs).progress
         for words, backend, n_jobs in _variants():

@@ -124,3 +124,13 @@ def read_letters(corpora: Path, part: str) -> tuple[list[np.ndarray], list[list[
     X = np.split(np.column_stack([pixels, np.ones(len(pixels))]).astype(np.float32), cuts)
     y, chosen = np.split(letters, cuts), np.flatnonzero((folds == 1) == (part == "train"))
     return [X[word] for word in chosen], [y[word].tolist() for word in chosen]
+
+
+def chunk_template_file() -> str:
+    """CHUNK_TEMPLATES in CRF++'s syntax."""
+    macros = ("/".join(f"%x[{first + k},{column}]" for k in range(size)) for column, first, size in CHUNK_WINDOW)
+    return "".join(f"U{number:02}:{text}\n" for number, text in enumerate(macros)) + "B\n"
+
+
+# The settings of sklearn-crfsuite's tutorial.
+TUTORIAL = {"algorithm": "lbfgs", "c1": 0.1, "c2": 0.1, "max_iterations": 100, "all_possible_transitions": True}

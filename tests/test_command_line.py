@@ -13,6 +13,7 @@ import fastcrf
 from fastcrf import _columns
 from fastcrf._cli import main
 
+from .fuzz import TEXT_MODELS
 from .synthetic import entities
 from .test_column_files import CLEAN, CONLLU, VARIANTS, X, Y
 
@@ -194,3 +195,39 @@ def test_tag_answers_a_pipe_at_once_and_ends_quietly_when_it_closes(model):
         child.stdin.write(b"Ana\n")
         child.stdin.close()
         assert child.stderr.read() == b""
+
+
+ATTRIBUTES = "@weight:2\nB-X\tw=a\\:b\tsize:0.5\nI-X\t\tw=\\\\\tw=\\\\\n\nO\tw=c d\tsize:-1\tbias:\nB-X\n"
+ITEMS = [[{"w=a:b": 1, "size": 0.5}, {"w=\\": 2}], [{"w=c d": 1, "size": -1, "bias": 1}, {}]]
+ITEM_LABELS = [["B-X", "I-X"], ["O", "B-X"]]
+
+
+@pytest.mark.parametrize("text", [ATTRIBUTES, "\ufeff" + ATTRIBUTES.replace("\n", "\r\n").rstrip()])
+def test_crfsuites_text_format(text, run):
+    run("train data -o model --format crfsuite --dev data", data=text)
+    model, expected = fastcrf.load("model"), fastcrf.CRF().fit(ITEMS, ITEM_LABELS, [2, 1]).model_
+    assert model.state_weights() == pytest.approx(expected.state_weights(), abs=1e-4)
+    run("convert model model.crfsuite --to crfsuite")
+    assert run("tag model.crfsuite --format crfsuite", stdin=text) == "B-X\nI-X\n\nO\nB-X\n\n"
+    assert json.loads(run("eval model.crfsuite data --format crfsuite --json"))["span_f1"] == 1
+    first = float(run("tag model data --format crfsuite --confidence").split()[1])
+    assert first == pytest.approx(model.predict_marginals(ITEMS)[0][0, 0], abs=1e-4)
+    record = json.loads(run("tag model data --format crfsuite --spans --top-k 2").splitlines()[0])
+    assert (record["spans"][0]["end"], record["top_k"][0]["labels"]) == (2, record["labels"])
+    assert "--format crfsuite" in run("tag model data", fails=True)
+
+
+@pytest.mark.parametrize("line", ["O\turl=http://x", "O\ta:1:2", "O\ta:nan", "O:1\ta", "@w\ta", "O a b", "I-Y\ta"])
+def test_a_bad_line_of_attributes_is_located(line, run):
+    error = run("train data -o model -q --format crfsuite --scheme BIO", fails=True, data=f"O\ta\n\nO\ta\n{line}\n")
+    assert "data, line 4" in error
+
+
+@pytest.mark.parametrize("name", ["crf++", "wapiti"])
+def test_other_tools_models_tag_and_convert(name, run):
+    assert run("convert theirs ours", theirs=TEXT_MODELS[name]) == ""
+    assert run("tag theirs data", data="a N\nb N\n") == run("tag ours data") == "a N N\nb N V\n"
+    assert json.loads(run("eval ours data --json"))["token_accuracy"] == 0.5
+    assert "%" in run("inspect ours")
+    assert "macros input" in run("convert theirs out --to crfsuite", fails=True)
+    assert "is the input" in run("convert theirs ./theirs", fails=True)

@@ -1,6 +1,7 @@
 """Accuracy on public corpora. With -s, the tests print the figures of docs/accuracy.md."""
 
 from collections import Counter
+from functools import partial
 
 import conllu
 import numpy as np
@@ -8,8 +9,9 @@ import pytest
 
 import fastcrf
 from benchmarks.peer import Trainer, objective_reached, open_tagger
-from benchmarks.workloads import WORKLOADS, read_letters
+from benchmarks.workloads import TUTORIAL, WORKLOADS, chunk_template_file, read_letters
 from fastcrf import CRF
+from fastcrf.compat import sklearn_crfsuite
 from fastcrf.metrics import span_f1, token_accuracy
 
 from .synthetic import on_reference
@@ -117,3 +119,18 @@ def test_no_token_of_a_column_file_is_lost(name, corpora):
     rows = [line.split() for line in (corpora / name).read_bytes().split(b"\n")]
     X, _ = fastcrf.read_conll(corpora / name, label=None)
     assert [list(map(str.encode, token)) for x in X for token in x] == [row for row in rows if row]
+
+
+def test_crfpps_chunking_set_up(corpora, tmp_path):
+    (path := tmp_path / "template").write_text(chunk_template_file())
+    train, test = read(corpora, "chunk")
+    crf = CRF(fastcrf.Templates.from_file(path), c2=0.5, min_count=3, all_states=True).fit(*train)
+    assert round(scored("chunk, CRF++'s set-up", span_f1, crf, *test), 1) >= 93.7
+
+
+def test_the_tutorial_of_sklearn_crfsuite(corpora):
+    (X, y), test = ((WORKLOADS["ner"].ready(X), y) for X, y in read(corpora, "ner"))
+    crf = sklearn_crfsuite.CRF(**TUTORIAL).fit(X, y)
+    labels = [label for label in crf.classes_ if label != "O"]
+    metric = partial(sklearn_crfsuite.metrics.flat_f1_score, average="weighted", labels=labels)
+    assert round(scored("ner, the tutorial", metric, crf, *test)) >= 77
