@@ -1,4 +1,4 @@
-"""The perceptron, passive-aggressive and AROW in `CRF`. test_compat_pycrfsuite.py checks their steps against CRFsuite."""
+"""The perceptron, passive-aggressive and AROW in `CRF`. test_compat_pycrfsuite.py checks them against CRFsuite."""
 
 import numpy as np
 import pytest

@@ -19,15 +19,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastcrf
 from fastcrf import CRF, Templates, _storage
+from fastcrf._features.macros import MacroTemplates
 
 from .synthetic import as_dicts, entities, tagged_words
 
 SAMPLES = Path(__file__).parent / "data"
-KINDS = ["templates", "attributes", "numeric"]
+KINDS = ["templates", "macros", "attributes", "numeric"]
 TEMPLATES = Templates(
     ["bias", "word[0]", "lower(word[-1]) & shape(word[0])", 'member(word[0], "towns")', "edge(is_title(word[0]))"],
     lexicons={"towns": ["York"]},
 )
+MACROS = MacroTemplates._of(["u:%X[0,0]", "u:before=%x[-1,0]", "b", r'*:%t[0,0,"^\u"]'], "wapiti")
 
 
 def data(kind):
@@ -40,7 +42,8 @@ def data(kind):
 
 
 def fitted(kind):
-    return CRF(**({"features": TEMPLATES, "scheme": "BIO"} if kind == "templates" else {})).fit(*data(kind))
+    features = {"templates": TEMPLATES, "macros": MACROS}.get(kind)
+    return CRF(features, scheme="BIO" if kind == "templates" else None).fit(*data(kind))
 
 
 def described(model, X):
