@@ -123,7 +123,7 @@ def test_parameters_and_defaults(algorithm):
     trainer, peer = ours.Trainer(algorithm), theirs.Trainer(algorithm)
     for each in (trainer, peer):
         each.set_params({"max_iterations": 7.9, "feature.minfreq": "0.5", "feature.possible_states": 1})
-    assert repr(trainer.get_params()) == repr(peer.get_params())
+    assert list(trainer.get_params().items()) == list(peer.get_params().items())
     assert all(map(trainer.help, peer.params()))
     trainer.select("ap")
     assert trainer.get("max_iterations") == 100

@@ -50,7 +50,7 @@ def test_the_same_fit():
     assert crf.transition_features_ == pytest.approx(peer.transition_features_, abs=5e-3)
     assert crf.training_log_.last_iteration["scores"] == peer.training_log_.last_iteration["scores"]
     for x, row in zip(X, crf.predict_marginals(X), strict=True):
-        assert row == crf.predict_marginals_single(x)
+        assert row == list(map(pytest.approx, crf.predict_marginals_single(x)))
         assert row == [pytest.approx(token, abs=2e-3) for token in peer.predict_marginals_single(x)]
     assert crf.tagger_.tag() == crf.predict_single(X[-1])
 

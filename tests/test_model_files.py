@@ -51,7 +51,7 @@ def described(model, X):
     return {
         "labels": list(model.labels),
         "transitions": np.nan_to_num(model.transitions, neginf=-999).tolist(),
-        "weights": sorted([*key, weight] for key, weight in (model.state_weights() | model.edge_weights()).items()),
+        "weights": [[*key, weight] for key, weight in sorted((model.state_weights() | model.edge_weights()).items())],
         "predictions": model.predict(X),
     }
 

@@ -99,6 +99,6 @@ class TrainLogParser:
         elif name.startswith("Macro-average"):
             record["avg_precision"], record["avg_recall"], record["avg_f1"] = map(float, _NUMBER.findall(value))
         elif name in ("Item accuracy", "Instance accuracy"):
-            (right, total, share), key = _NUMBER.findall(value), name.lower().replace(" ", "_")
-            record[key], record[f"{key}_float"] = Fraction(int(right), int(total)), float(share)
+            (right, total), key = map(int, _NUMBER.findall(value)[:2]), name.lower().replace(" ", "_")
+            record[key], record[f"{key}_float"] = Fraction(right, total), right / total
         return None

@@ -111,7 +111,8 @@ class Tagger:
     def marginal(self, y: str | bytes, pos: int) -> float:
         """The probability of the label `y` at position `pos`."""
         opened = self._require()
-        if not 0 <= pos < len(marginals := opened.marginals()):
+        marginals = opened.marginals()
+        if not 0 <= pos < len(marginals):
             raise ValueError(f"position {pos} is outside the sequence, which has {len(marginals)} items")
         return marginals.item(pos, opened.label_number(y if type(y) is str else read_labels([y], 0)[0]))
 

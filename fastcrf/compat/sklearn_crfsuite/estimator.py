@@ -86,7 +86,7 @@ class CRF(BaseEstimator):
         trainer_cls: type[BaseTrainer] | None = None,
     ) -> None:
         given = locals()
-        vars(self).update({name: given[name] for name in _DEFAULTS})
+        self.__dict__.update({name: given[name] for name in _DEFAULTS})
         self.modelfile = FileResource(model_filename, keep_tempfiles)
 
     def _get_trainer(self) -> BaseTrainer:
@@ -180,7 +180,7 @@ class CRF(BaseEstimator):
         return vars(self) | {"_tagger": None, "_info_cached": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(_DEFAULTS | state)  # older pickles lack some parameters
+        self.__dict__.update(_DEFAULTS | state)  # older pickles lack some parameters
 
 
 _DEFAULTS = {name: parameter.default for name, parameter in inspect.signature(CRF).parameters.items()}
