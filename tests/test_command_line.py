@@ -217,7 +217,9 @@ def test_crfsuites_text_format(text, run):
     assert "--format crfsuite" in run("tag model data", fails=True)
 
 
-@pytest.mark.parametrize("line", ["O\turl=http://x", "O\ta:1:2", "O\ta:nan", "O:1\ta", "@w\ta", "O a b", "I-Y\ta"])
+@pytest.mark.parametrize(
+    "line", ["O\turl=http://x", "O\ta:1:2", "O\ta:nan", "O:1\ta", "@w\ta", "O a b", "O,a", "I-Y\ta"]
+)
 def test_a_bad_line_of_attributes_is_located(line, run):
     error = run("train data -o model -q --format crfsuite --scheme BIO", fails=True, data=f"O\ta\n\nO\ta\n{line}\n")
     assert "data, line 4" in error

@@ -51,10 +51,10 @@ def _with_line(example: Example, line: str, number: int, labelled: bool) -> Exam
         if (weight := _number(value, head)) < 0:
             raise ValueError("a sequence's weight cannot be negative")
         return example._replace(weight=weight)
+    if not fields and re.search(r" |\w[,;].", head):
+        raise ValueError("the label and the attributes must be separated by tabs, not spaces, commas or semicolons")
     if labelled and (value is not None or label.startswith("@")):
         raise ValueError(rf"the label {head[:80]!r} begins with @, or has a colon that is not written \:")
-    if not fields and " " in label:
-        raise ValueError("the label and the attributes must be separated by tabs, not spaces")
     example.items.append(_values(fields) if ":" in line or "\\" in line else fields)
     example.labels.append(label)
     example.lines.append(number)
