@@ -290,13 +290,14 @@ def test_validation_scores_spans():
 
 
 @pytest.mark.parametrize("container", [np.array, scipy.sparse.csr_matrix, scipy.sparse.coo_array, np.ndarray.tolist])
-def test_sequences_of_one_token_are_logistic_regression(container):
+@pytest.mark.parametrize(("n_classes", "C"), [(4, 1 / (2 * 0.25)), (2, 1 / 0.25)])
+def test_sequences_of_one_token_are_logistic_regression(container, n_classes, C):
     random = np.random.default_rng(0)
     features = random.normal(size=(80, 5)) * (random.random((80, 5)) < 0.7)
-    labels = (features @ random.normal(size=(5, 4)) + random.normal(size=(80, 4))).argmax(axis=1)
+    labels = (features @ random.normal(size=(5, n_classes)) + random.normal(size=(80, n_classes))).argmax(axis=1)
     X = [container(row[None]) for row in features]
     crf = CRF(c2=0.25, tol=1e-8).fit(X, labels[:, None])
-    peer = LogisticRegression(C=1 / (2 * 0.25), fit_intercept=False, tol=1e-10).fit(features, labels)
+    peer = LogisticRegression(C=C, fit_intercept=False, tol=1e-10).fit(features, labels)
     assert_allclose(np.concatenate(crf.predict_marginals(X)), peer.predict_proba(features), atol=1e-3)
 
 
