@@ -6,7 +6,7 @@ import click
 
 import fastcrf
 
-from . import drop_in, optimisers, resources, rust_peers, tagging, training
+from . import drop_in, layer, optimisers, resources, rust_peers, tagging, training
 from .bench import Bench
 from .timing import HEADER
 
@@ -26,6 +26,8 @@ MEASURES = {
         drop_in.compat_accuracy,
         drop_in.tutorial_fit,
         drop_in.tutorial_search,
+        layer.layer,
+        layer.layer_memory,
         rust_peers.crfs,
         rust_peers.underthesea,
         resources.memory,

@@ -6,9 +6,10 @@ import json
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import fastcrf
 
@@ -48,9 +49,13 @@ def tag_new_words(count: str, model: str) -> int:
     return sum(len(tag([(f"w{first + k}", "NC") for k in range(20)])) for first in range(0, int(count), 20))
 
 
-if __name__ == "__main__":
-    job = {job.__name__: job for job in (train_peer, train, tag_file, tag_new_words)}[sys.argv[1]]
+def measured(work: Callable[..., Any], *arguments: Any) -> tuple[float, int, Any]:
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before, began = _memory("VmRSS"), time.perf_counter()
-    result = job(*sys.argv[2:])
-    print(json.dumps([time.perf_counter() - began, _memory("VmHWM") - before, result]))
+    result = work(*arguments)
+    return time.perf_counter() - began, _memory("VmHWM") - before, result
+
+
+if __name__ == "__main__":
+    job = {job.__name__: job for job in (train_peer, train, tag_file, tag_new_words)}[sys.argv[1]]
+    print(json.dumps(measured(job, *sys.argv[2:])))

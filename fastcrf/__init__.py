@@ -37,9 +37,9 @@ __all__ = [
     "training",
 ]
 
-# These wait for their first use, so that a program that only tags never imports scikit-learn or matplotlib.
+# These wait for their first use, so that a program that only tags never imports scikit-learn, matplotlib or torch.
 _LAZY_NAMES = {"CRF": "._crf", "FunctionCRF": "._function_crf", "check_gradient": ".training._objective"}
-_LAZY_MODULES = ("compat", "plot", "training")
+_LAZY_MODULES = ("compat", "plot", "torch", "training")
 
 
 def __getattr__(name: str) -> Any:

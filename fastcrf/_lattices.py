@@ -10,6 +10,7 @@ from ._kernels.arrays import Array, Lattice, owners_of
 
 SLICE_WORK = 1 << 25  # tokens x labels squared in one call to a kernel, so that Ctrl-C is prompt
 MAX_TOP_K = 10_000
+LARGEST_FLOAT32, LARGEST_FLOAT64 = 1e30, 1e290  # sums of these scores cannot overflow
 
 
 def cut_runs(bounds: Array, size: int) -> list[int]:

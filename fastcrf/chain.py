@@ -22,6 +22,7 @@ from numpy.typing import ArrayLike
 
 from . import _kernels, _lattices
 from ._kernels.arrays import MAX_LABELS, Array, Lattice, bounds_of
+from ._lattices import LARGEST_FLOAT32, LARGEST_FLOAT64
 from ._settings import check_count
 
 __all__ = [
@@ -35,8 +36,6 @@ __all__ = [
     "top_k",
     "viterbi",
 ]
-
-_LARGEST_FLOAT32, _LARGEST_FLOAT64 = 1e30, 1e290  # sums of these cannot overflow
 
 
 class ForwardBackward(NamedTuple):
@@ -57,9 +56,9 @@ def _scores(name: str, given: ArrayLike, *shapes: tuple[int, ...]) -> tuple[Arra
     if shapes and scores.shape not in shapes:
         raise ValueError(f"{name} has shape {scores.shape}; expected {' or '.join(map(str, shapes))}")
     top = float(scores.max()) if scores.size else 0.0
-    if not top <= _LARGEST_FLOAT64:
-        where = np.argwhere(~(scores.astype(float) <= _LARGEST_FLOAT64))[0].tolist()
-        raise ValueError(f"{name}{where} is {scores[tuple(where)]}; a score is -inf or at most {_LARGEST_FLOAT64}")
+    if not top <= LARGEST_FLOAT64:
+        where = np.argwhere(~(scores.astype(float) <= LARGEST_FLOAT64))[0].tolist()
+        raise ValueError(f"{name}{where} is {scores[tuple(where)]}; a score is -inf or at most {LARGEST_FLOAT64}")
     return scores, top
 
 
@@ -84,7 +83,7 @@ def _lattice(emissions: Any, transitions: Any, lengths: Any, start: Any, end: An
         for name, scores, tokens in (("start", start, bounds[:-1]), ("end", end, bounds[1:] - 1))
         if scores is not None
     ]
-    is_fast = emissions.dtype == np.float32 and max(top, top_step, *(each[2] for each in ends)) < _LARGEST_FLOAT32
+    is_fast = emissions.dtype == np.float32 and max(top, top_step, *(each[2] for each in ends)) < LARGEST_FLOAT32
     dtype = np.float32 if is_fast else np.float64
     with np.errstate(over="ignore"):  # the most negative float, used as a mask, becomes -inf
         emissions = np.array(emissions, dtype, order="C") if ends else np.ascontiguousarray(emissions, dtype)

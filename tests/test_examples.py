@@ -13,8 +13,8 @@ pytestmark = pytest.mark.once
 
 @pytest.fixture
 def run(monkeypatch, capsys):
-    def output_of(name):
-        monkeypatch.setattr(sys, "argv", [name])
+    def output_of(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
         runpy.run_path(str(EXAMPLES / name), run_name="__main__")
         return capsys.readouterr().out
 
@@ -40,3 +40,8 @@ def test_all_three_feature_functions_earn_a_positive_weight(run):
 def test_handwriting_gains_from_the_chain(run):
     alone, chained = numbers(run("handwriting.py"))
     assert 0.85 < alone < chained
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-crf"]])
+def test_the_bilstm_learns_and_reloads(flags, run, tmp_path):
+    assert numbers(run("bilstm.py", "--folder", tmp_path, *flags))[0] > 0.7

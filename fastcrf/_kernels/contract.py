@@ -104,6 +104,10 @@ class Backend(Protocol):
     ) -> tuple[Array, Array, Any]:
         """log Z (B), marginals (N x L), and if asked the pair marginals into each token or summed by sequence."""
 
+    def expectations(self, lattice: Lattice, weights: Array) -> tuple[Array, Array, Array]:
+        """log Z; then, with each sequence's times its float64 weight, the marginals and the sum of all pair marginals
+        (L x L). The transitions are L x L."""
+
     def prefixes(self, lattice: Lattice) -> Array:
         """N x L in float64: the log total of all paths into a label, before its emission."""
 

@@ -28,6 +28,12 @@ cdef class Backend:
             return FastSequences.of(self.kernels, lattice, True).posterior()
         return ExactSequences(lattice).posterior(pairs)
 
+    def expectations(self, lattice, weights):
+        require(lattice.transitions.ndim == 2, "transitions that vary")
+        if lattice.emissions.dtype == np.float32:
+            return FastSequences.of(self.kernels, lattice, True).expectations(weights)
+        return ExactSequences(lattice).expectations(weights)
+
     def prefixes(self, lattice):
         return ExactSequences(lattice).prefixes()
 

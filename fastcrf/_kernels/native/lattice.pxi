@@ -106,6 +106,28 @@ cdef class FastSequences(Sequences):
                     out += self.n_labels
         return result
 
+    cdef object expectations(self, weights):
+        states, steps = np.empty((self.n_tokens, self.n_labels), np.float32), np.empty((self.n_labels,) * 2, np.float32)
+        cdef const double *shares = <double *>self.memory.hold(weights, np.float64, self.count)
+        cdef int64_t s, t, j, length, n_labels = self.n_labels, stride = self.steps.stride
+        cdef float *pairs = <float *>self.memory.zeros(4 * n_labels * stride)
+        cdef float *out = <float *>address(states)
+        cdef fcrf_workspace *workspace = &self.workspace.c
+        cdef float share
+        totals = np.zeros(self.count)
+        cdef double *log_z = <double *>address(totals)
+        with nogil:
+            for s in range(self.count):
+                length, share = self.select(s), <float>shares[s]
+                if length:
+                    log_z[s] = self.kernels.posterior(&self.steps, length, workspace, workspace.marginals, pairs, share)
+                for t in range(length):
+                    for j in range(n_labels):
+                        out[j] = share * workspace.marginals[t * stride + j]
+                    out += n_labels
+        copy_rows(<float *>address(steps), n_labels, pairs, stride, n_labels, n_labels)
+        return totals, states, steps
+
 
 @cython.final
 cdef class ExactSequences(Sequences):
@@ -158,6 +180,25 @@ cdef class ExactSequences(Sequences):
                         &self.c, marginals + first * self.n_labels,
                         out + (first if by_token else s) * matrix if with_pairs else NULL,
                         matrix if by_token else 0, NULL)
+        return result
+
+    cdef object expectations(self, weights):
+        cdef const double *shares = <double *>self.memory.hold(weights, np.float64, self.count)
+        cdef int64_t s, k, matrix = self.n_labels * self.n_labels
+        result = np.zeros(self.count), np.empty((self.n_tokens, self.n_labels)), np.zeros((self.n_labels,) * 2)
+        cdef double *log_z = <double *>address(result[0])
+        cdef double *states = <double *>address(result[1])
+        cdef double *steps = <double *>address(result[2])
+        cdef double *pairs = <double *>self.memory.zeros(8 * matrix)
+        with nogil:
+            for s in range(self.count):
+                if self.select(s):
+                    log_z[s] = fcrf_exact_posterior(&self.c, states + self.bounds[s] * self.n_labels, pairs, 0, NULL)
+                    for k in range(self.bounds[s] * self.n_labels, self.bounds[s + 1] * self.n_labels):
+                        states[k] *= shares[s]
+                    for k in range(matrix):
+                        steps[k] += shares[s] * pairs[k]
+                        pairs[k] = 0
         return result
 
     cdef object prefixes(self):

@@ -11,6 +11,7 @@ class ReferenceBackend:
     name = "reference"
 
     posterior = staticmethod(lattice.posterior)
+    expectations = staticmethod(lattice.expectations)
     prefixes = staticmethod(lattice.prefixes)
     entropy = staticmethod(lattice.entropy)
     top_k = staticmethod(lattice.top_k)

@@ -77,6 +77,11 @@ def posterior(lattice: Lattice, pairs: str | None = None) -> tuple[Array, Array,
     return (log_z, marginals, joint) if pairs else (log_z, marginals.astype(lattice.emissions.dtype), None)
 
 
+def expectations(lattice: Lattice, weights: Array) -> tuple[Array, Array, Array]:
+    log_z, marginals, pairs = posterior(lattice, "sequence")
+    return log_z, marginals * np.repeat(weights, np.diff(lattice.bounds))[:, None], np.tensordot(weights, pairs, 1)
+
+
 def entropy(lattice: Lattice) -> Array:
     """A chain's entropy is that of its pairs, less that of the tokens which two pairs share."""
 

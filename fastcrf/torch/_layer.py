@@ -1,0 +1,231 @@
+"""The CRF layer: it checks its arguments, and chooses an engine."""
+
+import os
+from collections.abc import Callable
+from math import inf
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.autograd import forward_ad
+
+from .._kernels.arrays import MAX_LABELS
+from .._lattices import MAX_TOP_K
+from .._settings import check_count
+from . import _operators, _tensors
+from ._chains import NO_TAG, Chains
+
+REDUCTIONS = ("none", "sum", "mean", "token_mean")
+USE_TRITON = os.environ.get("FASTCRF_TRITON") == "1"
+TRITON_LABELS = 128  # more would not fit in a program's registers
+
+
+def _on_kernels(chains: Chains) -> bool:
+    return chains.emissions.is_cpu and not torch.compiler.is_exporting()
+
+
+def _is_fused(chains: Chains) -> bool:
+    emissions = chains.emissions
+    suits_triton = emissions.is_cuda and emissions.dtype == torch.float32 and emissions.shape[2] <= TRITON_LABELS
+    return _on_kernels(chains) or (USE_TRITON and suits_triton and not torch.compiler.is_exporting())
+
+
+def _has_derivative(chains: Chains) -> bool:
+    if torch.is_grad_enabled() and any(each.requires_grad for each in chains):
+        return True
+    return any(forward_ad.unpack_dual(each).tangent is not None for each in chains)
+
+
+def _detached(chains: Chains) -> Chains:
+    return Chains(*[each.detach() for each in chains])
+
+
+def _refuse(is_wrong: Tensor, problem: str, detail: Callable[[int, int], str] = lambda *_: "") -> None:
+    """`is_wrong` is B x T. A compiled graph can only assert, and an exported one cannot check at all."""
+    if torch.compiler.is_exporting() or is_wrong.is_meta:
+        return
+    if torch.compiler.is_compiling():
+        torch._assert_async(~is_wrong.any(), problem)
+    elif is_wrong.any():
+        sequence, token = is_wrong.nonzero()[0].tolist()
+        raise ValueError(f"sequence {sequence}{detail(sequence, token)}: {problem}")
+
+
+def _require_paths(chains: Chains, tags: Tensor) -> None:
+    _refuse(chains.mask & (tags < 0), "every tag sequence is forbidden, or a score is NaN or +inf")
+
+
+class CRF(nn.Module):
+    """A linear-chain CRF over emission scores, with pytorch-crf's arguments and parameters.
+
+    `emissions` is (T, B, num_tags), and `tags` and `mask` are (T, B); with `batch_first`, B comes before T. A token
+    whose mask is 0 is left out of its chain, wherever it stands. Half-precision scores are summed in float32.
+
+    `constraints` is boolean (transitions, start, end), as `fastcrf.allowed_transitions` returns. What it marks False
+    is forbidden in every method. It is no part of the `state_dict`.
+    """
+
+    _forbidden: Tensor | None  # the transitions' rows, then the start, then the end
+
+    def __init__(self, num_tags: int, batch_first: bool = False, *, constraints: Any = None) -> None:
+        super().__init__()
+        self.num_tags, self.batch_first = check_count("num_tags", num_tags, highest=MAX_LABELS), batch_first
+        self.start_transitions = nn.Parameter(torch.empty(self.num_tags))
+        self.end_transitions = nn.Parameter(torch.empty(self.num_tags))
+        self.transitions = nn.Parameter(torch.empty(self.num_tags, self.num_tags))  # [from, to]
+        # A plain attribute on the CPU: a buffer outside the state_dict is lost when a model is built on "meta".
+        self._forbidden = None
+        if constraints is not None:
+            parts, n = [torch.asarray(each, device="cpu", copy=True) for each in constraints], self.num_tags
+            if [(each.shape, each.dtype) for each in parts] != [(shape, torch.bool) for shape in ((n, n), (n,), (n,))]:
+                raise ValueError(f"constraints must be boolean (transitions, start, end), for {n} tags")
+            self._forbidden = ~torch.vstack(parts)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        for parameter in (self.start_transitions, self.end_transitions, self.transitions):
+            nn.init.uniform_(parameter, -0.1, 0.1)
+
+    def extra_repr(self) -> str:
+        return f"num_tags={self.num_tags}"
+
+    def _swapped(self, tensor: Tensor, batch_first: bool | None = None) -> Tensor:
+        """Between the caller's layout and the engines'."""
+        return tensor if (self.batch_first if batch_first is None else batch_first) else tensor.transpose(0, 1)
+
+    def _by_token(self, name: str, tensor: Tensor, emissions: Tensor, batch_first: bool | None) -> Tensor:
+        if not isinstance(tensor, Tensor):
+            raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
+        if tensor.shape != emissions.shape[:2]:
+            raise ValueError(f"{name} has shape {tuple(tensor.shape)}, but emissions has {tuple(emissions.shape)}")
+        if tensor.device != emissions.device:
+            raise ValueError(f"{name} is on {tensor.device}, but emissions is on {emissions.device}")
+        return self._swapped(tensor, batch_first)
+
+    def _chains(self, emissions: Tensor, mask: Tensor | None, batch_first: bool | None = None) -> Chains:
+        if not (isinstance(emissions, Tensor) and emissions.is_floating_point()):
+            raise TypeError(
+                f"emissions must be a floating-point tensor, not {getattr(emissions, 'dtype', type(emissions))}"
+            )
+        if emissions.dim() != 3 or emissions.shape[2] != self.num_tags:
+            raise ValueError(f"emissions has shape {tuple(emissions.shape)}; expected (_, _, {self.num_tags})")
+        if emissions.device != self.transitions.device:
+            raise ValueError(f"emissions is on {emissions.device}, but the layer is on {self.transitions.device}")
+        mask = emissions.new_ones(emissions.shape[:2], dtype=torch.bool) if mask is None else mask
+        mask = self._by_token("mask", mask, emissions, batch_first)
+        if mask.dtype != torch.bool:
+            _refuse((mask != 0) & (mask != 1), "a mask holds only 0 and 1", lambda _, token: f", token {token}")
+        dtype = torch.float64 if torch.float64 in (emissions.dtype, self.transitions.dtype) else torch.float32
+        shared = [each.to(dtype) for each in (self.transitions, self.start_transitions, self.end_transitions)]
+        n = self.num_tags
+        if [each.shape for each in shared] != [(n, n), (n,), (n,)]:
+            raise ValueError(f"the layer's parameters no longer have the shapes of {n} tags")
+        if self._forbidden is not None:
+            forbidden = self._forbidden.to(emissions.device)
+            parts = zip(shared, (forbidden[:-2], forbidden[-2], forbidden[-1]), strict=True)
+            shared = [scores.masked_fill(where, -inf) for scores, where in parts]
+        return Chains(self._swapped(emissions, batch_first).to(dtype), mask.bool(), *shared)
+
+    def _tags(self, tags: Tensor, emissions: Tensor, chains: Chains, batch_first: bool | None = None) -> Tensor:
+        given = self._by_token("tags", tags, emissions, batch_first)
+        if given.is_floating_point() or given.is_complex():
+            raise TypeError(f"tags must be integers, not {given.dtype}")
+        given = given.long()
+        _refuse(
+            chains.mask & ((given < 0) | (given >= self.num_tags)),
+            f"a tag is from 0 to {self.num_tags - 1}. To leave tokens out, pass mask=tags != -100",
+            lambda sequence, token: f", token {token} has the tag {given[sequence, token].item()}",
+        )
+        return given
+
+    def _log_likelihood(self, chains: Chains, tags: Tensor | None) -> Tensor:
+        """Without tags, -log Z."""
+        if _is_fused(chains):
+            return _operators.LogLikelihoods.apply(*chains, tags)
+        return _tensors.log_likelihood(chains, tags)
+
+    def _best(self, chains: Chains) -> Tensor:
+        chains = _detached(chains)
+        tags = _operators.viterbi(*chains) if _is_fused(chains) else _tensors.viterbi(chains)
+        _require_paths(chains, tags)
+        return tags
+
+    def _best_as_lists(self, chains: Chains) -> list[list[int]]:
+        tags, mask = self._best(chains).cpu().numpy(), chains.mask.cpu().numpy()
+        return tags.tolist() if mask.all() else [row[is_on].tolist() for row, is_on in zip(tags, mask, strict=True)]
+
+    def forward(self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum") -> Tensor:
+        """The log-likelihood of `tags`: negate it for a loss. `reduction` is "none", "sum", "mean" or "token_mean"."""
+        if reduction not in REDUCTIONS:
+            raise ValueError(f"reduction must be one of {', '.join(REDUCTIONS)}, not {reduction!r}")
+        chains = self._chains(emissions, mask)
+        tags = self._tags(tags, emissions, chains)
+        if reduction == "none":
+            return self._log_likelihood(chains, tags)
+        if _is_fused(chains) and _has_derivative(chains):
+            total = _operators.TotalLogLikelihood.apply(*chains, tags)
+        else:
+            total = self._log_likelihood(chains, tags).sum()
+        if reduction == "token_mean":
+            return total / chains.mask.sum().clamp(min=1)
+        return total if reduction == "sum" else total / max(tags.shape[0], 1)
+
+    def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
+        """Each sequence's best tags, for its tokens that are masked on."""
+        return self._best_as_lists(self._chains(emissions, mask))
+
+    def viterbi(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
+        """The best tags, shaped like the mask, with -100 where it is off."""
+        return self._swapped(self._best(self._chains(emissions, mask)))
+
+    def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Each token's probability of each tag, shaped like the emissions, with 0 where the mask is off."""
+        chains = self._chains(emissions, mask)
+        is_fast = _on_kernels(chains) and not _has_derivative(chains)
+        table = _operators.marginals(*chains) if is_fast else _tensors.marginals(chains)
+        _refuse(chains.mask & (table.detach().sum(2) == 0), "every tag sequence is forbidden")
+        return self._swapped(table)
+
+    def entropy(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
+        """The entropy of each sequence's distribution over tag sequences (B), in nats."""
+        chains = self._chains(emissions, mask)
+        _refuse((self._log_likelihood(_detached(chains), None) == inf)[:, None], "every tag sequence is forbidden")
+        is_fast = _on_kernels(chains) and not _has_derivative(chains)
+        return _operators.entropy(*chains) if is_fast else _tensors.entropy(chains)
+
+    def top_k(self, emissions: Tensor, mask: Tensor | None = None, *, k: int) -> tuple[Tensor, Tensor]:
+        """The k best tag sequences (k, and the mask's shape) and their log-probabilities (k, B), best first.
+
+        Where a sequence has fewer, the rest are -100 and -inf. On any device, the search itself runs on the CPU."""
+        k, chains = check_count("k", k, highest=MAX_TOP_K), self._chains(emissions, mask)
+        paths = _operators.top_k(*[each.cpu() for each in _detached(chains)], k).to(emissions.device)
+        _require_paths(chains, paths[..., 0])
+        scores = _tensors.token_scores(chains, paths)
+        log_probs = self._log_likelihood(chains, paths[..., 0])[:, None] + (scores - scores[..., :1]).sum(1)
+        is_missing = (paths == NO_TAG).all(1) & (torch.arange(k, device=paths.device) > 0)
+        return self._swapped(paths).movedim(2, 0), log_probs.masked_fill(is_missing, -inf).T
+
+    def sample(
+        self, emissions: Tensor, mask: Tensor | None = None, *, n: int = 1, generator: torch.Generator | None = None
+    ) -> Tensor:
+        """n independent tag sequences (n, and the mask's shape), with -100 where the mask is off."""
+        n, chains = check_count("n", n), _detached(self._chains(emissions, mask))
+        if _on_kernels(chains):
+            uniforms = torch.rand((*chains.mask.shape, n), generator=generator, dtype=torch.float64, device="cpu")
+            paths = _operators.sample(*chains, uniforms)
+        else:
+            paths = _tensors.sample(chains, n, generator)
+        _require_paths(chains, paths[..., 0])
+        return self._swapped(paths).movedim(2, 0)
+
+    # Programs call these private methods of pytorch-crf too. Time always comes first.
+
+    def _compute_normalizer(self, emissions: Tensor, mask: Tensor) -> Tensor:
+        return -self._log_likelihood(self._chains(emissions, mask, False), None)
+
+    def _compute_score(self, emissions: Tensor, tags: Tensor, mask: Tensor) -> Tensor:
+        chains = self._chains(emissions, mask, False)
+        return _tensors.token_scores(chains, self._tags(tags, emissions, chains, False)[..., None]).sum((1, 2))
+
+    def _viterbi_decode(self, emissions: Tensor, mask: Tensor) -> list[list[int]]:
+        return self._best_as_lists(self._chains(emissions, mask, False))
