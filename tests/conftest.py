@@ -11,6 +11,15 @@ FORCED = os.environ.get("FASTCRF_BACKEND")
 BACKENDS = [FORCED] if FORCED else list(_kernels.available())
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also run the tests that train for minutes on whole corpora")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("long") and not item.config.getoption("long"):
+        pytest.skip("needs --long")
+
+
 def pytest_configure():
     if BACKENDS == ["reference"] and not FORCED:
         raise pytest.UsageError("the compiled extension is missing: run `pip install -e .`")

@@ -4,10 +4,11 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 python3 -m venv .venv
 source .venv/bin/activate
-pip install --quiet --editable ".[dev]"
+unset PYTHONDONTWRITEBYTECODE  # bytecode is compiled on first import, which skips most of torch
+pip install --quiet --no-compile --editable ".[dev]"
 
 ruff check .
 ruff format --check .
 mypy
 lint-imports --no-cache
-pytest "$@"
+OMP_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 4 --dist worksteal -p no:benchmark "$@"

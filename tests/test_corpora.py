@@ -1,4 +1,4 @@
-"""Accuracy on public corpora. With -s, the tests print the figures of docs/accuracy.md."""
+"""Accuracy on public corpora. With --long -s, the tests print the figures of docs/accuracy.md."""
 
 from collections import Counter
 from functools import partial
@@ -39,6 +39,7 @@ def test_parts_of_speech_with_no_options(pos):
     assert pos[2] >= 94.8
 
 
+@pytest.mark.long
 def test_half_of_the_labels_hidden(pos):
     (X, y), test, full = pos
     random = np.random.default_rng(0)
@@ -75,6 +76,7 @@ def test_handwritten_letters(corpora):
     assert scored("letters", token_accuracy, crf, *read_letters(corpora, "test")) >= 80
 
 
+@pytest.mark.long
 def test_hundreds_of_labels(corpora):
     train, (X, y) = read(corpora, "morph")
     model = CRF(tol=1e-2).fit(*train).model_
@@ -82,10 +84,18 @@ def test_hundreds_of_labels(corpora):
     assert model.predict(X[:30]) == on_reference(lambda: fastcrf.Model(model._parameters).predict(X[:30]))
 
 
-@pytest.mark.parametrize(("name", "settings"), [("chunk", {}), ("ner", {"max_iterations": 100})], ids=["chunk", "ner"])
-def test_crfsuites_objective_and_f1_on_its_attributes(name, settings, corpora, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "settings", "size"),
+    [
+        pytest.param("chunk", {}, 600, id="chunk-600"),
+        pytest.param("chunk", {}, None, id="chunk", marks=pytest.mark.long),
+        pytest.param("ner", {"max_iterations": 100}, None, id="ner", marks=pytest.mark.long),
+    ],
+)
+def test_crfsuites_objective_and_f1_on_its_attributes(name, settings, size, corpora, tmp_path):
     workload = WORKLOADS[name]
-    (X, y), (test_X, test_y) = ((workload.ready(X), y) for X, y in read(corpora, name))
+    (X, y), (test_X, test_y) = read(corpora, name)
+    X, y, test_X = workload.ready(X[:size]), y[:size], workload.ready(test_X)
     peer = Trainer(workload, X, y, tmp_path / "peer", **settings)
     peer_f1 = 100 * span_f1(test_y, map(open_tagger(tmp_path / "peer").tag, test_X))
     print(f"\n{name}, python-crfsuite: {peer_f1:.2f}")
@@ -94,6 +104,7 @@ def test_crfsuites_objective_and_f1_on_its_attributes(name, settings, corpora, t
     assert scored(name, span_f1, crf, test_X, test_y) >= peer_f1 - 0.2
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("algorithm", ["sgd", "adam"])
 def test_stochastic_defaults_on_chunking(algorithm, corpora):
     train, test = read(corpora, "chunk")
