@@ -1,43 +1,26 @@
 """python -m benchmarks [NAME ...]: ratios to python-crfsuite. docs/performance.md has the method."""
 
+from importlib import import_module
 from pathlib import Path
 
 import click
 
 import fastcrf
 
-from . import drop_in, layer, optimisers, resources, rust_peers, tagging, training
 from .bench import Bench
 from .timing import HEADER
 
-MEASURES = {
-    measure.__name__: measure
-    for measure in (
-        tagging.tag,
-        tagging.tag_morph,
-        tagging.marginals,
-        tagging.load,
-        training.fit_chunk,
-        training.fit_ner,
-        training.iteration,
-        training.sgd,
-        drop_in.compat_tag,
-        drop_in.compat_epochs,
-        drop_in.compat_accuracy,
-        drop_in.tutorial_fit,
-        drop_in.tutorial_search,
-        layer.layer,
-        layer.layer_memory,
-        rust_peers.crfs,
-        rust_peers.underthesea,
-        resources.memory,
-        resources.growth,
-        resources.threads,
-        resources.command,
-        optimisers.grid,
-        optimisers.defaults,
-    )
+# A module is imported when its turn comes, so that torch is not in the process while tagging is timed.
+MODULES = {
+    "tagging": ("tag", "tag_morph", "marginals", "load"),
+    "training": ("fit_chunk", "fit_ner", "iteration", "sgd"),
+    "drop_in": ("compat_tag", "compat_epochs", "compat_accuracy", "tutorial_fit", "tutorial_search"),
+    "rust_peers": ("crfs", "underthesea"),
+    "resources": ("memory", "growth", "threads", "command"),
+    "optimisers": ("grid", "defaults"),
+    "layer": ("layer", "layer_memory"),
 }
+MEASURES = {name: module for module, names in MODULES.items() for name in names}
 
 
 @click.command()
@@ -50,7 +33,7 @@ def main(names: tuple[str, ...], data: Path, models: Path, rounds: int) -> None:
     models.mkdir(exist_ok=True)
     print(f"fastcrf {fastcrf.__version__} on {fastcrf.backend()}, {rounds} rounds\n\n{HEADER}")
     for name in names or MEASURES:
-        MEASURES[name](Bench(data, models, rounds))
+        getattr(import_module(f".{MEASURES[name]}", __package__), name)(Bench(data, models, rounds))
 
 
 main()
