@@ -22,6 +22,13 @@ class Folded(NamedTuple):
     has_after: Tensor  # likewise, not its last
 
 
+class Sweep(NamedTuple):
+    reached: Tensor  # T x B x L: what reaches each token, before its own score
+    alphas: Tensor  # the same, with that score less the token's peak
+    shifts: Tensor  # T x B x 1
+    last: Tensor  # B x L: the last token's total, less all the shifts
+
+
 def _with_a_token(chains: Chains) -> Chains:
     """A scan needs a step, so a batch of length 0 gets one token of padding."""
     if chains.mask.shape[1] != 0:
@@ -67,10 +74,8 @@ def _log_shares(scores: Tensor, dim: int) -> Tensor:
     return centred - _finite(_log_sum(centred, dim)).unsqueeze(dim)
 
 
-def _sweep(scores: Tensor, is_linked: Tensor, transitions: Tensor, reduce: Reduce) -> tuple[Tensor, Tensor, Tensor]:
-    """What reaches each token before its own score; each token's shift; and the last token's total less all shifts.
-
-    Shifting the best label to 0 at each token keeps float32 accurate along a long chain."""
+def _sweep(scores: Tensor, is_linked: Tensor, transitions: Tensor, reduce: Reduce) -> Sweep:
+    """Shifting the best label to 0 at each token keeps float32 accurate along a long chain."""
 
     def step(alpha: Tensor, row: list[Tensor]) -> tuple[Tensor, Tensor]:
         reached = torch.where(row[1], reduce(alpha[:, :, None] + transitions, 1), alpha)
@@ -80,17 +85,21 @@ def _sweep(scores: Tensor, is_linked: Tensor, transitions: Tensor, reduce: Reduc
     peaks = _finite(scores.detach().amax(2, keepdim=True))
     centred = scores - peaks
     last, reached = _scan(step, scores.new_zeros(scores.shape[1:]), [centred, is_linked])
-    return reached, peaks + _finite((reached + centred).detach().amax(2, keepdim=True)), last
+    alphas = reached + centred
+    return Sweep(reached, alphas, peaks + _finite(alphas.detach().amax(2, keepdim=True)), last)
 
 
 def _alphas(folded: Folded, transitions: Tensor, reduce: Reduce) -> Tensor:
-    reached = _sweep(folded.scores, folded.has_before, transitions, reduce)[0]
-    return reached + (folded.scores - _finite(folded.scores.detach().amax(2, keepdim=True)))
+    return _sweep(folded.scores, folded.has_before, transitions, reduce).alphas
 
 
 def token_scores(chains: Chains, tags: Tensor) -> Tensor:
     """Each token's part of a path's score. `tags` and the result are B x T x n, for n paths."""
-    (scores, has_before, _), is_on = _fold(chains), chains.mask.T[..., None]
+    return _token_scores(chains, _fold(chains), tags)
+
+
+def _token_scores(chains: Chains, folded: Folded, tags: Tensor) -> Tensor:
+    (scores, has_before, _), is_on = folded, chains.mask.T[..., None]
     path = tags.transpose(0, 1).clamp(min=0) * is_on
     places = torch.arange(len(path), device=path.device)[:, None, None]
     before = path.gather(0, (places * is_on).cummax(0).values.roll(1, 0).expand_as(path))
@@ -99,18 +108,18 @@ def token_scores(chains: Chains, tags: Tensor) -> Tensor:
 
 def log_likelihood(chains: Chains, tags: Tensor | None) -> Tensor:
     n_tokens, chains = chains.mask.shape[1], _with_a_token(chains)
-    scores, has_before, _ = _fold(chains)
-    _, shifts, last = _sweep(scores, has_before, chains.transitions, _log_sum)
+    folded = _fold(chains)
+    _, _, shifts, last = _sweep(folded.scores, folded.has_before, chains.transitions, _log_sum)
     rest, shifts = torch.where(chains.mask.any(1), _log_sum(last, 1), 0), shifts[..., 0].T
     if tags is None or n_tokens == 0:
         return -shifts.sum(1) - rest
-    return (token_scores(chains, tags[..., None])[..., 0] - shifts).sum(1) - _finite(rest)
+    return (_token_scores(chains, folded, tags[..., None])[..., 0] - shifts).sum(1) - _finite(rest)
 
 
 def marginals(chains: Chains) -> Tensor:
     n_tokens, chains = chains.mask.shape[1], _with_a_token(chains)
     folded = _fold(chains)
-    betas = _sweep(folded.scores.flip(0), folded.has_after.flip(0), chains.transitions.T, _log_sum)[0].flip(0)
+    betas = _sweep(folded.scores.flip(0), folded.has_after.flip(0), chains.transitions.T, _log_sum).reached.flip(0)
     table = _log_shares(_alphas(folded, chains.transitions, _log_sum) + betas, 2).exp()
     return torch.where(chains.mask[..., None], table.transpose(0, 1), 0)[:, :n_tokens]
 
