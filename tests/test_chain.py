@@ -13,6 +13,16 @@ from .enumeration import Paths
 from .synthetic import WIDTHS, on_reference
 
 QUERIES = [chain.viterbi, chain.marginals, chain.forward_backward, chain.entropy, chain.sample]
+RAGGED = [0, 5, 1, 0, 2, 4, 0]
+SHAPES = [
+    {"n_labels": 1, "lengths": RAGGED},
+    {"n_labels": 3, "lengths": RAGGED},
+    {"n_labels": 4, "lengths": RAGGED, "ends": True, "forbidden": 0.3},
+    {"n_labels": 3, "lengths": RAGGED, "moving": True, "ends": True},
+    {"n_labels": 4, "lengths": RAGGED, "moving": True, "forbidden": 0.3},
+    {"n_labels": 9, "lengths": [3, 0, 1, 2]},
+    {"n_labels": 17, "lengths": [2, 1], "forbidden": 0.5},
+]
 
 
 class Case:
@@ -51,20 +61,9 @@ def dtype(request):
     return request.param
 
 
-@pytest.fixture(
-    params=[
-        {"n_labels": 1},
-        {"n_labels": 3},
-        {"n_labels": 4, "ends": True, "forbidden": 0.3},
-        {"n_labels": 3, "moving": True, "ends": True},
-        {"n_labels": 4, "moving": True, "forbidden": 0.3},
-        {"n_labels": 9, "lengths": [3, 0, 1, 2]},
-        {"n_labels": 17, "lengths": [2, 1], "forbidden": 0.5},
-    ],
-    ids=str,
-)
+@pytest.fixture(params=SHAPES, ids=str)
 def case(request, dtype):
-    return Case(**{"lengths": [0, 5, 1, 0, 2, 4, 0], **request.param}, dtype=dtype)
+    return Case(**request.param, dtype=dtype)
 
 
 def test_viterbi_is_the_best_path(case):

@@ -15,6 +15,7 @@ from torch.testing import assert_close
 import fastcrf
 from fastcrf.torch import CRF, _cpu, _layer, _operators
 
+from . import test_chain
 from .conftest import BACKENDS
 from .enumeration import Paths
 
@@ -163,6 +164,54 @@ def test_samples_have_their_probabilities(case):
         assert max(abs(counts[path] / 2000 - math.exp(value)) for path, value in paths.log_probs.items()) < 0.045
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [each for each in test_chain.SHAPES if "moving" not in each], ids=str)
+def test_the_laws_of_the_chain(shape, dtype, engine, monkeypatch):
+    """The chain's own suite, with the layer answering for each query that it has."""
+    case = test_chain.Case(**shape, dtype=dtype)
+    flat, transitions, lengths = map(torch.tensor, case.arguments)
+    layer, mask = zeroed(len(transitions)).to(flat.dtype), torch.arange(lengths.max()) < lengths[:, None]
+    ends = {f"{name}_transitions": torch.tensor(scores) for name, scores in case.options.items()}
+    layer.load_state_dict({"transitions": transitions, **ends}, strict=False)
+    emissions = torch.nn.utils.rnn.pad_sequence(flat.split(lengths.tolist()), batch_first=True)
+
+    def log_partition():
+        return layer._compute_normalizer(emissions.transpose(0, 1), mask.T)
+
+    def log_prob(labels):
+        tags = torch.full(mask.shape, -100).masked_scatter(mask, torch.as_tensor(labels))
+        return layer(emissions, tags, mask, "none")
+
+    def viterbi():
+        labels = layer.viterbi(emissions, mask)[mask]
+        return labels, log_prob(labels) + log_partition()
+
+    def top_k(k):
+        tags, log_probs = layer.top_k(emissions, mask, k=k)
+        return tags[:, mask].clamp(min=-1), log_probs + log_partition()
+
+    def sample(n, random_state):
+        return layer.sample(emissions, mask, n=n, generator=torch.Generator().manual_seed(random_state))[:, mask]
+
+    answers = {each.__name__: each for each in (log_partition, log_prob, viterbi, top_k, sample)}
+    answers |= {
+        "marginals": lambda: layer.marginals(emissions, mask)[mask],
+        "entropy": lambda: layer.entropy(emissions, mask),
+    }
+
+    @torch.no_grad()
+    def ask(query, **options):
+        answer = answers[query.__name__](**options)
+        return [each.numpy() for each in answer] if isinstance(answer, tuple) else answer.numpy()
+
+    monkeypatch.setattr(case, "ask", ask)
+    test_chain.test_viterbi_is_the_best_path(case)
+    test_chain.test_sums_over_paths(case)
+    test_chain.test_log_prob(case)
+    test_chain.test_top_k_is_ordered_distinct_and_begins_with_viterbi(case)
+    test_chain.test_sample_frequencies(case)
+
+
 @pytest.mark.filterwarnings("ignore:where received a uint8")  # from pytorch-crf's own default mask
 @pytest.mark.parametrize(("n_tags", "batch_first"), [(1, True), (5, False), (17, True), (40, False)])
 def test_pytorch_crfs_checkpoints_and_results(n_tags, batch_first, engine):
@@ -269,14 +318,13 @@ def test_nothing_to_tag(shape, engine):
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_half_precision_is_summed_in_float32(dtype, engine):
-    length = 64 if engine == "triton" else 512  # the interpreter is slow
-    tags = torch.randint(5, (1, length))
+    tags = torch.randint(5, (1, 512))
     emissions = (8 * torch.nn.functional.one_hot(tags, 5)).to(dtype).requires_grad_()
     with torch.autocast("cpu", dtype):
         loss = -zeroed(5).to(dtype)(emissions, tags)
     loss.backward()
     assert (loss.dtype, emissions.grad.dtype) == (torch.float32, dtype)
-    assert loss.item() == pytest.approx(length * math.log1p(4 * math.exp(-8)), abs=2e-3)
+    assert loss.item() == pytest.approx(512 * math.log1p(4 * math.exp(-8)), abs=2e-3)
     assert emissions.grad.max().item() == pytest.approx(1 / (4 + math.exp(8)), rel=0.01)
 
 
