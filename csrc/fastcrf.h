@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "graph/graph.h"
+
 /* The attributes of each token, in compressed sparse rows. */
 typedef struct {
     const int64_t *offsets; /* tokens + 1 */
@@ -173,6 +175,7 @@ typedef struct {
                      int64_t size, double *dots);
     double (*mix_rows)(const float *rows, int64_t row_stride, int32_t n_rows, const float *shares, const float *slope,
                        int keep_descent, int64_t size, float *direction);
+    fcrf_belief_kernels beliefs;
 } fcrf_kernels;
 
 /* The kernels that this processor can run, fastest first; NULL past the last. */

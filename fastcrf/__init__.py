@@ -8,12 +8,13 @@ from ._columns import read_conll
 from ._features.templates import Templates
 from ._hmm import from_hmm
 from ._kernels import backend
-from ._model import Model, load
+from ._loading import load
+from ._model import Model
 from ._schemes import allowed_transitions, convert_labels
 from ._spans import Span
 
 if TYPE_CHECKING:
-    from . import training
+    from . import graph, training
     from ._crf import CRF
     from ._function_crf import FunctionCRF
     from .training._objective import check_gradient
@@ -31,6 +32,7 @@ __all__ = [
     "check_gradient",
     "convert_labels",
     "from_hmm",
+    "graph",
     "load",
     "metrics",
     "read_conll",
@@ -39,7 +41,7 @@ __all__ = [
 
 # These wait for their first use, so that a program that only tags never imports scikit-learn, matplotlib or torch.
 _LAZY_NAMES = {"CRF": "._crf", "FunctionCRF": "._function_crf", "check_gradient": ".training._objective"}
-_LAZY_MODULES = ("compat", "plot", "torch", "training")
+_LAZY_MODULES = ("compat", "graph", "plot", "torch", "training")
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from . import _kernels, _lattices
-from ._estimator import ALGORITHMS, MARGIN_ALGORITHMS, ChainEstimator, Validation
+from ._chain_estimator import ChainEstimator, Validation, validator
+from ._estimator import ALGORITHMS, MARGIN_ALGORITHMS
 from ._features.templates import Templates
 from ._kernels.arrays import Array, Moments, owners_of
 from ._kernels.reference.linear import add_gradient
@@ -139,7 +140,7 @@ class CRF(ChainEstimator):
         dataset = build_dataset(X, y, sample_weight, recipe, self._earlier() if self.warm_start else None)
         start, predict = dataset.start, _validation_tagger(dataset.start, validation)
         with Team(useful_threads(dataset, count_threads(self.n_jobs))) as team:
-            weights = self._optimise(plan, ChainProblem(dataset, team), start.weights, validation, predict)
+            weights = self._optimise(plan, ChainProblem(dataset, team), start.weights, validator(validation, predict))
         del dataset
         self._adopt(_model_with(start, weights))
         self.__dict__.pop("_stream", None)

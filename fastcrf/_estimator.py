@@ -1,7 +1,6 @@
-"""What the estimators share: the optimiser's settings, the run of a fit, and prediction."""
+"""What the estimators share: the optimiser's settings, and the run of a fit."""
 
 import warnings
-from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -9,23 +8,17 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from . import _labels, metrics
-from ._kernels import inputs
 from ._kernels.arrays import Array
-from ._predictor import Predictor, Sequences, iterate_sequences
 from ._settings import check_count, check_number
-from ._spans import Span
 from ._threads import check_jobs
 from .training import AROW, LBFGS, SGD, Adam, PassiveAggressive, _dual, _lbfgs, _margin, _stochastic
 from .training._chain import ChainProblem
-from .training._monitor import Monitor
+from .training._monitor import Monitor, Validator
 from .training._problem import Penalty, Problem
 
 DEFAULT_PENALTY = Penalty(c1=0.0, c2=0.1)
 ALGORITHMS = {"auto": None, "lbfgs": LBFGS(), "sgd": SGD(), "adam": Adam()}
 MARGIN_ALGORITHMS = {name: settings() for settings, name in _margin.NAMES.items()}
-
-Validation = tuple[list[Any], list[list[Any]]]
 
 
 class Plan(NamedTuple):
@@ -38,35 +31,14 @@ class Plan(NamedTuple):
     random: np.random.Generator
 
 
-def _read_validation(validation: Any) -> Validation:
-    if not isinstance(validation, tuple | list) or len(validation) != 2 or not isinstance(validation[1], Iterable):
-        raise ValueError("validation must be a pair (X, y)")
-    try:
-        X: list[Any] = [
-            sequence if inputs.is_matrix(sequence) else inputs.as_tokens(sequence, number)
-            for number, sequence in enumerate(iterate_sequences(validation[0]))
-        ]
-        y = [_labels.as_row(row, "y", number) for number, row in enumerate(validation[1])]
-        if len(X) != len(y):
-            longer, shorter = ("X", "y") if len(X) > len(y) else ("y", "X")
-            raise _labels.unequal_counts(longer, shorter, min(len(X), len(y)))
-        for number, (sequence, row) in enumerate(zip(X, y, strict=True)):
-            _labels.check_length(len(sequence) if type(sequence) is list else sequence.shape[0], len(row), "y", number)
-    except ValueError as error:
-        raise ValueError(f"in the validation set, {error}") from None
-    if not any(y):
-        raise ValueError("the validation set is empty")
-    return X, y
-
-
-class ChainEstimator(BaseEstimator):
+class Estimator(BaseEstimator):
     _algorithms: ClassVar[dict[str, Any]] = ALGORITHMS
     algorithm: str | LBFGS | SGD | Adam | PassiveAggressive | AROW
     c1: float | None
     c2: float | None
     max_iter: int | None
     tol: float | None
-    patience: int | None
+    patience: int | None = None
     n_jobs: int | None
     random_state: Any
     verbose: bool
@@ -102,21 +74,9 @@ class ChainEstimator(BaseEstimator):
         tol = None if self.tol is None else check_number("tol", self.tol)
         return Plan(algorithm, Penalty(c1, c2), max_iter, tol, random)
 
-    def _validation(self, validation: Any) -> Validation | None:
-        if validation is None and self.patience is not None:
-            raise ValueError("patience needs fit(..., validation=(X, y))")
-        return None if validation is None else _read_validation(validation)
-
-    def _optimise(
-        self, plan: Plan, problem: Problem, start: Array, validation: Validation | None, predict: Callable[[Array], Any]
-    ) -> Array:
-        """`predict` labels the validation set under given weights."""
-
-        def validate(weights: Array) -> dict[str, float]:
-            return metrics._summary(validation[1] if validation else [], predict(weights))
-
+    def _optimise(self, plan: Plan, problem: Problem, start: Array, validate: Validator | None = None) -> Array:
         algorithm, penalty, max_iter, tol, random = plan
-        with Monitor(max_iter, self.verbose, self.patience, validation and validate) as monitor:
+        with Monitor(max_iter, self.verbose, self.patience, validate) as monitor:
             if algorithm is None:
                 outcome = _dual.minimise(problem, penalty, start, tol, random, monitor)
             elif isinstance(algorithm, LBFGS):
@@ -137,7 +97,7 @@ class ChainEstimator(BaseEstimator):
             warnings.warn(f"training did not converge: {advice}", ConvergenceWarning, stacklevel=3)
         return outcome.weights if monitor.best_weights is None else monitor.best_weights
 
-    def _adopt(self, model: Predictor) -> None:
+    def _adopt(self, model: Any) -> None:
         self.model_ = model
         self.classes_ = np.array(model.labels, object if isinstance(model.labels[0], str) else None)
 
@@ -146,32 +106,6 @@ class ChainEstimator(BaseEstimator):
         if options["n_jobs"] is ...:
             options["n_jobs"] = self.n_jobs
         return getattr(self.model_, query)(*arguments, **options)
-
-    def predict(self, X: Sequences, *, n_jobs: Any = ..., allowed: Sequences | None = None) -> Array:
-        """A 1-D object array of label lists. In every prediction, `n_jobs` defaults to the estimator's."""
-        return np.fromiter(self._ask("predict", X, n_jobs=n_jobs, allowed=allowed), object)
-
-    def predict_marginals(self, X: Sequences, *, n_jobs: Any = ..., allowed: Sequences | None = None) -> list[Array]:
-        """For each sequence, T x L probabilities. Columns are in the order of `classes_`."""
-        return self._ask("predict_marginals", X, n_jobs=n_jobs, allowed=allowed)
-
-    def predict_top_k(
-        self, X: Sequences, k: int, *, n_jobs: Any = ..., allowed: Sequences | None = None
-    ) -> list[list[tuple[list[Any], float]]]:
-        """For each sequence, up to k pairs of labels and their log-probability, best first."""
-        return self._ask("predict_top_k", X, k, n_jobs=n_jobs, allowed=allowed)
-
-    def predict_spans(self, X: Sequences, *, n_jobs: Any = ..., allowed: Sequences | None = None) -> list[list[Span]]:
-        """The spans of each sequence's best labels, with their probabilities."""
-        return self._ask("predict_spans", X, n_jobs=n_jobs, allowed=allowed)
-
-    def log_prob(self, X: Sequences, y: Sequences, *, n_jobs: Any = ...) -> Array:
-        """log p(y | x) for each sequence."""
-        return self._ask("log_prob", X, y, n_jobs=n_jobs)
-
-    def score(self, X: Sequences, y: Sequences) -> float:
-        """Token accuracy."""
-        return metrics.token_accuracy(y, self.predict(X))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn, Self
 import numpy as np
 
 from . import _kernels, _labels, _lattices
-from ._estimator import ChainEstimator
+from ._chain_estimator import ChainEstimator, validator
 from ._kernels import inputs
 from ._kernels.arrays import (
     MAX_VALUE,
@@ -225,9 +225,8 @@ class FunctionCRF(ChainEstimator):
                 problem.model(weights)._decode(held_out), held_out.bounds, problem.labels
             )
 
-        self._adopt(
-            problem.model(self._optimise(plan, problem, np.zeros(problem.size, np.float32), validation, predict))
-        )
+        weights = self._optimise(plan, problem, np.zeros(problem.size, np.float32), validator(validation, predict))
+        self._adopt(problem.model(weights))
         self.weights_ = self.model_.weights
         return self
 

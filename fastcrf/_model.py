@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -125,7 +124,8 @@ class Model(Predictor):
         return self._to_bytes()
 
     def __setstate__(self, data: bytes) -> None:
-        Model.__init__(self, *_from_bytes(data, "the pickled model"))
+        with _storage.reading("the pickled model"):
+            Model.__init__(self, *from_contents(_storage.unpack(data)))
 
     def __repr__(self) -> str:
         encoder, labels, _, structure, _ = self._parameters
@@ -154,19 +154,6 @@ def _read_source(fields: Any, parameters: Parameters) -> Source:
     return source
 
 
-def _from_bytes(data: bytes, where: object) -> tuple[Parameters, Source | None]:
-    try:
-        if foreign := _formats.read_foreign(data):
-            return foreign, None
-        contents = _storage.unpack(data)
-        parameters, source = _parameters.from_contents(contents), contents.fields["source"]
-        return parameters, None if source is None else _read_source(source, parameters)
-    except ValueError as error:
-        raise ValueError(f"cannot load {where}: {error}") from None
-    except (KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise ValueError(f"cannot load {where}: a field is missing or malformed ({error})") from None
-
-
-def load(path: str | os.PathLike[str]) -> Model:
-    """Opens a model of fastcrf, CRFsuite or Wapiti, or a text model of CRF++. Any other file raises ValueError."""
-    return Model(*_from_bytes(Path(path).read_bytes(), path))
+def from_contents(contents: _storage.Contents) -> tuple[Parameters, Source | None]:
+    parameters, source = _parameters.from_contents(contents), contents.fields["source"]
+    return parameters, None if source is None else _read_source(source, parameters)

@@ -5,7 +5,8 @@ import os
 import secrets
 import shutil
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -79,6 +80,17 @@ def unpack(data: bytes) -> Contents:
     if arrays.pop("checksum", np.zeros(0)).tolist() != [_checksum(arrays)]:
         raise ValueError("its checksum does not match, so it was altered or damaged")
     return Contents(json.loads(arrays.pop("fields").tobytes()), arrays)
+
+
+@contextmanager
+def reading(where: object) -> Iterator[None]:
+    """Whatever a file's contents cause becomes a ValueError that names it."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"cannot load {where}: {error}") from None
+    except (KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise ValueError(f"cannot load {where}: a field is missing or malformed ({error})") from None
 
 
 def _scratch_path(target: Path) -> Path:

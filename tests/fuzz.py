@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import fastcrf
-from fastcrf._model import _from_bytes
+from fastcrf._loading import from_bytes
 
 CRFPP = b"""version: 100\ncost-factor: 1\nmaxid: 12\nxsize: 1\n\nN\nV\n\nU:%x[0,0]\nB\nB:%x[0,0]\n
 4 B\n8 B:b\n0 U:a\n2 U:b\n\n1\n0\n0\n0.5\n0\n-2\n0.25\n0\n0\n4\n0\n0\n"""
@@ -56,7 +56,7 @@ def fuzz(original, n_rounds, seed, before_each=lambda: None):
         data = damaged(original, draw)
         before_each()
         try:
-            model = fastcrf.Model(*_from_bytes(data, "the file"))
+            model = from_bytes(data, "the file")
         except ValueError:
             outcomes["refused"] += 1
             continue

@@ -20,14 +20,33 @@ INLINE vec v_exp(vec x) {
     return v_mul(series, v_shift_left(biased));
 }
 
-/* log(x) for x in [1e-30, 1e30], within 1%: for choosing step sizes, never for results. */
-INLINE vec v_rough_log(vec x) {
+/* Splits x, in [1e-30, 1e30], into 2^power * (1 + f), and returns f, which is in [-0.3, 0.42]. */
+INLINE vec split_power(vec x, vec *power) {
     vec field = v_exponent_field(v_mul(x, v_set(1.41421356f)));
-    vec f = v_fma(x, v_shift_left(v_sub(v_set(ROUNDER + 254), field)), v_set(-1.0f)); /* in [-0.3, 0.42] */
+    *power = v_sub(field, v_set(127));
+    return v_fma(x, v_shift_left(v_sub(v_set(ROUNDER + 254), field)), v_set(-1.0f));
+}
+
+/* log(x) to float32 accuracy. The series is the minimax one, within 4e-8. */
+INLINE vec v_log(vec x) {
+    vec power, f = split_power(x, &power);
+    vec series = v_fma(v_set(-0.100367296f), f, v_set(0.163378302f));
+    series = v_fma(series, f, v_set(-0.173262361f));
+    series = v_fma(series, f, v_set(0.198880313f));
+    series = v_fma(series, f, v_set(-0.249614237f));
+    series = v_fma(series, f, v_set(0.33335268f));
+    series = v_fma(series, f, v_set(-0.500005853f));
+    series = v_fma(series, f, v_set(1.0f));
+    return v_fma(series, f, v_mul(power, v_set(0.693147181f)));
+}
+
+/* log(x) within 1%: for choosing step sizes, never for results. */
+INLINE vec v_rough_log(vec x) {
+    vec power, f = split_power(x, &power);
     vec series = v_fma(v_set(-0.22f), f, v_set(0.35f));
     series = v_fma(series, f, v_set(-0.5f));
     series = v_fma(series, f, v_set(1.0f));
-    return v_fma(series, f, v_mul(v_sub(field, v_set(127)), v_set(0.693147181f)));
+    return v_fma(series, f, v_mul(power, v_set(0.693147181f)));
 }
 
 /* The largest of a[j] + b[j]. */

@@ -4,7 +4,8 @@ import os
 
 import click
 
-from .._model import FORMATS, load
+from .._loading import load_chain
+from .._model import FORMATS
 
 
 @click.command()
@@ -15,4 +16,4 @@ def convert(model_path: str, output: str, format: str) -> None:
     """Rewrite a model of fastcrf, CRFsuite, CRF++ or Wapiti in another format."""
     if os.path.realpath(output) == os.path.realpath(model_path):
         raise ValueError(f"{output} is the input: name another file, so that the original is kept")
-    load(model_path).save(output, format)
+    load_chain(model_path).save(output, format)

@@ -13,7 +13,8 @@ import click
 from .._columns import CONLLU_FIELDS, Column, ColumnFile, Tokens, open_bytes
 from .._features.encoders import AttributeEncoder, ColumnEncoder
 from .._formats.crfsuite_data import Example, read_examples
-from .._model import Model, load
+from .._loading import load_chain
+from .._model import Model
 from .._schemes import convert_labels
 
 UNIVERSAL_TAGS = re.compile("ADJ|ADP|ADV|AUX|C?CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|SCONJ|SYM|VERB|X|_")
@@ -118,7 +119,7 @@ def in_file_terms(path: str, encoding: str, has_columns: bool = True) -> Iterato
 
 def load_for_text(path: str, format: str, has_column_options: bool) -> tuple[Model, ColumnEncoder | None]:
     """There is no encoder for a model of attributes, whose data is in CRFsuite's text format."""
-    model = load(path)
+    model = load_chain(path)
     encoder = model._parameters.encoder
     if isinstance(encoder, ColumnEncoder):
         if format == "crfsuite":

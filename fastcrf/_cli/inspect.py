@@ -10,7 +10,8 @@ import numpy as np
 
 from .._columns import CONLLU_FIELDS
 from .._features.encoders import ColumnEncoder
-from .._model import Model, load
+from .._loading import load_chain
+from .._model import Model
 
 
 def _shown(name: object) -> str:
@@ -49,7 +50,7 @@ def _summary(model: Model) -> list[str]:
 @click.option("--top", default=10, show_default=True, type=click.IntRange(0), help="Weights to list in each section.")
 def inspect(model_path: str, top: int) -> None:
     """Describe a model, and list its strongest weights."""
-    model = load(model_path)
+    model = load_chain(model_path)
     names, transitions = {label: _shown(label) for label in model.labels}, model.transitions
     listed = list(names.values())
     strongest = np.argsort(-np.nan_to_num(np.abs(transitions), posinf=-1), axis=None)[:top]

@@ -5,6 +5,7 @@
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.dict cimport PyDict_Next
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.object cimport PyObject
@@ -20,7 +21,7 @@ from collections.abc import Mapping, Set
 
 import numpy as np
 
-from . import arrays, inputs
+from . import arrays, graphs, inputs
 
 include "native/declarations.pxi"
 include "native/memory.pxi"
@@ -37,4 +38,5 @@ include "native/words.pxi"
 include "native/tagger.pxi"
 include "native/folding.pxi"
 include "native/columns.pxi"
+include "native/graph.pxi"
 include "native/backend.pxi"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, Protocol
 
 from .arrays import Array, Batch, Corpus, Lattice, Layout, MarginRule, Moments, Program, Rule, Structure, Table, Texts
+from .graphs import Beliefs, Scopes, Scores
 
 
 class Parsed(Protocol):
@@ -91,6 +92,42 @@ class Margin(Learner, Protocol):
         """Returns the loss met on the way."""
 
 
+class Tree(Protocol):
+    """A junction tree by the min-fill order: see csrc/graph. Both queries raise `graphs.Contradiction`."""
+
+    is_whole: bool  # or else it cannot be used, and the two figures are of the part that was made
+    width: int
+    entries: float  # in all its cliques
+
+    def beliefs(self, scores: Scores, of_factors: bool) -> Beliefs: ...
+
+    def decode(self, scores: Scores) -> Array: ...
+
+
+class Propagation(Protocol):
+    """Loopy belief propagation: see csrc/kernels/belief.h. The last two methods end it."""
+
+    def sweep(self, n_sweeps: int, damping: float, tol: float) -> tuple[int, bool]:
+        """Returns the sweeps made, and whether the messages have settled or found a contradiction."""
+
+    def beliefs(self, of_factors: bool) -> Beliefs:
+        """Raises `graphs.Contradiction`."""
+
+    def decode(self) -> Array: ...
+
+
+class Topology(Protocol):
+    """Which variables each factor joins. `fixed` and `states` have a state or -1 for each variable."""
+
+    def eliminate(self, fixed: Array, max_entries: float, max_fill: int) -> Tree: ...
+
+    def propagation(self, scores: Scores, maximise: bool, precise: bool, floor: float) -> Propagation:
+        """It may work in float32 unless `precise`. No finite message falls below `floor`."""
+
+    def pseudo_likelihood(self, scores: Scores, states: Array) -> tuple[float, Scores]:
+        """The loss and its gradient. The scores are finite."""
+
+
 class Backend(Protocol):
     name: str
 
@@ -156,6 +193,9 @@ class Backend(Protocol):
     def dot_rows(self, rows: Array, first: Array, second: Array) -> Array: ...
 
     def mix_rows(self, rows: Array, shares: Array, slope: Array, keep_descent: bool, direction: Array) -> float: ...
+
+    def topology(self, starts: Array, scopes: list[Scopes]) -> Topology:
+        """`starts` says where each variable's states begin."""
 
     # Column files, as UTF-8 whose every line ends in a line feed.
 

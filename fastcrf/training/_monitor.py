@@ -9,6 +9,8 @@ from tqdm import tqdm
 
 from .._kernels.arrays import Array
 
+Validator = Callable[[Array], dict[str, float]]  # from weights to scores on held-out data
+
 
 class Monitor:
     def __init__(
@@ -16,7 +18,7 @@ class Monitor:
         max_iter: int | None,
         verbose: bool,
         patience: int | None,
-        validate: Callable[[Array], dict[str, float]] | None,
+        validate: Validator | None,
     ) -> None:
         self.max_iter, self.patience, self.validate = max_iter, patience, validate
         self.history: list[dict[str, Any]] = []

@@ -119,6 +119,9 @@ cdef class Backend:
             total = self.kernels.mix_rows(&rows[0, 0], size, <int32_t>rows.shape[0], &shares[0], uphill, keep_descent, size, out)
         return total
 
+    def topology(self, starts, scopes):
+        return Topology.of(self.kernels, starts, scopes)
+
     def scan(self, bytes text not None, layout):
         return scan_table(text, layout)
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import Any
 
 from ..arrays import Array, Lattice
-from . import columns, lattice, learners, linear, readers
+from . import columns, graph, lattice, learners, linear, readers
 
 
 class ReferenceBackend:
@@ -29,6 +29,8 @@ class ReferenceBackend:
     penalised_slope = staticmethod(learners.penalised_slope)
     dot_rows = staticmethod(learners.dot_rows)
     mix_rows = staticmethod(learners.mix_rows)
+
+    topology = graph.Topology
 
     scan = staticmethod(columns.scan)
     cut = staticmethod(columns.cut)

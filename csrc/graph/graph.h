@@ -1,0 +1,128 @@
+/* Factor graphs. Scores are logs, in float64, and -inf forbids. A variable's `fixed` or `states` entry is -1 while it
+ * has no state. */
+#ifndef FASTCRF_GRAPH_H
+#define FASTCRF_GRAPH_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define FCRF_MAX_ARITY 30
+
+/* Factors of one shape. A table is in row-major order; a Potts table is [the two states agree, they differ]. */
+typedef struct {
+    int64_t count, size; /* factors, and the entries of a table */
+    int32_t arity, is_potts;
+    const int32_t *shape;     /* arity */
+    const int32_t *variables; /* count x arity */
+    const double *tables;
+    int64_t step;     /* from one factor's table to the next: size, or 0 when all share one */
+    double *expected; /* shaped like `tables`: inference adds each entry's probability. May be NULL */
+} fcrf_factors;
+
+typedef struct {
+    int32_t group, factor;
+} fcrf_link;
+
+typedef struct {
+    int32_t n_variables, n_groups;
+    const int64_t *starts; /* variables + 1: where each one's states begin */
+    const double *unary;   /* states */
+    fcrf_factors *groups;
+    int64_t *link_starts; /* variables + 1 */
+    fcrf_link *links;     /* each variable's factors */
+} fcrf_graph;
+
+static inline int32_t fcrf_cardinality(const fcrf_graph *graph, int32_t variable) {
+    return (int32_t)(graph->starts[variable + 1] - graph->starts[variable]);
+}
+
+/* The next `n_bytes` of `memory`. With NULL memory it only counts them. */
+static inline void *fcrf_carve(char *memory, size_t *used, int64_t n_bytes) {
+    size_t at = *used;
+    *used += ((size_t)n_bytes + 63) / 64 * 64;
+    return memory ? memory + at : NULL;
+}
+
+/* elimination.c: a junction tree with a clique for each variable, which is the variable and its separator. */
+typedef struct {
+    const int32_t *fixed;      /* variables */
+    int32_t *order;            /* variables, the first eliminated first */
+    int64_t *separator_starts; /* variables + 1, by place in the order */
+    int32_t *separators;       /* room for `capacity` edges */
+    double entries, largest;   /* of all cliques, and of one */
+    int32_t width;
+} fcrf_tree;
+
+enum { FCRF_PLANNED, FCRF_TOO_COSTLY, FCRF_NEEDS_ROOM };
+
+size_t fcrf_elimination_bytes(int32_t n_variables, int64_t capacity);
+
+/* Gives up past `max_entries`, or when the added edges are `max_fill` more than two for each clique so far. It then
+ * describes those cliques. `memory` is zeroed. */
+int fcrf_eliminate(const fcrf_graph *, fcrf_tree *, double max_entries, int64_t max_fill, int64_t capacity,
+                   char *memory);
+
+/* junction.c: one run over a tree. */
+typedef struct {
+    const fcrf_graph *graph;
+    const fcrf_tree *tree;
+    int maximise;
+    double log_total; /* log Z, or the best score */
+    int32_t *places, *first_child, *next_sibling, *strides; /* variables */
+    int64_t *clique_starts, *message_starts;                /* variables + 1, by place */
+    double *cliques, *messages;
+    int32_t *index; /* the largest clique's entries */
+} fcrf_junction;
+
+/* Returns the bytes needed. With zeroed memory of that size it also sets the run up. */
+size_t fcrf_junction_place(fcrf_junction *, char *memory);
+
+/* Eliminates the variable at `place`, after all before it. Returns 0 if that leaves no assignment. */
+int fcrf_junction_up(fcrf_junction *, int32_t place);
+
+/* After all places above it. Writes the variable's marginal, and adds to `expected`. */
+void fcrf_junction_down(fcrf_junction *, int32_t place, double *marginals);
+
+void fcrf_junction_backtrack(const fcrf_junction *, int32_t *states);
+
+/* kernels/belief.h: loopy belief propagation. Its numbers are float32, or float64 where the width is 1. */
+typedef struct {
+    int64_t n_states; /* of a factor's variables together */
+    void *messages;   /* blocks x n_states x width: to each variable, as logs whose largest is about 0 */
+    void *tables;     /* size, or blocks x size x width, each scaled so that its largest is 1 */
+    int algebra;
+} fcrf_lanes;
+
+typedef struct {
+    const fcrf_graph *graph;
+    int width, maximise;
+    double floor;  /* the lowest finite message */
+    double offset; /* what scaling has taken out of log Z */
+    fcrf_lanes *lanes;
+    void *unary, *beliefs, *next; /* states */
+    void *cavities, *sent;        /* the largest n_states x width */
+} fcrf_propagation;
+
+enum { FCRF_MOVING, FCRF_SETTLED, FCRF_CONTRADICTED };
+
+typedef struct {
+    size_t (*place)(fcrf_propagation *, char *memory);
+    int (*sweep)(fcrf_propagation *, double damping, double tol);
+    int32_t (*conclude)(fcrf_propagation *, double *marginals, double *log_z);
+} fcrf_belief_kernels;
+
+extern const fcrf_belief_kernels fcrf_precise_beliefs;
+
+/* local.c: one variable at a time. `scores` is scratch for the most states. */
+
+/* Fills `link_starts`, which is zeroed, and `links`. */
+void fcrf_link_factors(fcrf_graph *);
+
+/* Turns max-product messages into states. */
+void fcrf_choose_states(const fcrf_propagation *, int32_t *states, double *scores);
+
+/* The sum of -log p(state | the others' states), leaving out the variables that have none and their factors. Writes
+ * the gradient by the unary scores to `slopes`, and adds that by the tables to `expected`. */
+double fcrf_pseudo_likelihood(const fcrf_graph *, const int32_t *states, double *slopes);
+
+#endif

@@ -1,0 +1,32 @@
+"""A group of factors, with a whole table for each."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..graphs import Scopes
+
+
+def log_sum(scores: Array, axes: tuple[int, ...]) -> Array:
+    top = np.nan_to_num(scores.max(axis=axes, keepdims=True), neginf=0)
+    with np.errstate(divide="ignore"):
+        return np.log(np.exp(scores - top).sum(axis=axes)) + top.squeeze(axes)
+
+
+class Factors:
+    def __init__(self, scopes: Scopes, tables: Array) -> None:
+        self.variables, self.shape, self.is_potts = scopes
+        self.is_shared = len(tables) == 1
+        whole = tables[:, 1 - np.eye(self.shape[0], dtype=int)] if self.is_potts else tables.reshape(-1, *self.shape)
+        self.tables = np.broadcast_to(whole, (len(self.variables), *self.shape))
+
+    def cells(self, starts: Array, axis: int) -> Array:
+        """F x states: where the states of each factor's variable on this axis are, among those of all variables."""
+        return starts[self.variables[:, axis], None] + np.arange(self.shape[axis])
+
+    def fold(self, amounts: Array) -> Array:
+        """Sums amounts for the whole tables' entries into the shape that the tables were given in."""
+        flat = amounts.reshape(len(amounts), np.prod(self.shape))
+        if self.is_potts:
+            agrees = np.eye(self.shape[0], dtype=bool).ravel()
+            flat = np.stack([flat[:, agrees].sum(axis=1), flat[:, ~agrees].sum(axis=1)], axis=1)
+        return flat.sum(axis=0, keepdims=True) if self.is_shared else flat

@@ -1,0 +1,117 @@
+"""Variable elimination, and its reverse."""
+
+import heapq
+import math
+from collections import defaultdict
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..graphs import Beliefs, Contradiction, Scopes, Scores
+from .factors import Factors, log_sum
+
+
+class Table(NamedTuple):
+    variables: list[int]
+    values: Array
+
+    def over(self, variables: list[int]) -> Array:
+        """With an axis for each of these variables, which include its own."""
+        turned = self.values.transpose(np.argsort([variables.index(v) for v in self.variables]).astype(int))
+        return np.expand_dims(turned, [axis for axis, v in enumerate(variables) if v not in self.variables])
+
+    def summed_to(self, variables: list[int]) -> Array:
+        kept = [v for v in self.variables if v in variables]
+        total = self.values.sum(axis=tuple(axis for axis, v in enumerate(self.variables) if v not in variables))
+        return Table(kept, np.asarray(total)).over(variables)
+
+
+class Tree:
+    """A variable's clique is itself and its separator: its neighbours when it is eliminated."""
+
+    def __init__(self, starts: Array, scopes: list[Scopes], fixed: Array, max_entries: float, max_fill: int) -> None:
+        self.starts, self.scopes, self.fixed = starts, scopes, fixed
+        self.sizes = np.where(fixed < 0, np.diff(starts), 1).tolist()
+        self.separators: dict[int, list[int]] = {}  # in the order of elimination
+        self.width, self.entries, self.is_whole = 0, 0.0, False
+        near: list[set[int]] = [set() for _ in fixed]
+        for scope in (scope for group in scopes for scope in group.variables.tolist()):
+            for a, b in combinations(self.free(scope), 2):
+                near[a].add(b)
+                near[b].add(a)
+
+        def key_of(v: int) -> tuple[int, int, int]:
+            return math.comb(len(near[v]), 2) - sum(len(near[v] & near[a]) for a in near[v]) // 2, len(near[v]), v
+
+        keys = list(map(key_of, range(len(near))))
+        queue = sorted(keys)
+        while queue:
+            fill, degree, v = key = heapq.heappop(queue)
+            if v in self.separators or key != keys[v]:
+                continue
+            self.separators[v] = sorted(near[v])
+            self.width = max(self.width, degree)
+            self.entries += math.prod(float(self.sizes[a]) for a in (v, *near[v]))
+            if self.entries > max_entries or (max_fill := max_fill + 2 - fill) < 0:
+                return
+            for a in near[v]:
+                near[a] |= near[v] - {a}
+                near[a].remove(v)
+            for a in near[v].union(*(near[a] for a in near[v] if fill)):
+                keys[a] = key_of(a)
+                heapq.heappush(queue, keys[a])
+        self.is_whole = True
+
+    def free(self, scope: list[int]) -> list[int]:
+        return [v for v in scope if self.fixed[v] < 0]
+
+    def cut(self, scope: list[int]) -> tuple[Any, ...]:
+        return (*(slice(None) if self.fixed[v] < 0 else self.fixed[v] for v in scope), ...)
+
+    def climb(self, scores: Scores, maximise: bool) -> tuple[float, dict[int, Table], dict[int, list[tuple[int, int]]]]:
+        """Returns log Z; each clique's scores less the message that it sends; and each one's (group, factor) pairs."""
+        places = {v: place for place, v in enumerate(self.separators)}
+        inputs, owned, cliques, log_z = defaultdict(list), defaultdict(list), {}, 0.0
+        for number, pair in enumerate(zip(self.scopes, scores.tables, strict=True)):
+            group = Factors(*pair)
+            for factor, scope in enumerate(group.variables.tolist()):
+                owner = min(self.free(scope) or scope[:1], key=places.__getitem__)
+                inputs[owner].append(Table(self.free(scope), group.tables[factor][self.cut(scope)]))
+                owned[owner].append((number, factor))
+        for v, separator in self.separators.items():
+            variables = [v, *separator]
+            unary = Table(self.free([v]), scores.unary[self.starts[v] : self.starts[v + 1]][self.cut([v])])
+            values = np.zeros([self.sizes[a] for a in variables])
+            for table in (unary, *inputs.pop(v, ())):
+                values += table.over(variables)
+            message = np.asarray(values.max(axis=0) if maximise else log_sum(values, (0,)))
+            if (peak := message.max()) == -np.inf:
+                raise Contradiction(v)
+            log_z += peak
+            cliques[v] = Table(variables, values - np.nan_to_num(message, neginf=0))
+            if separator:
+                inputs[min(separator, key=places.__getitem__)].append(Table(separator, message - peak))
+        return float(log_z), cliques, owned
+
+    def beliefs(self, scores: Scores, of_factors: bool) -> Beliefs:
+        log_z, cliques, owned = self.climb(scores, False)
+        places = {v: place for place, v in enumerate(self.separators)}
+        groups = [Factors(*pair) for pair in zip(self.scopes, scores.tables, strict=True) if of_factors]
+        marginals, totals = np.zeros(self.starts[-1]), [np.zeros(group.tables.shape) for group in groups]
+        for v, separator in reversed(self.separators.items()):
+            given = cliques[min(separator, key=places.__getitem__)].summed_to(separator) if separator else 1
+            joint = cliques[v] = Table(cliques[v].variables, np.exp(cliques[v].values) * given)
+            marginals[self.starts[v] : self.starts[v + 1]][self.cut([v])] = joint.summed_to(self.free([v]))
+            for number, factor in owned[v] if of_factors else ():
+                scope = groups[number].variables[factor].tolist()
+                totals[number][factor][self.cut(scope)] = joint.summed_to(self.free(scope))
+        return Beliefs(log_z, Scores(marginals, [group.fold(each) for group, each in zip(groups, totals, strict=True)]))
+
+    def decode(self, scores: Scores) -> Array:
+        cliques, states = self.climb(scores, True)[1], self.fixed.astype(np.int32)
+        for v, separator in reversed(self.separators.items()):
+            if states[v] < 0:
+                states[v] = cliques[v].values[:, *states[separator]].argmax()
+        return states

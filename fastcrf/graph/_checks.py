@@ -1,0 +1,40 @@
+"""Checks of the arrays that describe a graph."""
+
+from typing import Any
+
+import numpy as np
+
+from .._kernels.arrays import Array
+from .._kernels.graphs import MAX_ARITY
+
+
+def as_array(given: Any, name: str, kinds: str) -> Array:
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        raise ValueError(f"{name} has rows of unequal lengths") from None
+    if array.size and array.dtype.kind not in kinds:
+        raise ValueError(f"{name} must hold {'numbers' if 'f' in kinds else 'integers'}, not {array.dtype}")
+    return array
+
+
+def first_true(flags: Array) -> tuple[int, ...]:
+    return tuple(map(int, np.unravel_index(flags.argmax(), flags.shape)))
+
+
+def as_variables(given: Any, n_variables: int) -> Array:
+    """A checked copy, F x arity."""
+    variables = as_array(given, "variables", "iu")
+    if variables.ndim != 2 or not 0 < variables.shape[1] <= MAX_ARITY:
+        raise ValueError(
+            f"variables has the shape {variables.shape}, but needs a row of 1 to {MAX_ARITY} variables for each "
+            "factor, as in [[0, 1]] for one pair, or [[0], [1]] for two unary factors"
+        )
+    if variables.size and not 0 <= variables.min() <= variables.max() < n_variables:
+        at = first_true((variables < 0) | (variables >= n_variables))
+        raise ValueError(f"factor {at[0]}: there is no variable {variables[at]}; the graph has {n_variables}, from 0")
+    for axis in range(1, variables.shape[1]):
+        if (repeats := variables[:, :axis] == variables[:, axis, None]).any():
+            at = first_true(repeats)
+            raise ValueError(f"factor {at[0]}: it lists variable {variables[at]} twice")
+    return variables.astype(np.int32, order="C")

@@ -1,0 +1,162 @@
+"""A CRF on graphs, as a scikit-learn estimator."""
+
+import warnings
+from collections.abc import Iterable
+from functools import partial
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
+
+from .._estimator import Estimator
+from .._kernels.arrays import Array
+from .._labels import Label, LabelCoder
+from .._threads import Team, count_threads
+from ..training import LBFGS, SGD, Adam
+from ..training._objective import Objective
+from ._engine import Schedule, check_method
+from ._examples import pair_up, read_examples
+from ._graph import Graph
+from ._linear import Layout
+from ._model import GraphModel
+from ._problem import GraphProblem, Method
+
+LOSSES = ("likelihood", "pseudo-likelihood")
+OBJECTIVE_TOL = 1e-10
+
+
+class GraphCRF(Estimator):
+    """Minimises the sum over graphs of -log p(y | x), plus c1 * sum(|w|) + c2 * sum(w ** 2).
+
+    Parameters
+    ----------
+    c1, c2 : float
+        By default 0 and 0.1.
+    inference : "auto", "exact" or "bp"
+        For training and prediction. "auto" is exact on each graph where that is cheap. With belief propagation, log Z
+        is the Bethe approximation.
+    loss : "likelihood" or "pseudo-likelihood"
+        The second predicts each label from its neighbours' labels, and needs no inference to train.
+    bp_max_iter, bp_damping, bp_tol
+        As `max_iter`, `damping` and `tol` of `FactorGraph.infer`.
+    algorithm : "auto", "lbfgs", "sgd", "adam", or their settings from `fastcrf.training`
+        "auto" is L-BFGS.
+    max_iter, tol, n_jobs, random_state, verbose
+        As for `fastcrf.CRF`. Threads share out the graphs.
+
+    Attributes
+    ----------
+    model_ : GraphModel
+    classes_, history_, converged_
+        As for `fastcrf.CRF`. `converged_` is also false if belief propagation does not converge at the last weights.
+    """
+
+    model_: GraphModel
+
+    def __init__(
+        self,
+        *,
+        c1: float | None = None,
+        c2: float | None = None,
+        inference: str = "auto",
+        loss: str = "likelihood",
+        bp_max_iter: int = 200,
+        bp_damping: float = 0.5,
+        bp_tol: float = 1e-3,
+        algorithm: str | LBFGS | SGD | Adam = "auto",
+        max_iter: int | None = None,
+        tol: float | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.c1 = c1
+        self.c2 = c2
+        self.inference = inference
+        self.loss = loss
+        self.bp_max_iter = bp_max_iter
+        self.bp_damping = bp_damping
+        self.bp_tol = bp_tol
+        self.algorithm = algorithm
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _method(self) -> Method:
+        if not isinstance(self.loss, str) or self.loss not in LOSSES:
+            raise ValueError(f'loss must be "likelihood" or "pseudo-likelihood", not {self.loss!r}')
+        inference = check_method("inference", self.inference)
+        schedule = Schedule.checked(self.bp_max_iter, self.bp_damping, self.bp_tol, "bp_")
+        return Method(inference if self.loss == "likelihood" else None, schedule)
+
+    def fit(self, X: Iterable[Graph], y: Iterable[Any]) -> Self:
+        """y has labels of each graph's shape: all int or all str, with -1 or None for a node that has none."""
+        plan, method = self._plan(), self._method()
+        labels, layout, examples = read_examples(X, y)
+        may_join = not isinstance(plan.algorithm, SGD | Adam)  # their batch_size counts graphs
+        with Team(min(count_threads(self.n_jobs), len(examples))) as team, threadpool_limits(1, "blas"):
+            problem = GraphProblem(examples, layout, method, may_join, team)
+            weights = self._optimise(plan, problem, np.zeros(layout.size, np.float32))
+            if any(batch.free and not batch.free.tree for batch in problem.batches):
+                self._check_beliefs(problem, weights)
+        self._adopt(GraphModel(labels, layout, weights, self.inference, method.schedule))
+        return self
+
+    def _check_beliefs(self, problem: GraphProblem, weights: Array) -> None:
+        problem.evaluate(weights)
+        if n_unsettled := sum(batch.n_graphs for batch in problem.batches if not batch.converged):
+            self.converged_ = False
+            warnings.warn(
+                f"belief propagation did not converge on up to {n_unsettled} graphs at the last weights: raise "
+                'bp_max_iter, bp_damping or c2, or use loss="pseudo-likelihood"',
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+    def objective(self, X: Iterable[Graph], y: Iterable[Any]) -> Objective:
+        """As `CRF.objective`. Belief propagation runs in float64, to a tolerance of at most 1e-10.
+
+        A name is ("node", feature, label) or ("factor", name, feature, label, ...). A Potts factor has "agree" or
+        "differ" in the place of labels.
+        """
+        c2, (inference, schedule, _) = self._plan().penalty.c2, self._method()
+        labels, layout, examples = read_examples(X, y)
+        method = Method(inference, schedule._replace(tol=min(schedule.tol, OBJECTIVE_TOL)), precise=True)
+        problem = GraphProblem(examples, layout, method, True, Team(1))
+        return Objective(
+            layout.size,
+            c2,
+            lambda weights, gradient: problem.add_gradient(weights, np.arange(len(problem.costs)), gradient),
+            partial(_weight_names, labels, layout),
+            partial(GraphModel, labels, layout, _method=self.inference, _schedule=schedule),
+        )
+
+    def predict(self, X: Iterable[Graph], *, n_jobs: Any = ...) -> Array:
+        """A 1-D object array of label arrays, each of its graph's shape. `n_jobs` defaults to the estimator's."""
+        return np.fromiter(self._ask("predict", X, n_jobs=n_jobs), object)
+
+    def predict_marginals(self, X: Iterable[Graph], *, n_jobs: Any = ...) -> list[Array]:
+        """For each graph, N x L or H x W x L probabilities, in the order of `classes_`."""
+        return self._ask("predict_marginals", X, n_jobs=n_jobs)
+
+    def score(self, X: Iterable[Graph], y: Iterable[Any]) -> float:
+        """The accuracy on the nodes that have a label."""
+        examples = list(pair_up(X, y, coder := LabelCoder()))
+        if not coder.labels:
+            raise ValueError("there is nothing to score: no node has a label")
+        predicted = np.concatenate([labels.ravel() for labels in self.predict(each.graph for each in examples)])
+        gold = np.concatenate([example.gold for example in examples])
+        return float(np.mean(np.array(coder.labels, object)[gold[gold >= 0]] == predicted[gold >= 0]))
+
+
+def _weight_names(labels: tuple[Label, ...], layout: Layout) -> list[tuple[Any, ...]]:
+    names: list[tuple[Any, ...]] = list(product(["node"], range(layout.n_features), labels))
+    for (name, kind), height in zip(layout.kinds.items(), layout.heights[1:], strict=True):
+        names += product(
+            ["factor"], [name], range(height), *([("agree", "differ")] if kind.potts else [labels] * kind.arity)
+        )
+    return names

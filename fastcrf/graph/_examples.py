@@ -1,0 +1,69 @@
+"""Graphs with their labels."""
+
+import numbers
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._kernels.arrays import Array
+from .._labels import Label, LabelCoder
+from ._graph import Graph, iterate_graphs
+from ._linear import Kind, Layout
+
+MISSING = object()
+
+
+class Example(NamedTuple):
+    number: int
+    graph: Graph
+    gold: Array  # N: a label's number, or -1
+
+
+def _is_unknown(label: Any) -> bool:
+    return label is None or (isinstance(label, numbers.Integral) and label == -1)
+
+
+def _code(given: Any, graph: Graph, number: int, coder: LabelCoder) -> Array:
+    labels = np.asarray(given) if getattr(given, "dtype", None) is not None else np.array(given, object)
+    if labels.shape not in (graph.shape, graph.node_features.shape[:1]):
+        raise ValueError(f"graph {number} has the shape {graph.shape}, but its labels have the shape {labels.shape}")
+    # An image has few different labels, so each is looked at once.
+    listed, places = (labels.ravel(), ...) if labels.dtype == object else np.unique(labels.ravel(), return_inverse=True)
+    codes = np.empty(len(listed), np.int32)
+    for at, label in enumerate(listed.tolist()):
+        try:
+            codes[at] = -1 if _is_unknown(label) else coder.label_code(label)
+        except ValueError as error:
+            raise ValueError(
+                f"graph {number}, node {at if places is ... else np.argmax(places == at)}: {error}"
+            ) from None
+    return codes[places]
+
+
+def pair_up(X: Any, y: Any, coder: LabelCoder) -> Iterator[Example]:
+    """The labels are in the coder's own numbering."""
+    if isinstance(y, str | bytes) or not isinstance(y, Iterable):
+        raise ValueError(f"y is a {type(y).__name__}, but it must hold an array of labels for each graph")
+    for number, (graph, labels) in enumerate(zip_longest(iterate_graphs(X), y, fillvalue=MISSING)):
+        if not isinstance(graph, Graph) or labels is MISSING:
+            raise ValueError(f"graph {number} is in {'y but not in X' if graph is MISSING else 'X but not in y'}")
+        yield Example(number, graph, _code(labels, graph, number, coder))
+
+
+def read_examples(X: Any, y: Any) -> tuple[tuple[Label, ...], Layout, list[Example]]:
+    """Leaves out the graphs that have no label, whose loss is 0."""
+    examples = list(pair_up(X, y, coder := LabelCoder()))
+    kinds: dict[str, Kind] = {}
+    if not coder.labels:
+        raise ValueError("there is nothing to train on: no node has a label")
+    labels = tuple(sorted(coder.labels))
+    ranks = {label: rank for rank, label in enumerate(labels)}
+    recode = np.array([*map(ranks.get, coder.labels), -1], np.int32)
+    for example in reversed(examples):
+        kinds |= {name: Kind.of(factors) for name, factors in example.graph.factors.items()}
+    layout = Layout(len(labels), examples[0].graph.node_features.shape[1], kinds)
+    for number, graph, _ in examples:
+        layout.check(graph, number)
+    return labels, layout, [each._replace(gold=recode[each.gold]) for each in examples if (each.gold >= 0).any()]

@@ -1,0 +1,106 @@
+"""The text formats of the UAI inference competitions: words with any white space between them."""
+
+import math
+import os
+import re
+import reprlib
+from collections import defaultdict
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from .._kernels.graphs import MAX_ARITY, MAX_ENTRIES
+from ._factor_graph import FactorGraph
+
+
+class Words:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        try:
+            self.text = Path(path).read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise ValueError(f"{path} is not plain UTF-8 text: unpack it, or save it in that encoding") from None
+        self.path, self.words, self.n_read = path, self.text.split(), 0
+
+    def fault(self, problem: str) -> ValueError:
+        """At the last word read."""
+        word = next(islice(re.finditer(r"\S+", self.text), max(self.n_read - 1, 0), None), None)
+        line = 1 + self.text.count("\n", 0, word.start() if word else 0)
+        return ValueError(f"{self.path}, line {line}: {problem}")
+
+    def take(self, what: str) -> str:
+        if self.n_read == len(self.words):
+            raise self.fault(f"the file ends before {what}")
+        self.n_read += 1
+        return self.words[self.n_read - 1]
+
+    def integer(self, what: str, lowest: int = 0, highest: int = MAX_ENTRIES) -> int:
+        word = self.take(what)
+        if not (word.isdecimal() and len(word) < 20 and lowest <= int(word) <= highest):
+            wanted = lowest if lowest == highest else f"an integer from {lowest} to {highest}"
+            raise self.fault(f"{what} must be {wanted}, not {reprlib.repr(word)}")
+        return int(word)
+
+    def potential(self, what: str) -> float:
+        word = self.take(what)
+        try:
+            value = float(word)
+        except ValueError:
+            value = math.nan
+        if not 0 <= value < math.inf:
+            raise self.fault(f"{what} must be a finite number of at least 0 (not a log), not {reprlib.repr(word)}")
+        return value
+
+    def finish(self) -> None:
+        if self.n_read < len(self.words):
+            raise self.fault(f"{reprlib.repr(self.take(''))} follows all that the file's counts announce")
+
+
+def _read_scope(words: Words, factor: int, n_variables: int) -> list[int]:
+    arity = words.integer(f"the number of variables of factor {factor}", 0, min(MAX_ARITY, n_variables))
+    scope = [words.integer(f"a variable of factor {factor}", 0, n_variables - 1) for _ in range(arity)]
+    if len(set(scope)) < arity:
+        raise words.fault(f"factor {factor} lists a variable twice")
+    return scope
+
+
+def read_uai(path: str | os.PathLike[str]) -> FactorGraph:
+    """Reads a MARKOV or BAYES model."""
+    words = Words(path)
+    if (kind := words.take("MARKOV or BAYES")).upper() not in ("MARKOV", "BAYES"):
+        raise words.fault(f"a UAI model is UTF-8 text that begins with MARKOV or BAYES, not {reprlib.repr(kind)}")
+    sizes = [words.integer(f"variable {v}'s states", 1) for v in range(words.integer("the number of variables"))]
+    try:
+        graph = FactorGraph(sizes)
+    except ValueError as error:
+        raise words.fault(str(error)) from None
+    scopes = [_read_scope(words, factor, len(sizes)) for factor in range(words.integer("the number of factors"))]
+    by_shape: dict[tuple[int, ...], tuple[list[list[int]], list[float]]] = defaultdict(lambda: ([], []))
+    for factor, scope in enumerate(scopes):
+        shape, entry = tuple(sizes[v] for v in scope), f"an entry of factor {factor}"
+        size = words.integer(f"the size of factor {factor}'s table", math.prod(shape), math.prod(shape))
+        rows, values = by_shape[shape]
+        rows.append(scope)
+        values.extend(words.potential(entry) for _ in range(size))
+        if not scope and not values[-1]:
+            raise words.fault(f"factor {factor} is the constant 0, so every assignment is impossible")
+    words.finish()
+    for shape, (rows, values) in by_shape.items():
+        with np.errstate(divide="ignore"):
+            tables = np.log(values).reshape(-1, *shape)
+        if shape:
+            graph.add_factors(rows, tables)
+        else:
+            graph._constant = float(tables.sum())
+    return graph
+
+
+def read_evidence(path: str | os.PathLike[str]) -> dict[int, int]:
+    """Reads a UAI evidence file: a count, and so many pairs of a variable and its state."""
+    words, evidence = Words(path), {}
+    for _ in range(words.integer("the number of observed variables")):
+        if (variable := words.integer("a variable")) in evidence:
+            raise words.fault(f"variable {variable} is observed twice")
+        evidence[variable] = words.integer(f"the state of variable {variable}")
+    words.finish()
+    return evidence
