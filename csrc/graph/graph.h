@@ -88,6 +88,7 @@ void fcrf_junction_backtrack(const fcrf_junction *, int32_t *states);
 /* kernels/belief.h: loopy belief propagation. Its numbers are float32, or float64 where the width is 1. */
 typedef struct {
     int64_t n_states; /* of a factor's variables together */
+    int32_t *places;  /* blocks x arity x width: those of the factors' variables */
     void *messages;   /* blocks x n_states x width: to each variable, as logs whose largest is about 0 */
     void *tables;     /* size, or blocks x size x width, each scaled so that its largest is 1 */
     int algebra;
@@ -99,7 +100,9 @@ typedef struct {
     double floor;  /* the lowest finite message */
     double offset; /* what scaling has taken out of log Z */
     fcrf_lanes *lanes;
-    void *unary, *beliefs, *next; /* states */
+    int32_t *places;              /* variables: where each is in the three arrays below */
+    int64_t n_padded;             /* their length */
+    void *unary, *beliefs, *next;
     void *cavities, *sent;        /* the largest n_states x width */
 } fcrf_propagation;
 

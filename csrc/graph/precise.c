@@ -21,6 +21,8 @@ INLINE vec v_if_less(vec a, vec b, vec yes, vec no) { return a < b ? yes : no; }
 INLINE real v_largest(vec a) { return a; }
 INLINE vec v_exp(vec x) { return x > -INFINITY ? exp(x) : 0; }
 INLINE vec v_log(vec x) { return log(x); }
+INLINE vec v_load_quads(const real *p, const int32_t *places) { return p[places[0]]; }
+INLINE void v_transpose_quads(vec four[1]) { (void)four; }
 
 #include "../kernels/belief.h"
 

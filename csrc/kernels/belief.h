@@ -9,6 +9,10 @@
 /* In a table that spans less, every message is above exp(-SAFE_SPAN), so whatever underflows is negligible. */
 #define SAFE_SPAN 60
 
+/* A belief is a row of states, and a message a column of lanes. One turns into the other QUAD x QUAD at a time, so
+ * each belief is padded to a multiple of QUAD. */
+#define QUAD (WIDTH < 4 ? WIDTH : 4)
+
 INLINE vec nan_as_forbidden(vec a) { return v_max(a, v_set(-INFINITY)); }
 
 INLINE int lanes_from(const fcrf_factors *group, int64_t first) {
@@ -31,10 +35,15 @@ INLINE double copy_scaled(const double *scores, int64_t size, real *to, int64_t 
     return top;
 }
 
-/* Lanes past the last factor repeat it, here and in `gather`. */
-static void load_tables(fcrf_propagation *run, const fcrf_factors *group, fcrf_lanes *lanes, int64_t n_padded) {
+/* Lanes past the last factor repeat it. */
+static void load_group(fcrf_propagation *run, const fcrf_factors *group, fcrf_lanes *lanes, int64_t n_padded) {
     real *tables = lanes->tables;
+    int32_t *place = lanes->places;
     double lowest = 0;
+    for (int64_t first = 0; first < n_padded; first += WIDTH)
+        for (int a = 0; a < group->arity; a++)
+            for (int64_t f = first; f < first + WIDTH; f++)
+                *place++ = run->places[group->variables[(f < group->count ? f : group->count - 1) * group->arity + a]];
     if (!group->step) run->offset += (double)group->count * copy_scaled(group->tables, group->size, tables, 1, &lowest);
     for (int64_t f = 0; f < n_padded && group->step; f++) {
         const double *table = group->tables + (f < group->count ? f : group->count - 1) * group->size;
@@ -50,12 +59,18 @@ static void load_tables(fcrf_propagation *run, const fcrf_factors *group, fcrf_l
 /* Returns the bytes needed. With zeroed memory of that size it also sets the run up. */
 static size_t place_beliefs(fcrf_propagation *run, char *memory) {
     const fcrf_graph *graph = run->graph;
-    const int64_t item = sizeof(real), n_states = graph->starts[graph->n_variables];
+    const int64_t item = sizeof(real);
     int64_t most_states = 0;
     size_t used = 0;
     double lowest = 0;
     run->width = WIDTH;
     run->offset = 0;
+    run->n_padded = 0;
+    run->places = fcrf_carve(memory, &used, 4 * (int64_t)graph->n_variables);
+    for (int32_t v = 0; v < graph->n_variables; v++) {
+        if (memory) run->places[v] = (int32_t)run->n_padded;
+        run->n_padded += (fcrf_cardinality(graph, v) + QUAD - 1) / QUAD * QUAD;
+    }
     run->lanes = fcrf_carve(memory, &used, graph->n_groups * (int64_t)sizeof(fcrf_lanes));
     for (int32_t g = 0; g < graph->n_groups; g++) {
         const fcrf_factors *group = graph->groups + g;
@@ -63,63 +78,82 @@ static size_t place_beliefs(fcrf_propagation *run, char *memory) {
         fcrf_lanes lanes = {0};
         for (int a = 0; a < group->arity; a++) lanes.n_states += group->shape[a];
         if (lanes.n_states > most_states) most_states = lanes.n_states;
+        lanes.places = fcrf_carve(memory, &used, 4 * n_padded * group->arity);
         lanes.messages = fcrf_carve(memory, &used, n_padded * lanes.n_states * item);
         lanes.tables = fcrf_carve(memory, &used, (group->step ? n_padded : 1) * group->size * item);
         if (!memory) continue;
-        load_tables(run, group, &lanes, n_padded);
+        load_group(run, group, &lanes, n_padded);
         run->lanes[g] = lanes;
     }
     run->cavities = fcrf_carve(memory, &used, most_states * WIDTH * item);
     run->sent = fcrf_carve(memory, &used, most_states * WIDTH * item);
-    run->unary = fcrf_carve(memory, &used, n_states * item);
-    run->beliefs = fcrf_carve(memory, &used, n_states * item);
-    run->next = fcrf_carve(memory, &used, n_states * item);
+    run->unary = fcrf_carve(memory, &used, run->n_padded * item);
+    run->beliefs = fcrf_carve(memory, &used, run->n_padded * item);
+    run->next = fcrf_carve(memory, &used, run->n_padded * item);
     if (!memory) return used;
-    for (int32_t v = 0; v < graph->n_variables; v++) {
-        int64_t at = graph->starts[v];
-        run->offset += copy_scaled(graph->unary + at, fcrf_cardinality(graph, v), (real *)run->unary + at, 1, &lowest);
-    }
-    memcpy(run->beliefs, run->unary, (size_t)(n_states * item));
+    for (int32_t v = 0; v < graph->n_variables; v++)
+        run->offset += copy_scaled(graph->unary + graph->starts[v], fcrf_cardinality(graph, v),
+                                   (real *)run->unary + run->places[v], 1, &lowest);
+    memcpy(run->beliefs, run->unary, (size_t)(run->n_padded * item));
     return used;
 }
 
-/* Where the states of each lane's variable on one axis begin. */
-INLINE void locate(const fcrf_graph *graph, const fcrf_factors *group, int64_t first, int axis, int64_t *places) {
-    int n_lanes = lanes_from(group, first);
-    const int32_t *variables = group->variables + first * group->arity + axis;
-    for (int lane = 0; lane < WIDTH; lane++)
-        places[lane] = graph->starts[variables[(lane < n_lanes ? lane : n_lanes - 1) * group->arity]];
+INLINE const int32_t *places_from(const fcrf_factors *group, const fcrf_lanes *lanes, int64_t first, int axis) {
+    return lanes->places + first * group->arity + axis * WIDTH;
 }
 
-/* Fills `cavities` in the group's algebra, each scaled so that its largest is 1. Returns the log of the scales. */
-INLINE vec gather(const fcrf_propagation *run, const fcrf_factors *group, const fcrf_lanes *lanes, int64_t first) {
-    const real *messages = (const real *)lanes->messages + first * lanes->n_states;
-    real *cavities = run->cavities;
-    vec scale = v_set(0);
-    int64_t places[WIDTH];
-    for (int a = 0; a < group->arity; a++) {
-        locate(run->graph, group, first, a, places);
-        rows_to_lanes(run->beliefs, places, group->shape[a], cavities);
-        cavities = ROW(cavities, group->shape[a]);
-    }
-    cavities = run->cavities;
-    for (int a = 0; a < group->arity; a++) {
-        int32_t n = group->shape[a];
-        vec top = v_set(-INFINITY);
-        for (int32_t x = 0; x < n; x++) {
-            vec cavity = v_sub(v_load(ROW(cavities, x)), v_load(ROW(messages, x)));
-            v_store(ROW(cavities, x), cavity);
+/* Fills one axis's cavities, scaled so that the largest is 1. Returns the log of the scale. */
+INLINE vec gather_axis(int algebra, int32_t n, const real *beliefs, const int32_t *places, const real *messages,
+                       real *cavities) {
+    vec top = v_set(-INFINITY), quads[QUAD];
+    for (int32_t x = 0; x < n; x += QUAD) {
+        for (int k = 0; k < QUAD; k++) quads[k] = v_load_quads(beliefs + x, places + k);
+        v_transpose_quads(quads);
+        for (int k = 0; k < QUAD; k++) {
+            if (x + k >= n) break;
+            vec cavity = v_sub(quads[k], v_load(ROW(messages, x + k)));
+            v_store(ROW(cavities, x + k), cavity);
             top = v_max(cavity, top);
         }
-        for (int32_t x = 0; x < n; x++) {
-            vec cavity = v_sub(v_load(ROW(cavities, x)), top);
-            v_store(ROW(cavities, x), lanes->algebra == PROBABILITIES ? v_exp(cavity) : nan_as_forbidden(cavity));
-        }
-        scale = v_add(scale, top);
-        cavities = ROW(cavities, n);
-        messages = ROW(messages, n);
     }
+    for (int32_t x = 0; x < n; x++) {
+        vec cavity = v_sub(v_load(ROW(cavities, x)), top);
+        v_store(ROW(cavities, x), algebra == PROBABILITIES ? v_exp(cavity) : nan_as_forbidden(cavity));
+    }
+    return top;
+}
+
+INLINE vec gather(const fcrf_propagation *run, const fcrf_factors *group, const fcrf_lanes *lanes, int64_t first) {
+    const real *messages = (const real *)lanes->messages + first * lanes->n_states;
+    vec scale = v_set(0);
+    for (int64_t a = 0, row = 0; a < group->arity; row += group->shape[a++])
+        scale = v_add(scale, gather_axis(lanes->algebra, group->shape[a], run->beliefs,
+                                         places_from(group, lanes, first, (int)a), ROW(messages, row),
+                                         ROW((real *)run->cavities, row)));
     return scale;
+}
+
+INLINE void add_quad(real *to, const real *more) {
+    real sums[QUAD];
+    for (int k = 0; k < QUAD; k++) sums[k] = to[k] + more[k];
+    memcpy(to, sums, sizeof sums);
+}
+
+/* Adds each lane's message to its variable's belief. */
+INLINE void scatter(int32_t n, const real *messages, const int32_t *places, int n_lanes, real *beliefs) {
+    vec quads[QUAD];
+    real turned[QUAD][WIDTH];
+    for (int32_t x = 0; x < n; x += QUAD) {
+        for (int k = 0; k < QUAD; k++) quads[k] = x + k < n ? v_load(ROW(messages, x + k)) : v_set(0);
+        v_transpose_quads(quads);
+        for (int k = 0; k < QUAD; k++) v_store(turned[k], quads[k]);
+        if (n_lanes == WIDTH)
+            for (int at = 0; at < WIDTH; at += QUAD)
+                for (int k = 0; k < QUAD; k++) add_quad(beliefs + places[at + k] + x, turned[k] + at);
+        else
+            for (int lane = 0; lane < n_lanes; lane++)
+                add_quad(beliefs + places[lane] + x, turned[lane % QUAD] + lane / QUAD * QUAD);
+    }
 }
 
 /* Scales and damps what was sent to one axis, and stores it. Returns `excess`, raised to each undamped change less
@@ -148,8 +182,7 @@ static int sweep_beliefs(fcrf_propagation *run, double damping, double tol) {
     const fcrf_graph *graph = run->graph;
     unsigned mode = flush_denormals();
     vec excess = v_set(0), depth = v_set(0);
-    int64_t places[WIDTH];
-    memcpy(run->next, run->unary, (size_t)graph->starts[graph->n_variables] * sizeof(real));
+    memcpy(run->next, run->unary, (size_t)run->n_padded * sizeof(real));
     for (int32_t g = 0; g < graph->n_groups; g++) {
         const fcrf_factors *group = graph->groups + g;
         const fcrf_lanes *lanes = run->lanes + g;
@@ -161,8 +194,7 @@ static int sweep_beliefs(fcrf_propagation *run, double damping, double tol) {
                 int32_t n = group->shape[a];
                 excess = damp(lanes->algebra, n, sent, messages, v_set((real)damping), v_set((real)tol),
                               v_set((real)run->floor), excess);
-                locate(graph, group, first, a, places);
-                add_lanes_to_rows(messages, lanes_from(group, first), places, n, run->next);
+                scatter(n, messages, places_from(group, lanes, first, a), lanes_from(group, first), run->next);
                 sent = ROW(sent, n);
                 messages = ROW(messages, n);
             }
@@ -180,7 +212,7 @@ static int sweep_beliefs(fcrf_propagation *run, double damping, double tol) {
 static int32_t normalise_beliefs(fcrf_propagation *run, double *marginals, double *log_z) {
     for (int32_t v = 0; v < run->graph->n_variables; v++) {
         int32_t n = fcrf_cardinality(run->graph, v);
-        real *belief = (real *)run->beliefs + run->graph->starts[v];
+        real *belief = (real *)run->beliefs + run->places[v];
         double *marginal = marginals + run->graph->starts[v], top = -INFINITY, total = 0;
         for (int32_t x = 0; x < n; x++) top = belief[x] > top ? belief[x] : top;
         if (top == -INFINITY) return v;

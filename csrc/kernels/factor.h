@@ -8,17 +8,6 @@ enum { PROBABILITIES, LOG_SUMS, LOG_MAXIMA };
 
 #define ROW(rows, k) ((rows) + (int64_t)(k) * WIDTH)
 
-/* lanes[x][lane] = rows[places[lane] + x] */
-INLINE void rows_to_lanes(const real *rows, const int64_t *places, int32_t n, real *lanes) {
-    for (int lane = 0; lane < WIDTH; lane++)
-        for (int32_t x = 0; x < n; x++) ROW(lanes, x)[lane] = rows[places[lane] + x];
-}
-
-INLINE void add_lanes_to_rows(const real *lanes, int n_lanes, const int64_t *places, int32_t n, real *rows) {
-    for (int lane = 0; lane < n_lanes; lane++)
-        for (int32_t x = 0; x < n; x++) rows[places[lane] + x] += ROW(lanes, x)[lane];
-}
-
 INLINE vec nothing(int algebra) { return v_set(algebra == PROBABILITIES ? 0 : -INFINITY); }
 INLINE vec certainty(int algebra) { return v_set(algebra == PROBABILITIES ? 1 : 0); }
 INLINE vec times(int algebra, vec a, vec b) { return algebra == PROBABILITIES ? v_mul(a, b) : v_add(a, b); }

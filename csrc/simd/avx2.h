@@ -32,3 +32,14 @@ INLINE float v_largest(vec a) {
     x = _mm_max_ps(x, _mm_movehl_ps(x, x));
     return _mm_cvtss_f32(_mm_max_ss(x, _mm_movehdup_ps(x)));
 }
+INLINE vec v_load_quads(const float *p, const int32_t *places) {
+    return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(p + places[0])), _mm_loadu_ps(p + places[4]), 1);
+}
+INLINE void v_transpose_quads(vec four[4]) {
+    vec a = _mm256_unpacklo_ps(four[0], four[1]), b = _mm256_unpackhi_ps(four[0], four[1]);
+    vec c = _mm256_unpacklo_ps(four[2], four[3]), d = _mm256_unpackhi_ps(four[2], four[3]);
+    four[0] = _mm256_shuffle_ps(a, c, 0x44);
+    four[1] = _mm256_shuffle_ps(a, c, 0xee);
+    four[2] = _mm256_shuffle_ps(b, d, 0x44);
+    four[3] = _mm256_shuffle_ps(b, d, 0xee);
+}

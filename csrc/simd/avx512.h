@@ -20,3 +20,17 @@ INLINE vec v_exponent_field(vec a) { return _mm512_cvtepi32_ps(_mm512_srli_epi32
 INLINE uint32_t v_at_least(vec a, vec b) { return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ); }
 INLINE float v_sum(vec a) { return _mm512_reduce_add_ps(a); }
 INLINE float v_largest(vec a) { return _mm512_reduce_max_ps(a); }
+INLINE vec v_load_quads(const float *p, const int32_t *places) {
+    vec quads = _mm512_broadcast_f32x4(_mm_loadu_ps(p + places[0]));
+    quads = _mm512_insertf32x4(quads, _mm_loadu_ps(p + places[4]), 1);
+    quads = _mm512_insertf32x4(quads, _mm_loadu_ps(p + places[8]), 2);
+    return _mm512_insertf32x4(quads, _mm_loadu_ps(p + places[12]), 3);
+}
+INLINE void v_transpose_quads(vec four[4]) {
+    vec a = _mm512_unpacklo_ps(four[0], four[1]), b = _mm512_unpackhi_ps(four[0], four[1]);
+    vec c = _mm512_unpacklo_ps(four[2], four[3]), d = _mm512_unpackhi_ps(four[2], four[3]);
+    four[0] = _mm512_shuffle_ps(a, c, 0x44);
+    four[1] = _mm512_shuffle_ps(a, c, 0xee);
+    four[2] = _mm512_shuffle_ps(b, d, 0x44);
+    four[3] = _mm512_shuffle_ps(b, d, 0xee);
+}

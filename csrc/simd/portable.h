@@ -49,3 +49,14 @@ INLINE uint32_t v_at_least(vec a, vec b) {
 }
 INLINE float v_sum(vec a) { return (a.lane[0] + a.lane[2]) + (a.lane[1] + a.lane[3]); }
 INLINE float v_largest(vec a) { return larger(larger(a.lane[0], a.lane[2]), larger(a.lane[1], a.lane[3])); }
+/* Each four lanes are a quad. Quad k is the four floats at p + places[4 * k]. */
+INLINE vec v_load_quads(const float *p, const int32_t *places) { return v_load(p + places[0]); }
+/* Within each quad, lane i of vector j trades places with lane j of vector i. */
+INLINE void v_transpose_quads(vec four[4]) {
+    for (int j = 0; j < 4; j++)
+        for (int i = 0; i < j; i++) {
+            float lane = four[j].lane[i];
+            four[j].lane[i] = four[i].lane[j];
+            four[i].lane[j] = lane;
+        }
+}
