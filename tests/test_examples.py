@@ -45,3 +45,13 @@ def test_handwriting_gains_from_the_chain(run):
 @pytest.mark.parametrize("flags", [[], ["--no-crf"]])
 def test_the_bilstm_learns_and_reloads(flags, run, tmp_path):
     assert numbers(run("bilstm.py", "--folder", tmp_path, *flags))[0] > 0.7
+
+
+def test_segmentation_gains_from_edges(run, tmp_path):
+    accuracy, iou, crf_accuracy, crf_iou = numbers(run("segmentation.py", "--output", tmp_path / "result.png"))
+    assert crf_accuracy > accuracy + 0.1 and crf_iou > iou + 0.2
+    assert (tmp_path / "result.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_skip_chain_finds_entities(run):
+    assert [f1 > 0.8 for f1 in numbers(run("skip_chain.py"))] == [True] * 2

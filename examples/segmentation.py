@@ -1,0 +1,96 @@
+"""Cuts an object out of an image, with and without edges between pixels, and draws the results side by side.
+
+    python segmentation.py [FOLDER] [--output segmentation.png]
+
+FOLDER holds training/images, training/masks, test/images and test/masks. Images and masks pair up in order of name,
+and a mask is light on the object. With no folder, the images are noisy blobs.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+
+from fastcrf.graph import Graph, GraphCRF
+
+Pictures = tuple[list[np.ndarray], list[np.ndarray]]  # H x W x 3 colours from 0 to 1, and H x W masks
+
+
+def make_blobs(count: int, seed: int) -> Pictures:
+    random = np.random.default_rng(seed)
+    masks = [(gaussian_filter(random.normal(size=(40, 48)), 5) > 0.02).astype(int) for _ in range(count)]
+    colours = np.array([[0.42, 0.55, 0.42], [0.58, 0.45, 0.4]])
+    return [np.clip(colours[mask] + random.normal(0, 0.15, (40, 48, 3)), 0, 1) for mask in masks], masks
+
+
+def read_pictures(folder: Path) -> Pictures:
+    images, masks = (sorted((folder / kind).glob("[!.]*")) for kind in ("images", "masks"))
+    if not images or len(images) != len(masks):
+        raise SystemExit(f"{folder} has {len(images)} files in images and {len(masks)} in masks")
+    return (
+        [np.asarray(Image.open(path).convert("RGB")) / 255 for path in images],
+        [(np.asarray(Image.open(path).convert("L")) > 127).astype(int) for path in masks],
+    )
+
+
+def pixel_features(image: np.ndarray) -> np.ndarray:
+    """Colour, place, and how well the colour is known from the frame and from the middle of this image."""
+    height, width, _ = image.shape
+    row, column = np.meshgrid(np.linspace(-1, 1, height), np.linspace(-1, 1, width), indexing="ij")
+    reach, bins = np.maximum(abs(row), abs(column)), np.minimum(image * 16, 15).astype(int)
+    densities = []
+    for region in (reach > 0.9, reach < 0.35):
+        counts = gaussian_filter(np.histogramdd(bins[region], 16, [(0, 16)] * 3)[0], 0.7) / region.sum()
+        densities.append(np.log(counts[*np.moveaxis(bins, -1, 0)] + 1e-4) / 3 + 2)
+    plain = np.dstack([4 * image - 2, row, column, *densities, np.ones((height, width))]).astype(np.float32)
+    first, second = np.triu_indices(plain.shape[-1] - 1)
+    return np.dstack([plain, plain[..., first] * plain[..., second] / 2])
+
+
+def contrast(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Neighbours of like colour are likelier to share a label."""
+    distance = ((first[:, :3] - second[:, :3]) ** 2).sum(axis=1)
+    distance /= distance.mean() + 1e-6
+    return np.column_stack([np.ones_like(distance), np.exp(-distance / 2), np.exp(-4 * distance)])
+
+
+def with_edges(image: np.ndarray) -> Graph:
+    return Graph.grid(pixel_features(image), contrast, potts=True)
+
+
+def without_edges(image: np.ndarray) -> Graph:
+    return Graph(pixel_features(image).reshape(image[..., 0].size, -1))
+
+
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+parser.add_argument("folder", nargs="?", type=Path)
+parser.add_argument("--output", default="segmentation.png")
+parser.add_argument("--loss", default="likelihood", choices=["likelihood", "pseudo-likelihood"])
+options = parser.parse_args()
+if options.folder:
+    (images, masks), (test_images, test_masks) = (read_pictures(options.folder / part) for part in ("training", "test"))
+else:
+    (images, masks), (test_images, test_masks) = make_blobs(8, 0), make_blobs(8, 1)
+
+columns = {"input": test_images}
+truth = np.concatenate([mask.ravel() for mask in test_masks])
+for title, build in (("unary only", without_edges), ("CRF", with_edges)):
+    crf = GraphCRF(c2=1, loss=options.loss, tol=1e-3, verbose=bool(options.folder))
+    crf.fit(map(build, images), [mask.ravel() for mask in masks])
+    found = [labels.ravel() for labels in crf.predict(map(build, test_images))]
+    columns[title] = [labels.reshape(mask.shape) for labels, mask in zip(found, test_masks, strict=True)]
+    guess = np.concatenate(found)
+    print(
+        f"{title:10}  pixel accuracy {np.mean(guess == truth):.4f}  IoU {sum(guess & truth) / sum(guess | truth):.4f}"
+    )
+
+figure = Figure((8, 8), layout="constrained")
+rows = figure.subplots(min(len(test_images), 4), 3, squeeze=False)
+for number, axes in enumerate(rows):
+    for axis, (title, pictures) in zip(axes, columns.items(), strict=True):
+        axis.imshow(pictures[number], cmap="gray", vmin=0, vmax=1)
+        axis.set(title="" if number else title, xticks=[], yticks=[])
+figure.savefig(options.output)
