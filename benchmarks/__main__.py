@@ -1,4 +1,4 @@
-"""python -m benchmarks [NAME ...]: ratios to python-crfsuite. docs/performance.md has the method."""
+"""python -m benchmarks [NAME ...]: ratios to other libraries. docs/performance.md has the method."""
 
 from importlib import import_module
 from pathlib import Path
@@ -18,6 +18,7 @@ MODULES = {
     "rust_peers": ("crfs", "underthesea"),
     "resources": ("memory", "growth", "threads", "command"),
     "optimisers": ("grid", "defaults"),
+    "graphs": ("belief_propagation", "graph_growth"),
     "layer": ("layer", "layer_memory"),
 }
 MEASURES = {name: module for module, names in MODULES.items() for name in names}

@@ -32,6 +32,7 @@ from ._predictor import Predictor, Sequences
 from .training import LBFGS, SGD, Adam
 from .training._dataset import read_corpus
 from .training._objective import Objective
+from .training._problem import FINE
 from .training._reading import Examples, no_tokens
 from .training._support import LARGE_VALUE
 
@@ -114,7 +115,7 @@ class FunctionModel(Predictor):
 class FunctionProblem:
     """A training.Problem in which each weight is a group."""
 
-    suits_dual = False
+    suits_dual, resolution = False, FINE
 
     def __init__(self, functions: Functions, X: Any, y: Any, sample_weight: Any) -> None:
         examples = Examples(X, y, sample_weight, LabelCoder())

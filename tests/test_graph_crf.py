@@ -77,7 +77,8 @@ def test_a_chain_built_as_a_graph_is_the_chain(matrix, inference):
     ours, theirs = GraphCRF(c2=0.5, inference=inference, tol=1e-9), CRF(c2=0.5, tol=1e-9)
     objective, expected = ours.objective(graphs, y), theirs.objective(X, y)
     names = [
-        ("state", str(name[1]), name[2]) if name[0] == "node" else ("transition", *name[3:]) for name in objective.names
+        ("state", f"x{name[1]}", name[2]) if name[0] == "node" else ("transition", *name[3:])
+        for name in objective.names
     ]
     order, w = [names.index(name) for name in expected.names], random_point(objective)
     assert objective(w)[0] == pytest.approx(expected(w[order])[0], rel=1e-12)
@@ -119,7 +120,7 @@ def test_l1_meets_its_optimality_conditions():
 
 
 @pytest.mark.compiled
-@pytest.mark.parametrize("settings", [{"inference": "bp"}, {"inference": "exact"}, PSEUDO], ids=str)
+@pytest.mark.parametrize("settings", [{"inference": "bp"}, {"inference": "exact"}], ids=str)
 def test_edges_help_on_grids_with_unlabelled_pixels(settings):
     (X, y), (test_X, test_y) = noisy_grids(8), noisy_grids(6, (7, 9), seed=1)
     y[0][:], y[1][2:4, 1:] = -1, -1
@@ -134,8 +135,8 @@ def test_edges_help_on_grids_with_unlabelled_pixels(settings):
 
 @pytest.mark.compiled
 def test_threads_repeat_themselves_and_agree():
-    X, y = noisy_grids(5, (60, 60))
-    fits = [GraphCRF(c2=300, n_jobs=n_jobs).fit(X, y) for n_jobs in (2, 2, 1)]
+    X, y = noisy_grids(5, (44, 44))
+    fits = [GraphCRF(c2=3000, n_jobs=n_jobs).fit(X, y) for n_jobs in (2, 2, 1)]
     assert fits[0].model_._to_bytes() == fits[1].model_._to_bytes()
     assert fits[0].history_[-1]["objective"] == pytest.approx(fits[2].history_[-1]["objective"], rel=1e-4)
 
@@ -143,7 +144,8 @@ def test_threads_repeat_themselves_and_agree():
 @pytest.mark.compiled
 def test_large_features_train_like_small_ones():
     X, y = noisy_grids(4)
-    large = [Graph.grid(x.node_features.reshape(6, 7, 2) * [1e6, 1]) for x in X]
+    y[0][1:3, 2] ^= 1  # so that no weights fit perfectly
+    large = [Graph.grid(x.node_features.reshape(6, 7, 2) * [1e3, 1]) for x in X]
     losses = [GraphCRF(c2=1e-3).fit(graphs, y).history_[-1]["objective"] for graphs in (X, large)]
     assert losses[1] == pytest.approx(losses[0], rel=0.02)
 

@@ -101,7 +101,7 @@ class GraphCRF(Estimator):
         with Team(min(count_threads(self.n_jobs), len(examples))) as team, threadpool_limits(1, "blas"):
             problem = GraphProblem(examples, layout, method, may_join, team)
             weights = self._optimise(plan, problem, np.zeros(layout.size, np.float32))
-            if any(batch.free and not batch.free.tree for batch in problem.batches):
+            if problem.is_approximate:
                 self._check_beliefs(problem, weights)
         self._adopt(GraphModel(labels, layout, weights, self.inference, method.schedule))
         return self

@@ -11,6 +11,7 @@ from .._kernels.arrays import Array, Moments, Rule, bounds_of
 from .._kernels.graphs import Scores
 from .._kernels.reference.learners import Descent
 from .._threads import Team
+from ..training._problem import FINE
 from ..training._support import LARGE_VALUE
 from ._engine import Schedule, score_of
 from ._examples import Example
@@ -96,6 +97,8 @@ class GraphProblem:
     def __init__(self, examples: list[Example], layout: Layout, method: Method, may_join: bool, team: Team) -> None:
         self.batches, self.size, self.team = list(_batches(examples, layout, method, may_join)), layout.size, team
         self.costs = np.array([batch.work for batch in self.batches], np.int64)
+        self.is_approximate = any(batch.free and not batch.free.tree for batch in self.batches)
+        self.resolution = max(self.is_approximate * method.schedule.tol / 100, FINE)  # messages stop short
         self.first_groups = bounds_of(layout.heights)
         sizes = np.repeat(list(map(math.prod, layout.tables)), layout.heights)
         self.group_starts = bounds_of(sizes)

@@ -11,7 +11,7 @@ from .._kernels.contract import Descent, DualAscent, Loss
 from .._lattices import cut_runs
 from .._threads import Team
 from ._dataset import Dataset
-from ._problem import SLICE_WORK
+from ._problem import FINE, SLICE_WORK
 
 THREAD_WORK = 1 << 22  # less than this is not worth waking a thread for
 DUAL_BYTES = 1 << 30
@@ -30,6 +30,8 @@ def useful_threads(dataset: Dataset, n_threads: int) -> int:
 
 
 class ChainProblem:
+    resolution = FINE
+
     def __init__(self, dataset: Dataset, team: Team) -> None:
         self.structure, self.corpus, self.team = dataset.start.structure, dataset.corpus, team
         self.size, self.unit, self.costs = self.structure.size, dataset.unit, sequence_costs(dataset)

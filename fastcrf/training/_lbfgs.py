@@ -16,7 +16,6 @@ DEFAULT_TOL = 1e-5
 WINDOW = 10
 SUFFICIENT_DECREASE = 1e-4
 MAX_TRIALS = 20
-ROUNDING = 1e-6  # the share of the objective that float32 may blur
 EXTREME_UNIT = 1e-4
 
 
@@ -121,7 +120,7 @@ class Search:
                 self.value = value
                 self.accept()
                 return n_trials, step
-            if -foretold < ROUNDING**2 * abs(self.value):
+            if -foretold < self.problem.resolution * abs(self.value):
                 break
             excess = value - self.value - foretold  # over the tangent: it places the lowest point of a parabola
             step *= min(max(-foretold / (2 * excess), 0.1), 0.5) if excess > 0 else 0.1

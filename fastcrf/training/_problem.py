@@ -9,6 +9,7 @@ from .._kernels.arrays import Array, Moments, Rule
 from .._kernels.contract import Descent, DualAscent
 
 SLICE_WORK = 1 << 27  # in one call to a kernel, so that Ctrl-C is prompt
+FINE = 1e-12
 
 
 class Problem(Protocol):
@@ -16,6 +17,7 @@ class Problem(Protocol):
 
     size: int
     unit: Array | None  # for each weight, a size that moves the scores by about 1; None when that is 1 for all
+    resolution: float  # a line search gives up when it expects to gain less than this share of the objective
     costs: Array  # for each sequence, its work in multiplications
     group_starts: Array  # the runs of weights that occur together, such as an attribute's
     group_counts: Array  # how often each occurs
