@@ -16,15 +16,14 @@ from scipy.ndimage import gaussian_filter
 
 from fastcrf.graph import Graph, GraphCRF
 
-CELLS = 36  # along the longer side. On a finer grid, likelihood buys smoothness at the cost of accuracy
 Pictures = tuple[list[np.ndarray], list[np.ndarray]]  # H x W x 3 colours from 0 to 1, and H x W masks
 
 
 def make_blobs(count: int, seed: int) -> Pictures:
     random = np.random.default_rng(seed)
-    masks = [(gaussian_filter(random.normal(size=(30, 36)), 3) > 0.03).astype(int) for _ in range(count)]
+    masks = [(gaussian_filter(random.normal(size=(60, 72)), 7) > 0.01).astype(int) for _ in range(count)]
     colours = np.array([[0.42, 0.55, 0.42], [0.58, 0.45, 0.4]])
-    return [np.clip(colours[mask] + random.normal(0, 0.15, (30, 36, 3)), 0, 1) for mask in masks], masks
+    return [np.clip(colours[mask] + random.normal(0, 0.15, (60, 72, 3)), 0, 1) for mask in masks], masks
 
 
 def read_pictures(folder: Path) -> Pictures:
@@ -51,37 +50,19 @@ def pixel_features(image: np.ndarray) -> np.ndarray:
     return np.dstack([plain, plain[..., first] * plain[..., second] / 2])
 
 
-def cell_side(pixels: np.ndarray) -> int:
-    return -(-max(pixels.shape[:2]) // CELLS)
-
-
-def to_cells(pixels: np.ndarray) -> np.ndarray:
-    """The mean of each square of pixels."""
-    side, (height, width, depth) = cell_side(pixels), pixels.shape
-    padded = np.pad(pixels, [(0, -height % side), (0, -width % side), (0, 0)], "edge")
-    return padded.reshape(len(padded) // side, side, -1, side, depth).mean(axis=(1, 3))
-
-
-def to_pixels(labels: np.ndarray, image: np.ndarray) -> np.ndarray:
-    side, (height, width, _) = cell_side(image), image.shape
-    return labels.reshape(-(-height // side), -1).repeat(side, 0).repeat(side, 1)[:height, :width]
-
-
-def edge_features(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Like neighbours tend to share a label. The sign of a difference tells which side of a boundary is the object."""
-    change = (first - second)[:, [0, 1, 2, 5, 6]]
-    distance = (change[:, :3] ** 2).sum(axis=1)
+def likeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Neighbours of like colour are likelier to share a label."""
+    distance = ((first[:, :3] - second[:, :3]) ** 2).sum(axis=1)
     distance /= distance.mean() + 1e-6
-    likeness = [np.ones_like(distance), np.exp(-distance / 2), np.exp(-4 * distance)]
-    return np.column_stack([*likeness, change, abs(change), first[:, 3:5]])
+    return np.column_stack([np.ones_like(distance), np.exp(-distance / 2), np.exp(-4 * distance)])
 
 
 def with_edges(image: np.ndarray) -> Graph:
-    return Graph.grid(to_cells(pixel_features(image)), edge_features)
+    return Graph.grid(pixel_features(image), likeness, potts=True)
 
 
 def without_edges(image: np.ndarray) -> Graph:
-    return Graph(np.concatenate(to_cells(pixel_features(image))))
+    return Graph(np.concatenate(pixel_features(image)))
 
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
@@ -93,16 +74,17 @@ if options.folder:
 else:
     (images, masks), (test_images, test_masks) = make_blobs(8, 0), make_blobs(8, 1)
 
+# The pixels' weights are learnt alone, and then held. Learnt with the edges they shrink, and the result is too smooth.
+settings = {"c2": 1, "loss": "pseudo-likelihood", "tol": 1e-3, "verbose": bool(options.folder)}
+alone = GraphCRF(**settings).fit(map(without_edges, images), map(np.ravel, masks))
+joined = GraphCRF(**settings, node_weights=alone.model_.node_weights).fit(map(with_edges, images), masks)
+
 columns = {"input": test_images}
 truth = np.concatenate([mask.ravel() for mask in test_masks])
-for title, build in (("unary only", without_edges), ("CRF", with_edges)):
-    crf = GraphCRF(c2=10, tol=1e-3, verbose=bool(options.folder))
-    crf.fit(map(build, images), [(to_cells(mask[..., None]) > 0.5).astype(int).ravel() for mask in masks])
-    marginals = crf.predict_marginals(map(build, test_images))  # each cell's likeliest label is best for accuracy
-    columns[title] = [
-        to_pixels(each.argmax(axis=-1), image) for each, image in zip(marginals, test_images, strict=True)
-    ]
-    guess = np.concatenate([labels.ravel() for labels in columns[title]])
+for title, crf, build in (("unary only", alone, without_edges), ("CRF", joined, with_edges)):
+    found = crf.predict(map(build, test_images))
+    columns[title] = [labels.reshape(mask.shape) for labels, mask in zip(found, test_masks, strict=True)]
+    guess = np.concatenate([labels.ravel() for labels in found])
     iou = np.sum(guess & truth) / np.sum(guess | truth)
     print(f"{title:10}  pixel accuracy {np.mean(guess == truth):.4f}  IoU {iou:.4f}")
 

@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import chain, metrics
-from ._columns import read_conll
+from ._columns import read_conll, stream_conll
 from ._features.templates import Templates
 from ._hmm import from_hmm
 from ._kernels import backend
@@ -36,12 +36,13 @@ __all__ = [
     "load",
     "metrics",
     "read_conll",
+    "stream_conll",
     "training",
 ]
 
 # These wait for their first use, so that a program that only tags never imports scikit-learn, matplotlib or torch.
 _LAZY_NAMES = {"CRF": "._crf", "FunctionCRF": "._function_crf", "check_gradient": ".training._objective"}
-_LAZY_MODULES = ("compat", "graph", "plot", "torch", "training")
+_LAZY_MODULES = ("compat", "dask", "graph", "plot", "torch", "training")
 
 
 def __getattr__(name: str) -> Any:

@@ -8,8 +8,9 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, pairwise
+from itertools import chain, pairwise, tee
 from numbers import Integral
+from operator import itemgetter
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -39,9 +40,13 @@ class Block(NamedTuple):
     first_line: int
 
 
+def is_gzipped(path: Path) -> bool:
+    return os.fspath(path).lower().endswith(".gz")
+
+
 @contextmanager
 def open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
-    opener: Any = gzip.open if os.fspath(path).lower().endswith(".gz") else open
+    opener: Any = gzip.open if is_gzipped(path) else open
     with opener(path, "rb") as file:
         yield file
 
@@ -68,12 +73,11 @@ def _whole_lines(pieces: Iterable[str]) -> Iterator[str]:
         yield "".join([*held, "\n"])
 
 
-def read_lines(file: io.BufferedIOBase, name: str, encoding: str | None) -> Iterator[Block]:
+def read_lines(file: io.BufferedIOBase, name: str, encoding: str | None, line: int = 1) -> Iterator[Block]:
     """Blocks that end at the end of a line. An encoding of None is UTF-8, where the user has no other choice."""
     hint = 'Name the file\'s encoding with encoding= or --encoding, such as "latin-1" or "utf-16"'
     if encoding is None:
         encoding, hint = "utf-8", "Save the file as UTF-8"
-    line = 1
     try:
         "".encode(encoding)  # refuses codecs that are not for text
         for text in _whole_lines(_decode(file, encoding)):
@@ -98,10 +102,9 @@ def read_lines(file: io.BufferedIOBase, name: str, encoding: str | None) -> Iter
         raise ValueError(f"{name}: not a whole gzip file ({error})") from None
 
 
-def whole_sentences(blocks: Iterable[Block]) -> Iterator[Block]:
+def whole_sentences(blocks: Iterable[Block], first_line: int = 1) -> Iterator[Block]:
     """Moves each block's unfinished sentence into the next."""
     held: list[bytes] = []
-    first_line = 1
     for text, line in blocks:
         found = _LAST_BREAK.match(b"\n" + text)
         cut = found.end() - 1 if found else 0
@@ -218,6 +221,27 @@ class ColumnFile:
                 yield tokens[first:last], labels[first:last]
 
 
+def _read_sentences(
+    path: Path, columns: Iterable[Column] | None, label: Any, encoding: str
+) -> Iterator[tuple[Tokens, list[str]]]:
+    with open_bytes(path) as file:
+        if (table := ColumnFile(file, os.fspath(path), encoding)).layout:
+            yield from table.sentences(*table.choose(columns, label))
+
+
+def unzip(rows: Iterable[Any], n_fields: int) -> list[Iterator[Any]]:
+    """A stream for each field. Read in step, they hold only a few rows."""
+    return [map(itemgetter(field), copy) for field, copy in enumerate(tee(rows, n_fields))]
+
+
+def stream_conll(
+    path: Path, *, columns: Iterable[Column] | None = None, label: Any = ..., encoding: str = "utf-8"
+) -> tuple[Iterator[Tokens], Any]:
+    """As `read_conll`, but X and y are iterators that read the file as `fit` consumes them."""
+    X, *y = unzip(_read_sentences(path, columns, label, encoding), 1 if label is None else 2)
+    return X, y[0] if y else None
+
+
 @overload
 def read_conll(
     path: Path, *, columns: Iterable[Column] | None = None, label: None, encoding: str = "utf-8"
@@ -234,7 +258,5 @@ def read_conll(
     `label` and `columns` are indices, or field names for CoNLL-U. By default the label is the last column and the
     tokens are the columns before the label; for CoNLL-U they are "upos" and ["form"]. With `label=None`, y is None.
     """
-    with open_bytes(path) as file:
-        table = ColumnFile(file, os.fspath(path), encoding)
-        sentences = list(table.sentences(*table.choose(columns, label))) if table.layout else []
+    sentences = list(_read_sentences(path, columns, label, encoding))
     return [tokens for tokens, _ in sentences], None if label is None else [labels for _, labels in sentences]

@@ -1,5 +1,6 @@
 """The linear-chain CRF as a scikit-learn estimator."""
 
+import os
 import time
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 
 from . import _kernels, _lattices
 from ._chain_estimator import ChainEstimator, Validation, validator
-from ._estimator import ALGORITHMS, MARGIN_ALGORITHMS
+from ._estimator import ALGORITHMS, MARGIN_ALGORITHMS, Plan
 from ._features.templates import Templates
 from ._kernels.arrays import Array, Moments, owners_of
 from ._kernels.reference.linear import add_gradient
@@ -21,7 +22,9 @@ from ._settings import check_count, check_flag
 from ._threads import Team, count_threads
 from .training import AROW, LBFGS, SGD, Adam, PassiveAggressive
 from .training._chain import ChainProblem, useful_threads
+from .training._checkpoint import Checkpoint
 from .training._dataset import Recipe, build_dataset
+from .training._monitor import Validator
 from .training._objective import Objective
 from .training._stochastic import Epochs, new_moments
 
@@ -33,6 +36,21 @@ class _Stream(NamedTuple):
     epochs_done: float
     moments: Moments | None
     random: np.random.Generator
+
+
+class _Job(NamedTuple):
+    """What a fit knows before it reads its data."""
+
+    plan: Plan
+    recipe: Recipe
+    validation: Validation | None
+    earlier: Parameters | None
+    checkpoint: Checkpoint | None
+
+    def watchers(self, start: Parameters) -> tuple[Validator | None, Checkpoint | None]:
+        if self.checkpoint:
+            self.checkpoint.start = start
+        return validator(self.validation, _validation_tagger(start, self.validation)), self.checkpoint
 
 
 class CRF(ChainEstimator):
@@ -66,6 +84,8 @@ class CRF(ChainEstimator):
     random_state : int, numpy.random.Generator or None
     verbose : bool
         Shows a progress bar on standard error.
+    checkpoint : path
+        `fit` keeps its progress in this file, resumes from it if it is there, and removes it at the end.
 
     Attributes
     ----------
@@ -78,6 +98,7 @@ class CRF(ChainEstimator):
 
     _algorithms = ALGORITHMS | MARGIN_ALGORITHMS
     model_: Model
+    checkpoint: str | os.PathLike[str] | None = None  # for estimators that were pickled without one
 
     def __init__(
         self,
@@ -96,6 +117,7 @@ class CRF(ChainEstimator):
         n_jobs: int | None = -1,
         random_state: Any = 0,
         verbose: bool = False,
+        checkpoint: str | os.PathLike[str] | None = None,
     ) -> None:
         self.features = features
         self.algorithm = algorithm
@@ -111,6 +133,7 @@ class CRF(ChainEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.checkpoint = checkpoint
 
     def _recipe(self) -> Recipe:
         if not isinstance(self.features, Templates | None) and str(self.features) != "attributes":
@@ -136,14 +159,30 @@ class CRF(ChainEstimator):
 
         `sample_weight` multiplies each sequence's loss. `validation` is a pair (X, y), scored after each iteration.
         """
-        plan, recipe, validation = self._plan(), self._recipe(), self._validation(validation)
-        dataset = build_dataset(X, y, sample_weight, recipe, self._earlier() if self.warm_start else None)
-        start, predict = dataset.start, _validation_tagger(dataset.start, validation)
+        job = self._begin(validation)
+        dataset = build_dataset(X, y, sample_weight, job.recipe, job.earlier)
+        start = dataset.start
         with Team(useful_threads(dataset, count_threads(self.n_jobs))) as team:
-            weights = self._optimise(plan, ChainProblem(dataset, team), start.weights, validator(validation, predict))
+            weights = self._optimise(job.plan, ChainProblem(dataset, team), start.weights, *job.watchers(start))
         del dataset
+        return self._finish(job, start, weights)
+
+    def _begin(self, validation: Any) -> _Job:
+        plan, recipe, validation = self._plan(), self._recipe(), self._validation(validation)
+        earlier, checkpoint = self._earlier() if self.warm_start else None, None
+        if self.checkpoint is not None:
+            if not isinstance(self.checkpoint, str | os.PathLike):
+                raise ValueError(f"checkpoint must be a path or None, not {self.checkpoint!r}")
+            if not isinstance(plan.algorithm, LBFGS | SGD | Adam | None):
+                raise ValueError('checkpoint needs the algorithm "auto", "lbfgs", "sgd" or "adam"')
+            checkpoint = Checkpoint(self.checkpoint, recipe, plan.penalty)
+        return _Job(plan, recipe, validation, (checkpoint and checkpoint.saved) or earlier, checkpoint)
+
+    def _finish(self, job: _Job, start: Parameters, weights: Array) -> Self:
         self._adopt(_model_with(start, weights))
         self.__dict__.pop("_stream", None)
+        if job.checkpoint:
+            job.checkpoint.remove()
         return self
 
     def partial_fit(

@@ -13,6 +13,7 @@ from ._settings import check_count, check_number
 from ._threads import check_jobs
 from .training import AROW, LBFGS, SGD, Adam, PassiveAggressive, _dual, _lbfgs, _margin, _stochastic
 from .training._chain import ChainProblem
+from .training._checkpoint import Checkpoint
 from .training._monitor import Monitor, Validator
 from .training._problem import Penalty, Problem
 
@@ -74,9 +75,18 @@ class Estimator(BaseEstimator):
         tol = None if self.tol is None else check_number("tol", self.tol)
         return Plan(algorithm, Penalty(c1, c2), max_iter, tol, random)
 
-    def _optimise(self, plan: Plan, problem: Problem, start: Array, validate: Validator | None = None) -> Array:
+    def _optimise(
+        self,
+        plan: Plan,
+        problem: Problem,
+        start: Array,
+        validate: Validator | None = None,
+        checkpoint: Checkpoint | None = None,
+    ) -> Array:
         algorithm, penalty, max_iter, tol, random = plan
-        with Monitor(max_iter, self.verbose, self.patience, validate) as monitor:
+        if checkpoint:
+            checkpoint.check_data(problem, penalty)
+        with Monitor(max_iter, self.verbose, self.patience, validate, checkpoint) as monitor:
             if algorithm is None:
                 outcome = _dual.minimise(problem, penalty, start, tol, random, monitor)
             elif isinstance(algorithm, LBFGS):
@@ -85,13 +95,15 @@ class Estimator(BaseEstimator):
                 assert isinstance(problem, ChainProblem)
                 outcome = _margin.learn(problem, start, algorithm, tol, random, monitor)
             else:
-                outcome = _stochastic.minimise(problem, penalty, start, algorithm, tol, random, monitor)
+                outcome = _stochastic.minimise(
+                    problem, penalty, start, algorithm, tol, random, monitor, len(monitor.history)
+                )
         self.history_, self.converged_ = monitor.history, outcome.converged
         # The margin trainers have no optimum to fall short of.
         if not (outcome.converged or monitor.lost_patience or isinstance(algorithm, _margin.Settings)):
             advice = (
                 f"it stopped at max_iter={self.max_iter}"
-                if len(monitor.history) == self.max_iter
+                if monitor.is_out_of_iterations
                 else "scale the feature values to about 1, or lower the learning rate if there is one"
             )
             warnings.warn(f"training did not converge: {advice}", ConvergenceWarning, stacklevel=3)

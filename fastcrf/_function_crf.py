@@ -34,7 +34,7 @@ from .training._dataset import read_corpus
 from .training._objective import Objective
 from .training._problem import FINE
 from .training._reading import Examples, no_tokens
-from .training._support import LARGE_VALUE
+from .training._support import unit_of
 
 Functions = Mapping[Any, Callable[..., float]] | Callable[..., Iterable[tuple[Any, float]]]
 
@@ -136,8 +136,7 @@ class FunctionProblem:
         self.group_counts = np.bincount(self.values.entries.ids, minlength=self.size)
         largest = np.zeros(self.size)
         np.maximum.at(largest, self.values.entries.ids, np.abs(np.asarray(self.values.entries.values)))
-        is_large = largest > LARGE_VALUE
-        self.unit = (1 / np.where(is_large, largest, 1)).astype(np.float32) if is_large.any() else None
+        self.unit = unit_of(largest, 1)
 
     def add_gradient(self, weights: Array, sequences: Array, gradient: Array) -> float:
         loss = 0.0

@@ -99,15 +99,14 @@ class LabelCoder:
             self.labels.append(label)
         return self.codes[label]
 
-    def finish(self) -> tuple[tuple[Label, ...], Array, Array, Array]:
-        """The sorted labels; and in their numbering the gold codes, each set's start, and the sets' members."""
-        labels = tuple(sorted(self.labels))
+    def finish(self, labels: tuple[Label, ...]) -> tuple[Array, Array, Array]:
+        """In the numbering of `labels`, which include its own: the gold codes, each set's start, and their members."""
         rank = {label: number for number, label in enumerate(labels)}
         recode = np.array([*(rank[label] for label in self.labels), *range(-len(self.sets), 0)], np.int32)
         members = [sorted(rank[label] for label in choices or labels) for choices in self.sets]
         choices = np.array([number for each in members for number in each], np.int32)
         gold = recode[np.frombuffer(self.stream, np.int32)]
-        return labels, gold, bounds_of([len(each) for each in members]), choices
+        return gold, bounds_of([len(each) for each in members]), choices
 
 
 def barrier(rows: list[Any], bounds: Array, numbers_of: dict[Label, int], name: str, first: int) -> Array:

@@ -58,6 +58,20 @@ def test_the_gradient(settings, unlabelled):
     assert check_gradient(objective, n_directions=4) < 1e-7
 
 
+@pytest.mark.parametrize("algorithm", ["lbfgs", "adam"])
+def test_given_node_weights_are_kept(algorithm):
+    (X, y), given = labelled_graphs(6), np.arange(9).reshape(3, 3) / 8
+    X, y = [*X, Graph(np.eye(3))], [*y, [0, 1, 2]]
+    crf = GraphCRF(node_weights=given, c2=1, algorithm=algorithm, **PSEUDO).fit(X, y)
+    part, whole = crf.objective(X, y), GraphCRF(c2=1, **PSEUDO).objective(X, y)
+    w = random_point(part)
+    loss, gradient = whole(np.append(given, w))
+    assert part.names == whole.names[9:]
+    assert_allclose(np.append(*part(w)), np.append(loss - (given**2).sum(), gradient[9:]))
+    assert_array_equal(crf.model_.node_weights, given)
+    assert part(crf.model_._weights[9:])[0] < part(0 * w)[0] - 1
+
+
 def test_weights_have_names():
     objective = GraphCRF().objective(*labelled_graphs(0))
     model, at = objective.to_model(np.arange(objective.size)), objective.names.index
@@ -220,6 +234,11 @@ def fit(X, y, **settings):
         (lambda: fit([Graph(np.eye(30), {"e": Factors([range(30)])})], [range(30)]), "most of them for 'e'"),
         (lambda: fit(*noisy_grids(1, (30, 30)), inference="exact"), "graph 0: exact inference needs too much"),
         (lambda: fit([PAIR], [[0, 1]], inference="fast"), "inference must be"),
+        (
+            lambda: fit([PAIR], [[0, 1]], node_weights=np.eye(3)),
+            "node_weights must be finite numbers of the shape (2, 2)",
+        ),
+        (lambda: fit([Graph(NODES)], [[0, 1]], node_weights=NODES), "no graph has factors"),
         (lambda: fit([PAIR], [[0, 1]], loss="hinge"), "loss must be"),
         (lambda: fit([PAIR], [[0, 1]], algorithm="ap"), "algorithm must be"),
         (lambda: fit([PAIR], [[0, 1]], bp_damping=1), "bp_damping must be"),

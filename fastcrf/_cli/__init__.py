@@ -45,7 +45,7 @@ def main(arguments: list[str] | None = None) -> None:
             _fail("interrupted", 130)
         except OSError as error:
             _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
-        except ValueError as error:
+        except (ValueError, ImportError) as error:
             _fail(error)
         except MemoryError:
             _fail("out of memory")

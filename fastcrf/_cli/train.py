@@ -2,14 +2,12 @@
 
 import os
 import time
-from collections.abc import Iterable
-from itertools import tee
-from operator import itemgetter
+from importlib import import_module
 from typing import Any
 
 import click
 
-from .._columns import Column, open_bytes, read_lines
+from .._columns import Column, open_bytes, read_lines, unzip
 from .._features.templates import Templates
 from .._model import Model, Source
 from .._schemes import SCHEMES
@@ -35,11 +33,6 @@ def _read_dev(path: str, encoding: str, source: Source, scheme: str | None) -> t
     return [tokens for tokens, _ in pairs], [labels for _, labels in pairs]
 
 
-def _fit(crf: Any, rows: Iterable[Any], n_fields: int, validation: Any) -> None:
-    """Streams rows of (tokens, labels), or of (items, labels, weight)."""
-    crf.fit(*(map(itemgetter(k), copy) for k, copy in enumerate(tee(rows, n_fields))), validation=validation)
-
-
 def _fit_columns(
     crf: Any,
     path: str,
@@ -48,6 +41,7 @@ def _fit_columns(
     scheme: str | None,
     columns: list[Column] | None,
     label: Column | None,
+    scheduler: str | None,
 ) -> Source:
     with data.open_columns(path, encoding) as file:
         data.require_tokens(file)
@@ -56,7 +50,12 @@ def _fit_columns(
         source = Source(file.is_conllu, file.n_columns, tuple(chosen), label_index)
         validation = _read_dev(dev, encoding, source, scheme) if dev else None
         with data.in_file_terms(path, encoding):
-            _fit(crf, data.labelled_sentences(file, chosen, label_index, scheme), 2, validation)
+            if scheduler:
+                from . import cluster
+
+                cluster.fit_file(crf, scheduler, path, encoding, source, scheme, validation)
+            else:
+                crf.fit(*unzip(data.labelled_sentences(file, chosen, label_index, scheme), 2), validation=validation)
     return source
 
 
@@ -66,7 +65,7 @@ def _fit_attributes(crf: Any, path: str, dev: str | None, encoding: str, scheme:
         with data.in_file_terms(dev, encoding, has_columns=False):
             validation = list(zip(*data.labelled_examples(dev, encoding, scheme), strict=True))[:2]
     with data.in_file_terms(path, encoding, has_columns=False):
-        _fit(crf, data.labelled_examples(path, encoding, scheme), 3, validation)
+        crf.fit(*unzip(data.labelled_examples(path, encoding, scheme), 3), validation=validation)
 
 
 @click.command()
@@ -90,6 +89,8 @@ def _fit_attributes(crf: Any, path: str, dev: str | None, encoding: str, scheme:
 @data.convert_option
 @click.option("--patience", type=int, help="Stop after so many iterations without a better --dev score.")
 @click.option("--random-state", default=0, help="The seed.")
+@click.option("--checkpoint", metavar="FILE", help="Keep progress here, and resume from it if it exists.")
+@click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster, whose workers can all read DATA.")
 @data.jobs_option
 @click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
 def train(
@@ -103,6 +104,7 @@ def train(
     label: Column | None,
     encoding: str,
     convert: bool,
+    scheduler: str | None,
     quiet: bool,
     **settings: Any,
 ) -> None:
@@ -117,22 +119,24 @@ def train(
         ("--lexicon", lexicons, "--templates", templates),
         ("--templates", templates, "--format columns", format == "columns"),
         ("--columns", columns, "--format columns", format == "columns"),
+        ("--scheduler", scheduler, "--format columns", format == "columns"),
+        ("--scheduler", scheduler, "DATA to be a file", os.path.isfile(path)),
         ("--label", label is not None, "--format columns", format == "columns"),
     ):
         if is_given and not value:
             raise click.UsageError(f"{option} needs {needed}")
     check_writable(output)
-    read_paths = [path, dev, templates, *(each.partition("=")[2] for each in lexicons)]
+    read_paths = [path, dev, settings["checkpoint"], templates, *(each.partition("=")[2] for each in lexicons)]
     if os.path.realpath(output) in [os.path.realpath(each) for each in read_paths if each]:
         raise ValueError(f"{output} is an input, and the model would overwrite it")
     features = Templates.from_file(templates, lexicons=dict(map(_read_lexicon, lexicons))) if templates else None
     scheme = settings["scheme"] if convert else None
 
-    from .._crf import CRF  # the other commands do without scikit-learn
-
-    crf, source = CRF(features if format == "columns" else "attributes", verbose=not quiet, **settings), None
+    # The other commands do without scikit-learn and Dask.
+    estimator = import_module("fastcrf.dask").DaskCRF if scheduler else import_module("fastcrf").CRF
+    crf, source = estimator(features if format == "columns" else "attributes", verbose=not quiet, **settings), None
     if format == "columns":
-        source = _fit_columns(crf, path, dev, encoding, scheme, columns, label)
+        source = _fit_columns(crf, path, dev, encoding, scheme, columns, label, scheduler)
     else:
         _fit_attributes(crf, path, dev, encoding, scheme)
     parameters = crf.model_._parameters

@@ -17,6 +17,8 @@ from .templates import MAX_COLUMNS, Templates
 
 MAX_WIDTH = 1 << 28
 NO_IDS = np.zeros(0, np.int64)
+NO_TEXTS = Texts.of([])
+CELL_END = b"\xfe"  # in no UTF-8 text, and in neither marker
 
 
 class Encoder(ABC):
@@ -39,6 +41,17 @@ class Encoder(ABC):
         """The attributes of dense blocks. They have weights for every label, and `select` needs them first."""
         return NO_IDS
 
+    def block_sizes(self) -> dict[bytes, int]:
+        return {}
+
+    @abstractmethod
+    def spell(self) -> tuple[Texts, Texts]:
+        """The state and the edge attributes, as strings that mean the same to every encoder of the same features."""
+
+    @abstractmethod
+    def spelled(self, states: Texts, edges: Texts, block_sizes: dict[bytes, int]) -> Self:
+        """An encoder of the same features, with these attributes."""
+
     @abstractmethod
     def select(self, states: Array, edges: Array) -> Self:
         """An encoder of only these attributes, numbered in this order."""
@@ -58,6 +71,10 @@ def take_texts(texts: Texts, order: Array) -> Texts:
     parts = np.array_split(order, len(order) // 8192 + 1)  # an index for every byte at once would be large
     data = np.concatenate([texts.data[gather_runs(texts.offsets, part)[0]] for part in parts])
     return Texts(data, bounds_of(texts.offsets[order + 1] - texts.offsets[order]))
+
+
+def string_table(strings: Texts = NO_TEXTS) -> AttributeReader:
+    return _kernels.current().attribute_reader(strings, {})
 
 
 def stored_texts(contents: Contents, name: str = "text") -> Texts:
@@ -84,8 +101,18 @@ class AttributeEncoder(Encoder):
         return dict(zip(sizes, zip(bounds_of([*sizes.values()]).tolist(), sizes.values(), strict=False), strict=False))
 
     def select(self, states: Array, edges: Array) -> Self:
-        sizes = {key: size for key, (_, size) in self.reader.blocks.items()}
-        return type(self)(self.take(states), self._place_blocks(sizes))
+        return type(self)(self.take(states), self._place_blocks(self.block_sizes()))
+
+    def block_sizes(self) -> dict[bytes, int]:
+        return {key: size for key, (_, size) in self.reader.blocks.items()}
+
+    def spell(self) -> tuple[Texts, Texts]:
+        return self.reader.vocabulary(), NO_TEXTS
+
+    def spelled(self, states: Texts, edges: Texts, block_sizes: dict[bytes, int]) -> Self:
+        heads = Texts.of([inputs.block_name(key, 0) for key in block_sizes])
+        firsts = string_table(states).find(heads, False).clip(0).tolist() if block_sizes else []
+        return type(self)(states, dict(zip(block_sizes, zip(firsts, block_sizes.values(), strict=True), strict=True)))
 
     def take(self, order: Array) -> Texts:
         return take_texts(self.reader.vocabulary(), order)
@@ -154,6 +181,43 @@ class TemplateEncoder(ColumnEncoder):
         for each in (keys, edge_keys):
             each[:, 1:] = renumbered[each[:, 1:]]
         return type(self)(self.templates, self.n_columns, (take_texts(values, np.flatnonzero(used)), keys, edge_keys))
+
+    def _pattern_names(self) -> list[bytes]:
+        return [b"%d" % number for number in range(len(self.program.patterns))]
+
+    def _used_cells(self, patterns: Array) -> Array:
+        """Which places of these patterns' keys are not padding."""
+        arities = np.array([len(pattern.cells) for pattern in self.program.patterns])
+        return np.arange(self.program.key_width) <= arities[patterns, None]
+
+    def spell(self) -> tuple[Texts, Texts]:
+        """The pattern's number and then the cells, each followed by CELL_END."""
+        values, *both = self.reader.vocabulary()
+        words = Texts.of([word + CELL_END for word in (*values.tolist(), *self._pattern_names())])
+
+        def spell_keys(keys: Array) -> Texts:
+            is_used = self._used_cells(keys[:, 0])
+            keys[:, 0] += len(values.offsets) - 1
+            cells = take_texts(words, keys[is_used])
+            return Texts(cells.data, cells.offsets[bounds_of(is_used.sum(axis=1))])
+
+        return spell_keys(both[0]), spell_keys(both[1])
+
+    def spelled(self, states: Texts, edges: Texts, block_sizes: dict[bytes, int]) -> Self:
+        values, patterns = string_table(Texts.of(MARKERS)), string_table(Texts.of(self._pattern_names()))
+
+        def read_keys(names: Texts) -> Array:
+            ends = np.flatnonzero(is_end := names.data == CELL_END[0])
+            cells = Texts(names.data[~is_end], np.append(0, ends - np.arange(len(ends))))
+            firsts = np.searchsorted(ends, names.offsets[:-1])
+            numbers = patterns.find(take_texts(cells, firsts), False)
+            keys = np.zeros((len(firsts), self.program.key_width), np.int32)
+            keys[self._used_cells(numbers)] = values.find(cells, True)
+            keys[:, 0] = numbers
+            return keys
+
+        keys = read_keys(states), read_keys(edges)
+        return type(self)(self.templates, self.n_columns, (values.vocabulary(), *keys))
 
     def names(self, edges: bool = False) -> list[str]:
         """As in "pos[-1] & pos[0]=<start>|DT". A backslash keeps a cell from reading as a marker or as two cells."""
@@ -245,6 +309,13 @@ class MatrixEncoder(Encoder):
 
     def select(self, states: Array, edges: Array) -> Self:
         return type(self)(self.width, np.concatenate(self.columns)[states])
+
+    def spell(self) -> tuple[Texts, Texts]:
+        columns = np.concatenate(self.columns)
+        return Texts(columns.view(np.uint8), 4 * np.arange(len(columns) + 1)), NO_TEXTS
+
+    def spelled(self, states: Texts, edges: Texts, block_sizes: dict[bytes, int]) -> Self:
+        return type(self)(self.width, states.data.view(np.int32))
 
     def names(self, edges: bool = False) -> list[str]:
         return [] if edges else [f"x{column}" for column in np.concatenate(self.columns).tolist()]

@@ -11,11 +11,9 @@ from .. import _kernels
 from .._kernels import inputs
 from .._kernels.arrays import Array, Batch, Entries, Texts, bounds_of, encode_text, owners_of
 from .._storage import Contents
-from .encoders import AttributeEncoder, ColumnEncoder, stored_texts
+from .encoders import NO_TEXTS, AttributeEncoder, ColumnEncoder, stored_texts
 from .macros import Macro, MacroTemplates, Rule
 from .templates import MAX_COLUMNS
-
-NO_TEXTS = Texts.of([])
 
 
 class MacroEncoder(ColumnEncoder):
@@ -94,8 +92,13 @@ class MacroEncoder(ColumnEncoder):
         return parsed
 
     def select(self, states: Array, edges: Array) -> Self:
-        kept = self.parts[0].take(states), self.parts[1].take(edges)
-        return type(self)(self.templates, self.n_columns, kept, self.takes_more)
+        return self.spelled(self.parts[0].take(states), self.parts[1].take(edges), {})
+
+    def spell(self) -> tuple[Texts, Texts]:
+        return self.parts[0].reader.vocabulary(), self.parts[1].reader.vocabulary()
+
+    def spelled(self, states: Texts, edges: Texts, block_sizes: dict[bytes, int]) -> Self:
+        return type(self)(self.templates, self.n_columns, (states, edges), self.takes_more)
 
     def names(self, edges: bool = False) -> list[str]:
         return self.parts[edges].names()

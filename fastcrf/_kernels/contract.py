@@ -26,6 +26,9 @@ class AttributeReader(Reader, Protocol):
     blocks: dict[bytes, tuple[int, int]]  # each dense block's first id and size
     follows_crfsuite: bool  # whether a token may be any collection of names, and no value an array
 
+    def find(self, names: Texts, learn: bool) -> Array:
+        """Their ids, as `encode` gives them."""
+
     def vocabulary(self) -> Texts: ...
 
 

@@ -39,6 +39,8 @@ class GraphCRF(Estimator):
         is the Bethe approximation.
     loss : "likelihood" or "pseudo-likelihood"
         The second predicts each label from its neighbours' labels, and needs no inference to train.
+    node_weights : D x L array
+        Holds the nodes' weights at these, and learns only the factors'. For the logits of another model, it is eye(L).
     bp_max_iter, bp_damping, bp_tol
         As `max_iter`, `damping` and `tol` of `FactorGraph.infer`.
     algorithm : "auto", "lbfgs", "sgd", "adam", or their settings from `fastcrf.training`
@@ -62,6 +64,7 @@ class GraphCRF(Estimator):
         c2: float | None = None,
         inference: str = "auto",
         loss: str = "likelihood",
+        node_weights: Any = None,
         bp_max_iter: int = 200,
         bp_damping: float = 0.5,
         bp_tol: float = 1e-3,
@@ -76,6 +79,7 @@ class GraphCRF(Estimator):
         self.c2 = c2
         self.inference = inference
         self.loss = loss
+        self.node_weights = node_weights
         self.bp_max_iter = bp_max_iter
         self.bp_damping = bp_damping
         self.bp_tol = bp_tol
@@ -96,14 +100,14 @@ class GraphCRF(Estimator):
     def fit(self, X: Iterable[Graph], y: Iterable[Any]) -> Self:
         """y has labels of each graph's shape: all int or all str, with -1 or None for a node that has none."""
         plan, method = self._plan(), self._method()
-        labels, layout, examples = read_examples(X, y)
+        labels, layout, examples = read_examples(X, y, self.node_weights)
         may_join = not isinstance(plan.algorithm, SGD | Adam)  # their batch_size counts graphs
         with Team(min(count_threads(self.n_jobs), len(examples))) as team, threadpool_limits(1, "blas"):
             problem = GraphProblem(examples, layout, method, may_join, team)
             weights = self._optimise(plan, problem, np.zeros(layout.size, np.float32))
             if problem.is_approximate:
                 self._check_beliefs(problem, weights)
-        self._adopt(GraphModel(labels, layout, weights, self.inference, method.schedule))
+        self._adopt(_model_with(labels, layout, self.inference, method.schedule, weights))
         return self
 
     def _check_beliefs(self, problem: GraphProblem, weights: Array) -> None:
@@ -124,7 +128,7 @@ class GraphCRF(Estimator):
         "differ" in the place of labels.
         """
         c2, (inference, schedule, _) = self._plan().penalty.c2, self._method()
-        labels, layout, examples = read_examples(X, y)
+        labels, layout, examples = read_examples(X, y, self.node_weights)
         method = Method(inference, schedule._replace(tol=min(schedule.tol, OBJECTIVE_TOL)), precise=True)
         problem = GraphProblem(examples, layout, method, True, Team(1))
         return Objective(
@@ -132,7 +136,7 @@ class GraphCRF(Estimator):
             c2,
             lambda weights, gradient: problem.add_gradient(weights, np.arange(len(problem.costs)), gradient),
             partial(_weight_names, labels, layout),
-            partial(GraphModel, labels, layout, _method=self.inference, _schedule=schedule),
+            partial(_model_with, labels, layout, self.inference, schedule),
         )
 
     def predict(self, X: Iterable[Graph], *, n_jobs: Any = ...) -> Array:
@@ -153,8 +157,15 @@ class GraphCRF(Estimator):
         return float(np.mean(np.array(coder.labels, object)[gold[gold >= 0]] == predicted[gold >= 0]))
 
 
+def _model_with(
+    labels: tuple[Label, ...], layout: Layout, method: str, schedule: Schedule, weights: Array
+) -> GraphModel:
+    weights = weights if layout.given is None else np.append(layout.given, weights)
+    return GraphModel(labels, Layout(len(labels), layout.n_features, layout.kinds), weights, method, schedule)
+
+
 def _weight_names(labels: tuple[Label, ...], layout: Layout) -> list[tuple[Any, ...]]:
-    names: list[tuple[Any, ...]] = list(product(["node"], range(layout.n_features), labels))
+    names: list[tuple[Any, ...]] = list(product(["node"], range(layout.heights[0]), labels))
     for (name, kind), height in zip(layout.kinds.items(), layout.heights[1:], strict=True):
         names += product(
             ["factor"], [name], range(height), *([("agree", "differ")] if kind.potts else [labels] * kind.arity)

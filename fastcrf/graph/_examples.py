@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.arrays import Array
+from .._kernels.arrays import MAX_VALUE, Array
 from .._labels import Label, LabelCoder
+from ._checks import as_array
 from ._graph import Graph, iterate_graphs
 from ._linear import Kind, Layout
 
@@ -52,7 +53,15 @@ def pair_up(X: Any, y: Any, coder: LabelCoder) -> Iterator[Example]:
         yield Example(number, graph, _code(labels, graph, number, coder))
 
 
-def read_examples(X: Any, y: Any) -> tuple[tuple[Label, ...], Layout, list[Example]]:
+def _as_node_weights(given: Any, shape: tuple[int, int]) -> Array:
+    weights = as_array(given, "node_weights", "biuf")
+    if weights.shape != shape or not np.abs(weights).max() <= MAX_VALUE:
+        wanted = f"finite numbers of the shape {shape}, a row for each feature and a column for each sorted label"
+        raise ValueError(f"node_weights must be {wanted}. Its shape is {weights.shape}")
+    return weights.astype(np.float32)
+
+
+def read_examples(X: Any, y: Any, node_weights: Any) -> tuple[tuple[Label, ...], Layout, list[Example]]:
     """Leaves out the graphs that have no label, whose loss is 0."""
     examples = list(pair_up(X, y, coder := LabelCoder()))
     kinds: dict[str, Kind] = {}
@@ -63,7 +72,10 @@ def read_examples(X: Any, y: Any) -> tuple[tuple[Label, ...], Layout, list[Examp
     recode = np.array([*map(ranks.get, coder.labels), -1], np.int32)
     for example in reversed(examples):
         kinds |= {name: Kind.of(factors) for name, factors in example.graph.factors.items()}
-    layout = Layout(len(labels), examples[0].graph.node_features.shape[1], kinds)
+    n_features = examples[0].graph.node_features.shape[1]
+    given = None if node_weights is None else _as_node_weights(node_weights, (n_features, len(labels)))
+    if not (layout := Layout(len(labels), n_features, kinds, given)).size:
+        raise ValueError("there is nothing to train: node_weights is given, and no graph has factors")
     for number, graph, _ in examples:
         layout.check(graph, number)
     return labels, layout, [each._replace(gold=recode[each.gold]) for each in examples if (each.gold >= 0).any()]

@@ -1,6 +1,8 @@
 """From weights to the scores of some graphs, and back from the scores' gradient to the weights'."""
 
+import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,12 +29,15 @@ class Kind(NamedTuple):
 
 
 class Layout:
-    """The meaning of a weight vector: a matrix for the nodes, then one for each name. A row is a feature's table."""
+    """The meaning of a weight vector: a matrix for the nodes, then one for each name. A row is a feature's table.
 
-    def __init__(self, n_labels: int, n_features: int, kinds: dict[str, Kind]) -> None:
+    With `given`, that is the nodes' matrix, and the vector leaves it out."""
+
+    def __init__(self, n_labels: int, n_features: int, kinds: dict[str, Kind], given: Array | None = None) -> None:
+        self.given = given
         self.n_labels, self.n_features, self.kinds = n_labels, n_features, dict(sorted(kinds.items()))
         self.tables = [(n_labels,), *((2,) if kind.potts else (n_labels,) * kind.arity for kind in self.kinds.values())]
-        self.heights = [n_features, *(kind.n_features or 1 for kind in self.kinds.values())]
+        self.heights = [n_features * (given is None), *(kind.n_features or 1 for kind in self.kinds.values())]
         sizes = [height * np.prod(table, dtype=float) for height, table in zip(self.heights, self.tables, strict=True)]
         if sum(sizes) > MAX_ENTRIES:
             largest = ["the nodes", *map(repr, self.kinds)][np.argmax(sizes)]
@@ -42,7 +47,8 @@ class Layout:
 
     def split(self, weights: Array) -> list[Array]:
         """Views of the matrices."""
-        return [weights[self.bounds[k] : self.bounds[k + 1]].reshape(rows, -1) for k, rows in enumerate(self.heights)]
+        parts = zip(pairwise(self.bounds), self.tables, strict=True)
+        return [weights[first:last].reshape(-1, math.prod(table)) for (first, last), table in parts]
 
     def check(self, graph: Graph, number: int) -> None:
         if (width := graph.node_features.shape[1]) != self.n_features:
@@ -100,18 +106,17 @@ class Union:
     def __init__(self, graphs: Sequence[Graph], layout: Layout) -> None:
         self.layout, groups = layout, list(joined_scopes(graphs, layout))
         self.scopes = [scopes for _, scopes, _ in groups]
-        self.blocks = [Block(0, [graph.node_features for graph in graphs])]
-        self.blocks += [Block(part, pieces) for part, _, pieces in groups]
-        self.starts = np.arange(self.blocks[0].features.shape[0] + 1) * layout.n_labels
+        nodes = Block(0, [graph.node_features for graph in graphs])
+        self.starts = np.arange(nodes.features.shape[0] + 1) * layout.n_labels
+        self.unary = None if layout.given is None else nodes.scores([layout.given], True)
+        self.blocks = [nodes] * (self.unary is None) + [Block(part, pieces) for part, _, pieces in groups]
 
     def scores(self, weights: Array, precise: bool = False) -> Scores:
         matrices = self.layout.split(weights)
-        unary, *tables = (block.scores(matrices, precise) for block in self.blocks)
-        return Scores(unary.ravel(), tables)
+        tables = [block.scores(matrices, precise) for block in self.blocks]
+        return Scores((tables.pop(0) if self.unary is None else self.unary).ravel(), tables)
 
     def add_gradient(self, slopes: Scores, gradient: Array, precise: bool) -> None:
-        matrices = self.layout.split(gradient)
-        for block, each in zip(
-            self.blocks, [slopes.unary.reshape(-1, self.layout.n_labels), *slopes.tables], strict=True
-        ):
+        matrices, unary = self.layout.split(gradient), slopes.unary.reshape(-1, self.layout.n_labels)
+        for block, each in zip(self.blocks, [unary] * (self.unary is None) + slopes.tables, strict=True):
             block.add_gradient(each, matrices, precise)

@@ -12,7 +12,7 @@ from .._kernels.graphs import Scores
 from .._kernels.reference.learners import Descent
 from .._threads import Team
 from ..training._problem import FINE
-from ..training._support import LARGE_VALUE
+from ..training._support import unit_of
 from ._engine import Schedule, score_of
 from ._examples import Example
 from ._linear import Layout, Union
@@ -111,12 +111,11 @@ class GraphProblem:
                 rows[block.rows] = np.maximum(
                     rows[block.rows], found.toarray().ravel() if hasattr(found, "nnz") else found
                 )
-        units = 1 / np.where(largest > LARGE_VALUE, largest, 1)
-        self.unit = np.repeat(units, sizes).astype(np.float32) if units.min() < 1 else None
+        self.unit = unit_of(largest, sizes)
 
     def occurrences(self, batches: Array) -> Array:
         blocks = [block for number in batches for block in self.batches[number].union.blocks]
-        return np.concatenate([self.first_groups[block.part] + block.row_numbers() for block in blocks])
+        return np.concatenate([batches[:0], *(self.first_groups[block.part] + block.row_numbers() for block in blocks)])
 
     def add_gradient(self, weights: Array, batches: Array, gradient: Array) -> float:
         listed = (self.batches[number] for number in batches if not self.team.stopping)

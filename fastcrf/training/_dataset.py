@@ -8,13 +8,14 @@ import numpy as np
 from .. import _kernels, _lattices
 from .._features.encoders import NO_IDS, Encoder
 from .._features.templates import Templates
-from .._kernels.arrays import Array, Batch, Constraints, Corpus, Lattice, Structure, Support, owners_of
+from .._kernels.arrays import Array, Batch, Corpus, Lattice, Structure, Support, owners_of
 from .._kernels.inputs import place
 from .._kernels.reference.linear import gold_barrier
 from .._labels import Label, LabelCoder
 from .._parameters import Parameters, constraints_of
+from . import _support
 from ._reading import Examples
-from ._support import Arrangement, arrange, find_pairs, keys_of, masses, seen_labels, seen_steps
+from ._support import Arrangement, Tally, keys_of
 
 
 class Recipe(NamedTuple):
@@ -36,7 +37,9 @@ class Dataset(NamedTuple):
     new_ids: Array  # each of the first encoder's state attributes in start.encoder, or -1
 
 
-def _check_scheme(corpus: Corpus, labels: tuple[Label, ...], scheme: str, allowed: Constraints) -> None:
+def check_scheme(corpus: Corpus, labels: tuple[Label, ...], scheme: str | None) -> None:
+    if not (allowed := constraints_of(labels, scheme)):
+        return
     gold, bounds = corpus.gold, corpus.batch.bounds
     is_filled = np.diff(bounds) > 0
     firsts, lasts = bounds[:-1][is_filled], bounds[1:][is_filled] - 1
@@ -68,18 +71,22 @@ def _check_scheme(corpus: Corpus, labels: tuple[Label, ...], scheme: str, allowe
             raise ValueError(f"{place(sequence)}: no label sequence fits these partial labels {hint}")
 
 
-def read_corpus(examples: Examples, batch: Batch) -> tuple[tuple[Label, ...], Corpus]:
-    labels, gold, choice_starts, choices = examples.coder.finish()
-    if not labels:
+def require_labels(coder: LabelCoder) -> tuple[Label, ...]:
+    if not coder.labels:
         raise ValueError("there is nothing to train on: every label is None")
+    return tuple(sorted(coder.labels))
+
+
+def read_corpus(examples: Examples, batch: Batch) -> tuple[tuple[Label, ...], Corpus]:
+    gold, choice_starts, choices = examples.coder.finish(labels := require_labels(examples.coder))
     return labels, Corpus(batch, gold, choice_starts, choices, np.frombuffer(examples.importance, np.float64))
 
 
-class _Earlier:
+class Earlier:
     """An earlier model's weights, as keys under the new labels."""
 
     def __init__(self, earlier: Parameters | None, labels: tuple[Label, ...]) -> None:
-        n = len(labels)
+        n, self.weights = len(labels), earlier.weights if earlier else np.zeros(0, np.float32)
         moved = np.array([labels.index(label) for label in earlier.labels] if earlier else [], np.int64)
         self.steps = (moved[:, None] * n + moved).ravel()
         self.sizes = earlier.encoder.sizes if earlier else (0, 0)
@@ -115,47 +122,75 @@ def _free_steps(encoder: Encoder, corpus: Corpus, n_labels: int, recipe: Recipe)
     if recipe.all_transitions:
         return None
     followers = np.flatnonzero(np.diff(owners_of(corpus.batch.bounds)) == 0) + 1
-    counts = np.bincount(seen_steps(corpus, followers, n_labels)[1], minlength=n_labels**2)
+    counts = np.bincount(_support.seen_steps(corpus, followers, n_labels)[1], minlength=n_labels**2)
     return counts.reshape(n_labels, n_labels) >= max(recipe.min_mass, 1)
+
+
+def tally_of(corpus: Corpus, part: int, n_labels: int, all_full: bool, known: Array, n_known: int) -> Tally:
+    """Of the states (part 0) or the edges (part 1). It includes the `known` keys, of the first `n_known` attributes."""
+    entries: Any = corpus.batch[1 + part]
+    seen, n_attributes = (
+        (_support.seen_labels, _support.seen_steps)[part],
+        max(entries.ids.max(initial=-1) + 1, n_known),
+    )
+    keys = known
+    if not all_full:
+        keys = _support.find_pairs(
+            entries, lambda first, last: seen(corpus, np.arange(first, last), n_labels), n_labels ** (part + 1), known
+        )
+    return Tally(_support.count(entries, n_attributes), keys, _support.largest_values(entries, n_attributes))
+
+
+class Blueprint(NamedTuple):
+    """A Dataset's model, which depends on the corpus only through its tallies."""
+
+    start: Parameters
+    unit: Array | None
+    old_weights: Array
+    old_groups: Array
+    parts: list[Arrangement]  # the states', and the edges' if any is kept
+
+
+def design(
+    encoder: Encoder, labels: tuple[Label, ...], tallies: list[Tally], recipe: Recipe, old: Earlier
+) -> Blueprint:
+    n, all_full = len(labels), recipe.all_states or encoder.all_states
+    parts = [
+        _support.arrange(tally, all_full, n ** (part + 1), recipe.min_count, old.sizes[part], pinned)
+        for part, (tally, pinned) in enumerate(zip(tallies, (encoder.block_ids(), NO_IDS), strict=False))
+    ]
+    parts = parts[: 1 + any(len(edges.order) for edges in parts[1:])]
+    edges = parts[1] if len(parts) == 2 else None
+    structure = Structure(n, parts[0].support, edges.support if edges else None, constraints_of(labels, recipe.scheme))
+    encoder = encoder.select(parts[0].order, edges.order if edges else NO_IDS)
+    weights, (old_weights, old_groups) = np.zeros(structure.size, np.float32), old.locate(parts, structure)
+    weights[old_weights] = old.weights
+    unit = None
+    if any(part.unit is not None for part in parts):
+        units = [np.ones(len(part.support.columns)) if part.unit is None else part.unit for part in parts]
+        unit = np.concatenate([*units, np.ones(n * n)], dtype=np.float32)
+    return Blueprint(
+        Parameters(encoder, labels, recipe.scheme, structure, weights), unit, old_weights, old_groups, parts
+    )
 
 
 def arrange_dataset(
     encoder: Encoder, labels: tuple[Label, ...], corpus: Corpus, recipe: Recipe, earlier: Parameters | None = None
 ) -> Dataset:
     """Renumbers the corpus's entries in place."""
-    n, batch, old = len(labels), corpus.batch, _Earlier(earlier, labels)
-    constraints = constraints_of(labels, recipe.scheme)
-    if recipe.scheme and constraints:
-        _check_scheme(corpus, labels, recipe.scheme, constraints)
+    n, batch, old = len(labels), corpus.batch, Earlier(earlier, labels)
+    check_scheme(corpus, labels, recipe.scheme)
+    all_full, both = recipe.all_states or encoder.all_states, [batch.states, *filter(None, [batch.edges])]
+    tallies = [tally_of(corpus, part, n, all_full, old.keys[part], old.sizes[part]) for part in range(len(both))]
+    if recipe.min_mass:
+        keys = tallies[0].keys
+        tallies[0] = tallies[0]._replace(keys=keys[_support.masses(both[0], corpus.gold, n, keys) >= recipe.min_mass])
+    start, unit, old_weights, old_groups, parts = design(encoder, labels, tallies, recipe, old)
 
-    def arrange_part(part: int, entries: Any, seen: Any, pinned: Array) -> Arrangement:
-        shown = (
-            None
-            if recipe.all_states or encoder.all_states
-            else lambda first, last: seen(corpus, np.arange(first, last), n)
-        )
-        n_columns = n ** (part + 1)
-        keys = old.keys[part] if shown is None else find_pairs(entries, shown, n_columns, old.keys[part])
-        if recipe.min_mass:
-            keys = keys[masses(entries, corpus.gold, n_columns, keys) >= recipe.min_mass]
-        return arrange(entries, keys, shown is None, n_columns, recipe.min_count, old.sizes[part], pinned)
-
-    parts = [arrange_part(0, batch.states, seen_labels, encoder.block_ids())]
-    if batch.edges and len((edges := arrange_part(1, batch.edges, seen_steps, NO_IDS)).order):
-        parts.append(edges)
-    has_edges = len(parts) == 2
-    structure = Structure(n, parts[0].support, parts[1].support if has_edges else None, constraints)
-    encoder = encoder.select(parts[0].order, parts[1].order if has_edges else NO_IDS)
-    free_steps = _free_steps(encoder, corpus, n, recipe)
-    corpus = corpus._replace(batch=Batch(batch.bounds, *(part.entries for part in parts)), free_steps=free_steps)
-
-    weights, (old_weights, old_groups) = np.zeros(structure.size, np.float32), old.locate(parts, structure)
-    if earlier:
-        weights[old_weights] = earlier.weights
-    unit = None
-    if any(part.unit is not None for part in parts):
-        units = [np.ones(len(part.support.columns)) if part.unit is None else part.unit for part in parts]
-        unit = np.concatenate([*units, np.ones(n * n)], dtype=np.float32)
-    counts = np.concatenate([*(part.counts for part in parts), [len(batch.bounds) - 1]])
-    start = Parameters(encoder, labels, recipe.scheme, structure, weights)
-    return Dataset(start, corpus, unit, counts, old_weights, old_groups, parts[0].rank)
+    kept, counts = [], []
+    for entries, tally, part in zip(both, tallies, parts, strict=False):
+        kept.append(_support.renumber(entries, part.rank))  # which also drops values of 0
+        counts.append(tally.counts[part.order] if entries.values is None else _support.count(kept[-1], len(part.order)))
+    corpus = corpus._replace(batch=Batch(batch.bounds, *kept), free_steps=_free_steps(encoder, corpus, n, recipe))
+    group_counts = np.concatenate([*counts, [len(batch.bounds) - 1]])
+    return Dataset(start, corpus, unit, group_counts, old_weights, old_groups, parts[0].rank)

@@ -81,8 +81,12 @@ class Examples:
         return Batch(bounds_of(lengths), piles[0].entries(), piles[1].entries() if piles[1].counts else None)
 
 
+class NoTokens(ValueError):
+    pass
+
+
 def no_tokens() -> ValueError:
-    return ValueError("there is nothing to train on: X has no tokens, or none with a sample_weight above 0")
+    return NoTokens("there is nothing to train on: X has no tokens, or none with a sample_weight above 0")
 
 
 class Pile:

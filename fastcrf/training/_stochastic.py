@@ -113,18 +113,22 @@ def minimise(
     tol: float | None,
     random: np.random.Generator,
     observe: Observer,
+    epochs_done: int = 0,
 ) -> Outcome:
     epochs = Epochs(problem, penalty, start, settings, new_moments(problem, settings))
     values: list[float] = []
     best, lowest = start, math.inf
     while True:
-        weights = epochs.run(len(values), random)
+        weights = epochs.run(epochs_done + len(values), random)
         values.append(problem.evaluate(weights) + penalty.at(weights))
         if values[-1] < lowest:
             best, lowest = weights, values[-1]
         must_stop = observe(type(settings).__name__.lower(), values[-1], weights.copy)
         if has_stalled(values, WINDOW, DEFAULT_TOL if tol is None else tol):
             # Steps that are too long for the features stall too, far from the optimum.
-            return Outcome(best, problem.unit is None and lowest <= problem.evaluate(start) + penalty.at(start))
+            return Outcome(
+                best,
+                problem.unit is None and (epochs_done > 0 or lowest <= problem.evaluate(start) + penalty.at(start)),
+            )
         if must_stop:
             return Outcome(best, False)

@@ -18,12 +18,18 @@ LARGE_VALUE = 16
 Seen = Callable[[int, int], tuple[Array, Array]]
 
 
+class Tally(NamedTuple):
+    """What the data shows of the state attributes, or of the edge ones."""
+
+    counts: Array  # each attribute's occurrences
+    keys: Array  # see find_pairs
+    largest: Array | None  # each attribute's largest |value|; None if none is large
+
+
 class Arrangement(NamedTuple):
     order: Array  # the ids that are kept, in their new order
     rank: Array  # each id's new number, or -1
     support: Support
-    entries: Entries
-    counts: Array  # each kept attribute's occurrences in `entries`
     unit: Array | None  # see Problem.unit
 
 
@@ -53,7 +59,7 @@ def _slices(entries: Entries) -> Iterator[tuple[int, int, slice]]:
         yield first, last, slice(entries.offsets[first], entries.offsets[last])
 
 
-def _distinct(keys: Array) -> Array:
+def distinct(keys: Array) -> Array:
     keys.sort()
     return keys[np.append(True, keys[1:] != keys[:-1])[: len(keys)]]
 
@@ -69,10 +75,10 @@ def find_pairs(entries: Entries, seen: Seen, n_columns: int, known: Array) -> Ar
         else:
             places, counts = gather_runs(bounds_of(n_seen), np.repeat(np.arange(last - first), each))
             keys = np.repeat(keys, counts) + columns[places]
-        found.append(_distinct(keys))
+        found.append(distinct(keys))
         if sum(map(len, found)) > 2 * len(found[0]) + 4 * SLICE_ENTRIES:
-            found = [_distinct(np.concatenate(found))]
-    keys = _distinct(np.concatenate(found))
+            found = [distinct(np.concatenate(found))]
+    keys = distinct(np.concatenate(found))
     return keys[np.searchsorted(keys, 0) :]  # the id -1 stands for no attribute
 
 
@@ -86,7 +92,7 @@ def masses(entries: Entries, gold: Array, n_labels: int, keys: Array) -> Array:
     return totals
 
 
-def _renumber(entries: Entries, rank: Array) -> Entries:
+def renumber(entries: Entries, rank: Array) -> Entries:
     """In place. Drops the entries that have no weights or the value 0."""
     rank, ids, values = np.append(rank, np.int32(-1)), entries.ids, entries.values
     counts, size = np.diff(entries.offsets), 0
@@ -105,27 +111,31 @@ def _renumber(entries: Entries, rank: Array) -> Entries:
     )
 
 
-def _count(entries: Entries, n_attributes: int) -> Array:
+def count(entries: Entries, n_attributes: int) -> Array:
     counts = np.zeros(n_attributes + 1, np.int64)  # the last is for -1
     np.add.at(counts, entries.ids, 1)
     return counts[:-1]
 
 
-def _units(entries: Entries, support: Support) -> Array | None:
-    if entries.values is None or max(entries.values.max(), -entries.values.min()) <= LARGE_VALUE:
+def largest_values(entries: Entries, n_attributes: int) -> Array | None:
+    values = entries.values
+    if values is None or max(values.max(initial=0), -values.min(initial=0)) <= LARGE_VALUE:
         return None
-    largest = np.zeros(len(support.starts) - 1, np.float32)
-    np.maximum.at(largest, entries.ids, np.abs(entries.values))
-    return np.repeat(1 / np.where(largest > LARGE_VALUE, largest, np.float32(1)), np.diff(support.starts))
+    largest = np.zeros(n_attributes + 1, np.float32)
+    np.maximum.at(largest, entries.ids, np.abs(values))
+    return largest[:-1]
 
 
-def arrange(
-    entries: Entries, keys: Array, all_full: bool, n_columns: int, min_count: int, n_old: int, pinned: Array
-) -> Arrangement:
-    """An attribute has weights at its `keys`, or if `all_full` in every column. So do the `pinned` ones, which stay
+def unit_of(largest: Array, sizes: Array | int) -> Array | None:
+    """For groups of weights, from the largest value that multiplies each."""
+    is_large = largest > LARGE_VALUE
+    return np.repeat(1 / np.where(is_large, largest, 1), sizes).astype(np.float32) if is_large.any() else None
+
+
+def arrange(tally: Tally, all_full: bool, n_columns: int, min_count: int, n_old: int, pinned: Array) -> Arrangement:
+    """An attribute has weights at its keys, or if `all_full` in every column. So do the `pinned` ones, which stay
     first. The first `n_old` attributes are an earlier model's, and are kept however rare."""
-    n_attributes = max(int(entries.ids.max(initial=-1)) + 1, n_old)
-    counts = _count(entries, n_attributes)
+    (counts, keys, largest), n_attributes = tally, len(tally.counts)
     key_starts = bounds_of(np.bincount(keys // n_columns, minlength=n_attributes))
     is_full = np.full(n_attributes, all_full)
     is_full[pinned] = True
@@ -152,9 +162,8 @@ def arrange(
     columns, is_listed = np.empty(starts[-1], np.int32), np.repeat(~is_full[order], sizes[order])
     columns[is_listed] = keys[gather_runs(key_starts, order[~is_full[order]])[0]] % n_columns
     columns[~is_listed] = np.tile(np.arange(n_columns, dtype=np.int32), is_full[order].sum())
-    support, renumbered = Support(starts, columns, len(dense)), _renumber(entries, rank)
-    counts = counts[order] if entries.values is None else _count(renumbered, len(order))
-    return Arrangement(order, rank, support, renumbered, counts, _units(renumbered, support))
+    unit = None if largest is None else unit_of(largest[order], sizes[order])
+    return Arrangement(order, rank, Support(starts, columns, len(dense)), unit)
 
 
 def keys_of(support: Support, n_columns: int) -> Array:

@@ -160,5 +160,17 @@ cdef class AttributeReader(Reader):
         values = None if parsed.all_ones else parsed.values.copy(np.float32)
         return arrays.Batch(parsed.bounds, arrays.Entries(parsed.offsets.copy(np.int64), ids, values))
 
+    def find(self, names, bint learn):
+        cdef Memory memory = Memory()
+        cdef Buffer text = Buffer()
+        cdef int64_t count = len(names.offsets) - 1, size = len(names.data)
+        cdef const int64_t *offsets = memory.hold_bounds(names.offsets, size)
+        memcpy(text.extend(size), memory.hold(names.data, np.uint8, size), size)
+        ids = np.empty(count, np.int32)
+        cdef int32_t *out = <int32_t *>address(ids)
+        with nogil:
+            self.names.find_all(text.data, offsets, 1, count, learn, out)
+        return ids
+
     def vocabulary(self):
         return self.names.texts()

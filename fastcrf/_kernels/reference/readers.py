@@ -86,6 +86,9 @@ class AttributeReader:
         values = np.array([value for item in items for _, value in item], np.float32)
         return Batch(parsed.bounds, Entries(bounds_of([len(item) for item in items]), ids, values))
 
+    def find(self, names: Texts, learn: bool) -> Array:
+        return np.array([self.names.find(name, learn) for name in names.tolist()], np.int32)
+
     def vocabulary(self) -> Texts:
         return Texts.of(self.names)
 

@@ -1,0 +1,54 @@
+"""The chain's estimator, fitted on a cluster."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, ClassVar, Self
+
+import dask.bag
+from distributed import Client, LocalCluster, default_client
+
+from .._crf import CRF
+from .._threads import count_threads
+from ..training import LBFGS
+from ._cluster import ClusterProblem
+
+
+@contextmanager
+def _connected(client: Client | None, n_jobs: int | None) -> Iterator[Client]:
+    if client is None:
+        with suppress(ValueError):
+            client = default_client()
+    if client is not None:
+        yield client
+        return
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    with (
+        LocalCluster(n_workers=count_threads(n_jobs), threads_per_worker=1, **settings) as cluster,
+        Client(cluster, set_as_default=False, direct_to_workers=True) as client,
+    ):
+        yield client
+
+
+class DaskCRF(CRF):
+    """`fastcrf.CRF`, fitted to a Dask bag by L-BFGS or OWL-QN. `model_` is an ordinary `fastcrf.Model`.
+
+    It has the same settings, with "auto" or "lbfgs" for the algorithm. `n_jobs` is the number of workers in a cluster
+    that `fit` starts. All methods but `fit` run in this process, on ordinary lists.
+    """
+
+    _algorithms: ClassVar[dict[str, Any]] = {"auto": LBFGS(), "lbfgs": LBFGS()}
+
+    def fit(self, bag: dask.bag.Bag, *, client: Client | None = None, validation: Any = None) -> Self:  # type: ignore[override]
+        """`bag` holds pairs (sequence, labels). `validation` is a pair (X, y), which this process scores.
+
+        Without `client` it uses the current one, or else starts a cluster of processes on loopback for this fit.
+        """
+        if not isinstance(bag, dask.bag.Bag):
+            raise ValueError(f"fit takes a Dask bag of (sequence, labels), not a {type(bag).__name__}")
+        job = self._begin(validation)
+        with _connected(client, self.n_jobs) as connection:
+            problem = ClusterProblem(connection, bag, job.recipe, job.earlier)
+            start = problem.start
+            weights = self._optimise(job.plan, problem, start.weights, *job.watchers(start))
+        return self._finish(job, start, weights)

@@ -1,0 +1,152 @@
+"""Column files as a bag. Each worker finds for itself where its piece of a file begins and ends."""
+
+import codecs
+import glob
+import io
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import dask.bag
+
+from .._columns import BLOCK_BYTES, Column, ColumnFile, Path, is_gzipped, open_bytes, read_lines, whole_sentences
+from .._schemes import convert_labels
+from .._settings import check_count
+
+USUAL_PIECES, SMALLEST, LARGEST = 16, 1 << 20, 1 << 24
+SPLITTABLE = ("utf-8", "ascii", "iso8859", "cp125")  # whose line ends are ASCII's, and whose bytes have no modes
+
+
+class Options(NamedTuple):
+    columns: Any
+    label: Any
+    encoding: str
+    scheme: str | None = None  # to rewrite the labels in
+
+
+def _next_break(file: io.BufferedIOBase, offset: int, limit: int) -> int | None:
+    """Where the first blank line after `offset` begins, unless that is past `limit`."""
+    file.seek(offset)
+    line, is_blank = offset, False  # where the line being read begins, and whether it is blank so far
+    while line <= limit and (part := file.readline(BLOCK_BYTES)):
+        offset, is_blank = offset + len(part), is_blank and not part.strip(b" \t\r\n")
+        if part.endswith(b"\n"):
+            if is_blank:
+                return line
+            line, is_blank = offset, True
+        elif offset > limit and not is_blank:
+            break
+    return None
+
+
+class Piece(NamedTuple):
+    """The sentences from the first break after `start` to the first after `end`."""
+
+    path: str
+    start: int
+    end: int
+    size: int  # of the file
+    options: Options
+
+    @contextmanager
+    def _open(self, counts_lines: bool) -> Iterator[ColumnFile]:
+        with open_bytes(self.path) as file:
+            if os.path.getsize(self.path) != self.size:
+                raise ValueError(f"{self.path} has changed, or the workers and the client see different files")
+            table = ColumnFile(file, self.path, self.options.encoding)  # the top of the file sets the layout
+            if self.end - self.start < self.size:
+                start = _next_break(file, self.start, self.end) if self.start else 0
+                end = 0 if start is None else _next_break(file, self.end, self.size) or self.size
+                yield self._narrowed(table, file, start or 0, end, counts_lines)
+            else:
+                yield table
+
+    def _narrowed(self, table: ColumnFile, file: Any, start: int, end: int, counts_lines: bool) -> ColumnFile:
+        line = 1
+        if counts_lines:
+            file.seek(0)
+            decoder = io.IncrementalNewlineDecoder(None, translate=True)
+            for at in range(0, start, BLOCK_BYTES):
+                line += decoder.decode(file.read(min(BLOCK_BYTES, start - at)).decode("latin-1")).count("\n")
+        file.seek(start)
+        lines = read_lines(io.BytesIO(file.read(end - start)), self.path, self.options.encoding, line)
+        table.blocks = whole_sentences(lines, line)
+        return table
+
+    def _sentences(self, counts_lines: bool) -> list[Any]:
+        columns, label, _, scheme = self.options
+        with self._open(counts_lines) as table:
+            pairs = list(table.sentences(*table.choose(columns, label))) if table.layout else []
+        X, y = [tokens for tokens, _ in pairs], [labels for _, labels in pairs]
+        return X if label is None else list(zip(X, convert_labels(y, scheme) if scheme else y, strict=True))
+
+    def read(self) -> list[Any]:
+        try:
+            return self._sentences(False)
+        except ValueError:
+            pass
+        return self._sentences(True)  # fails again, now with the line's number in the whole file
+
+    def find_token(self, sequence: int, token: int) -> str | None:
+        with self._open(True) as table:
+            return table.find_token(sequence, token)
+
+
+def _pieces(path: str, size: int, blocksize: int, options: Options) -> Iterator[Piece]:
+    is_split = not is_gzipped(path) and codecs.lookup(options.encoding).name.startswith(SPLITTABLE)
+    n_pieces = max(-(-size // blocksize), 1) if is_split else 1
+    for start, end in pairwise(size * k // n_pieces for k in range(n_pieces + 1)):
+        yield Piece(path, start, end, size, options)
+
+
+def _matches(pattern: Path) -> list[str]:
+    path = os.path.abspath(pattern)
+    if not (
+        found := [path] if os.path.isfile(path) else sorted(filter(os.path.isfile, glob.glob(path, recursive=True)))
+    ):
+        raise FileNotFoundError(f"no file matches {os.fspath(pattern)}")
+    return found
+
+
+def read_files(paths: Path | Iterable[Path], options: Options, blocksize: int | None) -> dask.bag.Bag:
+    try:
+        "".encode(options.encoding)
+    except LookupError:
+        raise ValueError(f"there is no text encoding named {options.encoding!r}") from None
+    patterns = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not patterns:
+        raise ValueError("the list of paths is empty")
+    files = [(path, os.path.getsize(path)) for pattern in patterns for path in _matches(pattern)]
+    usual = min(max(sum(size for _, size in files) // USUAL_PIECES + 1, SMALLEST), LARGEST)
+    blocksize = usual if blocksize is None else check_count("blocksize", blocksize)
+    pieces = [piece for path, size in files for piece in _pieces(path, size, blocksize, options)]
+    name = f"read-conll-{uuid.uuid4().hex}"
+    bag = dask.bag.Bag({(name, k): (piece.read,) for k, piece in enumerate(pieces)}, name, len(pieces))
+    bag._fastcrf_pieces = pieces  # type: ignore[attr-defined]
+    return bag
+
+
+def pieces_of(bag: dask.bag.Bag) -> list[Piece] | None:
+    """Each partition's place in its file, if the bag is straight from `read_conll`."""
+    return getattr(bag, "_fastcrf_pieces", None)
+
+
+def read_conll(
+    paths: Path | Iterable[Path],
+    *,
+    columns: Iterable[Column] | None = None,
+    label: Any = ...,
+    encoding: str = "utf-8",
+    blocksize: int | None = None,
+) -> dask.bag.Bag:
+    """A bag of (sequence, labels), or with `label=None` of sequences, from a glob or a list of them.
+
+    Every worker must see the files under the same paths. They are split at sentence breaks into partitions of about
+    `blocksize` bytes: by default a sixteenth of them all, from 1 to 16 MiB. Files in gzip or UTF-16 stay whole.
+    The other arguments are those of `fastcrf.read_conll`.
+    """
+    listed = columns if columns is None or isinstance(columns, str | int) else list(columns)
+    return read_files(paths, Options(listed, label, encoding), blocksize)
