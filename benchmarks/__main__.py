@@ -19,6 +19,7 @@ MODULES = {
     "resources": ("memory", "growth", "threads", "command"),
     "optimisers": ("grid", "defaults"),
     "graphs": ("belief_propagation", "graph_growth"),
+    "scaling": ("stream", "cluster"),
     "layer": ("layer", "layer_memory"),
 }
 MEASURES = {name: module for module, names in MODULES.items() for name in names}

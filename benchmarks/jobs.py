@@ -4,16 +4,22 @@ It prints JSON: the seconds, the peak bytes above those of the imports, and the 
 
 import json
 import re
+import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 import fastcrf
 
+from .bench import Bench
 from .peer import Trainer
+from .timing import check
 from .workloads import WORKLOADS
 
 CHUNK = WORKLOADS["chunk"]
@@ -40,6 +46,21 @@ def train(path: str, model: str, algorithm: str = "auto") -> int:
     return len(crf.history_) if crf.converged_ else 0
 
 
+def train_briefly(path: str, model: str) -> dict[str, float]:
+    """Eight iterations fill L-BFGS's history, so its memory has peaked."""
+    began = time.perf_counter()
+    crf = fastcrf.CRF(CHUNK.templates, algorithm="lbfgs", c2=CHUNK.c2, max_iter=8, n_jobs=2)
+    with warnings.catch_warnings(action="ignore"):
+        crf.fit(*fastcrf.stream_conll(path)).model_.save(model)
+    ends = [record["seconds"] for record in crf.history_]
+    check(crf.history_[-1]["objective"] < crf.history_[0]["objective"] / 2, "the objective falls")
+    return {
+        "reading, set-up and saving": time.perf_counter() - began - ends[-1],
+        "an iteration": float(np.median(np.diff(ends))),
+        "weights": crf.model_._parameters.structure.size,
+    }
+
+
 def tag_file(path: str, model: str) -> int:
     return sum(map(len, fastcrf.load(model).predict(fastcrf.read_conll(path)[0], n_jobs=1)))
 
@@ -56,6 +77,22 @@ def measured(work: Callable[..., Any], *arguments: Any) -> tuple[float, int, Any
     return time.perf_counter() - began, _memory("VmHWM") - before, result
 
 
+class Usage(NamedTuple):
+    seconds: float
+    peak: int
+    result: Any
+
+
+def run_python(*arguments: object, output: int = subprocess.PIPE) -> bytes:
+    return subprocess.run([sys.executable, *map(str, arguments)], stdout=output, check=True).stdout
+
+
+def in_turn(bench: Bench, *jobs: tuple[object, ...]) -> list[list[Usage]]:
+    rounds = [[Usage(*json.loads(run_python("-m", __name__, *job))) for job in jobs] for _ in range(bench.rounds)]
+    check(all(usage.result for usages in rounds for usage in usages), "every job finishes its work")
+    return list(map(list, zip(*rounds, strict=True)))
+
+
 if __name__ == "__main__":
-    job = {job.__name__: job for job in (train_peer, train, tag_file, tag_new_words)}[sys.argv[1]]
+    job = {job.__name__: job for job in (train_peer, train, train_briefly, tag_file, tag_new_words)}[sys.argv[1]]
     print(json.dumps(measured(job, *sys.argv[2:])))

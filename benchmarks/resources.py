@@ -1,12 +1,9 @@
 """Memory, growth with the input, threads, and the command line."""
 
-import json
 import re
 import subprocess
-import sys
 from collections import defaultdict
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,27 +13,12 @@ from fastcrf.training._chain import ChainProblem
 from fastcrf.training._dataset import build_dataset
 
 from .bench import Bench
+from .jobs import Usage, in_turn, run_python
 from .timing import check, megabytes, report, timed
 from .workloads import WORKLOADS
 
 COPIES = 100  # of `chunk`'s training file make the large file: 21 million tokens
 SPLIT_LINES = "import sys\nfor line in open(sys.argv[1], encoding='utf-8'): line.split()"
-
-
-class Usage(NamedTuple):
-    seconds: float
-    peak: int
-    result: float
-
-
-def _python(*arguments: object, output: int = subprocess.PIPE) -> bytes:
-    return subprocess.run([sys.executable, *map(str, arguments)], stdout=output, check=True).stdout
-
-
-def _in_turn(bench: Bench, *jobs: tuple[object, ...]) -> list[list[Usage]]:
-    rounds = [[Usage(*json.loads(_python("-m", "benchmarks.jobs", *job))) for job in jobs] for _ in range(bench.rounds)]
-    check(all(usage.result for usages in rounds for usage in usages), "every job finishes its work")
-    return list(map(list, zip(*rounds, strict=True)))
 
 
 def _report_peaks(title: str, *sides: list[Usage]) -> None:
@@ -49,7 +31,7 @@ def _chunk_file(bench: Bench) -> Path:
 
 def memory(bench: Bench) -> None:
     paths = _chunk_file(bench), bench.folder / "scratch"
-    theirs, auto, lbfgs = _in_turn(bench, ("train_peer", *paths), ("train", *paths), ("train", *paths, "lbfgs"))
+    theirs, auto, lbfgs = in_turn(bench, ("train_peer", *paths), ("train", *paths), ("train", *paths, "lbfgs"))
     _report_peaks("Peak memory to train, `chunk`", theirs, auto)
     _report_peaks("Peak memory to train, `chunk`, L-BFGS", theirs, lbfgs)
 
@@ -59,10 +41,10 @@ def growth(bench: Bench) -> None:
     small, large, model = _chunk_file(bench), bench.folder / "tenfold.txt", bench.our_model("chunk", True)
     large.write_bytes(b"".join(re.sub(rb"(?m)^\S+", rb"\g<0>" + b"'" * k, small.read_bytes()) for k in range(10)))
     for title, job, target in (("Fit", "train", bench.folder / "scratch"), ("Read and tag", "tag_file", model)):
-        sides = _in_turn(bench, (job, large, target), (job, small, target))
+        sides = in_turn(bench, (job, large, target), (job, small, target))
         report(f"{title}: 10 times `chunk`, and once", *([usage.seconds for usage in side] for side in sides))
         _report_peaks(f"{title}, peak memory: 10 times `chunk`, and once", *sides)
-    streams = _in_turn(bench, *(("tag_new_words", count, bench.our_model("ner", True)) for count in (10**7, 10**6)))
+    streams = in_turn(bench, *(("tag_new_words", count, bench.our_model("ner", True)) for count in (10**7, 10**6)))
     _report_peaks("Tag new words, peak memory: 10 million, and 1 million", *streams)
 
 
@@ -87,9 +69,9 @@ def command(bench: Bench) -> None:
     tag, times = ("-m", "fastcrf", "tag", model, large, "--columns", "0,1", "--n-jobs"), defaultdict(list)
     for _ in range(bench.rounds):
         for side, arguments in enumerate([("-c", SPLIT_LINES, large), (*tag, 1), (*tag, 2)]):
-            times[side].append(timed(_python, *arguments, output=subprocess.DEVNULL)[0])
+            times[side].append(timed(run_python, *arguments, output=subprocess.DEVNULL)[0])
     labels = [label for row in fastcrf.load(model).predict(bench.read("chunk", "train")[0]) for label in row]
-    output = _python(*tag, 2)
+    output = run_python(*tag, 2)
     first = output[: len(output) // COPIES]
     check(output == first * COPIES and first.decode().split()[3::4] == labels, "the command's labels are Python's")
     report("A large file: Python's `split`, and `fastcrf tag` on one thread", times[0], times[1])

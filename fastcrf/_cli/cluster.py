@@ -13,9 +13,8 @@ def fit_file(
 ) -> None:
     """With a scheme, the labels are rewritten in it."""
     options = _files.Options(list(source.columns), source.label, encoding, scheme)
-    bag = _files.read_files(path, options, None)
     with Client(scheduler) as client:
         try:
-            crf.fit(bag, client=client, validation=validation)
+            crf.fit(_files.read_files(path, options, None), client=client, validation=validation)
         except KilledWorker:
             raise OSError("workers keep dying on one task, most likely for want of memory") from None

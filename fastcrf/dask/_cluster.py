@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from functools import partial
+from itertools import cycle
 from typing import Any, NoReturn
 
 import dask.bag
@@ -24,6 +25,7 @@ from . import _census
 from ._census import Blank, Head, Whole
 from ._files import pieces_of
 from ._shards import Shard, add_up
+from ._workers import worker_threads
 
 FAN_IN = 16
 ATTEMPTS = 5
@@ -96,7 +98,12 @@ class ClusterProblem:
             warnings.filterwarnings("ignore", "Sending large graph")
             plan = partial(Whole, head=head, recipe=recipe, earlier=earlier and _parameters.to_contents(earlier))
             self.whole = client.submit(plan, census, key=f"design-{uuid.uuid4().hex}")
-        self.shards = [client.submit(Shard, partition, self.whole, pure=False) for partition in filled.values()]
+        # Left alone, the scheduler would put every shard beside the model, which is the larger input.
+        seats = cycle(worker_threads(client) or [None])
+        self.shards = [
+            client.submit(Shard, partition, self.whole, pure=False, workers=seat, allow_other_workers=bool(seat))
+            for partition, seat in zip(filled.values(), seats, strict=False)
+        ]
         del partitions, filled, census
         contents, self.unit = client.submit(Whole.for_client, self.whole, pure=False).result()
         self.start = _parameters.from_contents(contents)

@@ -1,33 +1,15 @@
 """The chain's estimator, fitted on a cluster."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
 import dask.bag
-from distributed import Client, LocalCluster, default_client
+from distributed import Client
 
 from .._crf import CRF
-from .._threads import count_threads
 from ..training import LBFGS
 from ._cluster import ClusterProblem
-
-
-@contextmanager
-def _connected(client: Client | None, n_jobs: int | None) -> Iterator[Client]:
-    if client is None:
-        with suppress(ValueError):
-            client = default_client()
-    if client is not None:
-        yield client
-        return
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-    with (
-        LocalCluster(n_workers=count_threads(n_jobs), threads_per_worker=1, **settings) as cluster,
-        Client(cluster, set_as_default=False, direct_to_workers=True) as client,
-    ):
-        yield client
+from ._workers import current_client, local_client
 
 
 class DaskCRF(CRF):
@@ -46,8 +28,8 @@ class DaskCRF(CRF):
         """
         if not isinstance(bag, dask.bag.Bag):
             raise ValueError(f"fit takes a Dask bag of (sequence, labels), not a {type(bag).__name__}")
-        job = self._begin(validation)
-        with _connected(client, self.n_jobs) as connection:
+        job, client = self._begin(validation), client or current_client()
+        with nullcontext(client) if client else local_client(self.n_jobs) as connection:
             problem = ClusterProblem(connection, bag, job.recipe, job.earlier)
             start = problem.start
             weights = self._optimise(job.plan, problem, start.weights, *job.watchers(start))

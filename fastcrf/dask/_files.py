@@ -15,8 +15,11 @@ import dask.bag
 from .._columns import BLOCK_BYTES, Column, ColumnFile, Path, is_gzipped, open_bytes, read_lines, whole_sentences
 from .._schemes import convert_labels
 from .._settings import check_count
+from .._threads import count_threads
+from ._workers import current_client, worker_threads
 
-USUAL_PIECES, SMALLEST, LARGEST = 16, 1 << 20, 1 << 24
+SMALLEST, LARGEST = 1 << 20, 1 << 24
+EXPECTED_THREADS = 16  # of a cluster whose workers have not yet arrived
 SPLITTABLE = ("utf-8", "ascii", "iso8859", "cp125")  # whose line ends are ASCII's, and whose bytes have no modes
 
 
@@ -111,6 +114,14 @@ def _matches(pattern: Path) -> list[str]:
     return found
 
 
+def _even_blocksize(total: int) -> int:
+    """Each partition pays for its own copy of the common weights, so every thread gets as few as can be."""
+    client = current_client()
+    n_threads = (len(worker_threads(client)) or EXPECTED_THREADS) if client else count_threads(-1)
+    n_pieces = n_threads * (total // (n_threads * LARGEST) + 1)
+    return max(total // n_pieces + 1, SMALLEST)
+
+
 def read_files(paths: Path | Iterable[Path], options: Options, blocksize: int | None) -> dask.bag.Bag:
     try:
         "".encode(options.encoding)
@@ -120,8 +131,8 @@ def read_files(paths: Path | Iterable[Path], options: Options, blocksize: int | 
     if not patterns:
         raise ValueError("the list of paths is empty")
     files = [(path, os.path.getsize(path)) for pattern in patterns for path in _matches(pattern)]
-    usual = min(max(sum(size for _, size in files) // USUAL_PIECES + 1, SMALLEST), LARGEST)
-    blocksize = usual if blocksize is None else check_count("blocksize", blocksize)
+    total = sum(size for _, size in files)
+    blocksize = _even_blocksize(total) if blocksize is None else check_count("blocksize", blocksize)
     pieces = [piece for path, size in files for piece in _pieces(path, size, blocksize, options)]
     name = f"read-conll-{uuid.uuid4().hex}"
     bag = dask.bag.Bag({(name, k): (piece.read,) for k, piece in enumerate(pieces)}, name, len(pieces))
@@ -145,8 +156,8 @@ def read_conll(
     """A bag of (sequence, labels), or with `label=None` of sequences, from a glob or a list of them.
 
     Every worker must see the files under the same paths. They are split at sentence breaks into partitions of about
-    `blocksize` bytes: by default a sixteenth of them all, from 1 to 16 MiB. Files in gzip or UTF-16 stay whole.
-    The other arguments are those of `fastcrf.read_conll`.
+    `blocksize` bytes. By default that is 1 to 16 MiB, and gives the current client's threads equal shares.
+    Files in gzip or UTF-16 stay whole. The other arguments are those of `fastcrf.read_conll`.
     """
     listed = columns if columns is None or isinstance(columns, str | int) else list(columns)
     return read_files(paths, Options(listed, label, encoding), blocksize)

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import dask.bag
-from distributed import default_client
 
 from .._model import Model
+from ._workers import current_client
 
 
 def _tag(sequences: Iterable[Any], model: Model) -> list[list[Any]]:
@@ -20,8 +20,5 @@ def predict(model: Model, bag: dask.bag.Bag) -> dask.bag.Bag:
     """A bag of label lists, in the order of a bag of sequences. The current client's workers get the model once."""
     if not isinstance(model, Model) or not isinstance(bag, dask.bag.Bag):
         raise ValueError("predict takes a fastcrf.Model, such as crf.model_, and a Dask bag of sequences")
-    try:
-        client = default_client()
-    except ValueError:
-        return bag.map_partitions(_tag, dask.delayed(model))
-    return bag.map_partitions(_tag, dask.delayed(client.scatter(model, broadcast=True, hash=False)))
+    sent = client.scatter(model, broadcast=True, hash=False) if (client := current_client()) else model
+    return bag.map_partitions(_tag, dask.delayed(sent))

@@ -68,8 +68,5 @@ class Shard:
 def add_up(shares: list[Share], size: int) -> Share:
     total = np.zeros(size, np.float32)
     for _, gradient, places in shares:
-        if places is None:
-            total += gradient
-        else:
-            np.add.at(total, places, gradient)
+        total[... if places is None else places] += gradient
     return Share(sum(share.loss for share in shares), total, None)
