@@ -1,16 +1,41 @@
 """Builds the one extension. Each instruction set is chosen inside its own C file, so all files share their flags."""
 
+import os
 import sys
+import tempfile
 from pathlib import Path
 
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CCompilerError, ExecError, PlatformError
 
 
 def files(folder: str, pattern: str) -> list[str]:
     return sorted(path.as_posix() for path in Path(folder).rglob(pattern))
 
 
+class BuildKernels(build_ext):
+    """Leaves the extension out where no extension at all could be compiled. An error in ours fails the build."""
+
+    def can_compile(self) -> bool:
+        with tempfile.TemporaryDirectory() as folder:
+            (probe := Path(folder, "probe.c")).write_text("#include <Python.h>\n")
+            try:
+                self.compiler.compile([str(probe)], output_dir=folder)
+            except (CCompilerError, ExecError, PlatformError, OSError):
+                return False
+        return True
+
+    def build_extensions(self) -> None:
+        if os.environ.get("FASTCRF_REQUIRE_EXTENSION") == "1" or self.can_compile():
+            super().build_extensions()
+        else:
+            self.extensions = []
+            self.warn("there is no C compiler, or no Python.h: fastcrf will run in pure Python, and far slower")
+
+
 setup(
+    cmdclass={"build_ext": BuildKernels},
     ext_modules=[
         Extension(
             "fastcrf._kernels._native",
@@ -19,5 +44,5 @@ setup(
             include_dirs=["csrc"],
             extra_compile_args=["/std:c11"] if sys.platform == "win32" else ["-std=c11", "-O3", "-g0"],
         )
-    ]
+    ],
 )

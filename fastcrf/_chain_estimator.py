@@ -1,6 +1,6 @@
 """What the estimators of sequences share: validation, and prediction."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ Validation = tuple[list[Any], list[list[Any]]]
 
 
 def _read_validation(validation: Any) -> Validation:
-    if not isinstance(validation, tuple | list) or len(validation) != 2 or not isinstance(validation[1], Iterable):
+    if not isinstance(validation, tuple | list) or len(validation) != 2 or not inputs.is_iterable(validation[1]):
         raise ValueError("validation must be a pair (X, y)")
     try:
         X: list[Any] = [

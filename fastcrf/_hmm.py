@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._arrays import as_array
 from ._features.encoders import TemplateEncoder
 from ._features.templates import Templates
 from ._kernels.arrays import MARKERS, Array, Structure, Support, Texts, encode_text
+from ._kernels.inputs import iterate
 from ._labels import check_labels
 from ._model import Model
 from ._parameters import Parameters, most_dense_rows
 
 
 def _log_probabilities(name: str, given: ArrayLike, shape: tuple[int, ...]) -> Array:
-    table = np.asarray(given, np.float64)
+    table = as_array(given, name, "biuf").astype(np.float64)
     if table.shape != shape:
         raise ValueError(f"{name} has shape {table.shape}; expected {shape}")
     if not (table >= 0).all() or not (table.sum(axis=-1) <= 1 + 1e-4).all():
@@ -32,7 +34,7 @@ def from_hmm(
     `start` is L, `transitions` L x L and `emissions` L x symbols, all probabilities. The labels keep their order. A
     token that is not among the symbols counts as unobserved.
     """
-    labels, symbols = check_labels(labels), list(symbols)
+    labels, symbols = check_labels(labels), list(iterate(symbols, "symbols"))
     if not all(isinstance(symbol, str) for symbol in symbols) or len(set(symbols)) < len(symbols):
         raise ValueError("symbols must be str, all different")
     n_labels, n_attributes = len(labels), len(symbols) + 1

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ._kernels.arrays import MAX_LABELS, Array, bounds_of
-from ._kernels.inputs import place
+from ._kernels.inputs import as_list, is_iterable, iterate, place
 
 Label = str | int
 
@@ -28,7 +28,7 @@ def as_label(given: Any) -> Label:
 
 def check_labels(labels: Iterable[Any]) -> tuple[Label, ...]:
     """A model's labels, in the order given."""
-    listed = tuple(map(as_label, labels))
+    listed = tuple(map(as_label, iterate(labels, "labels")))
     if not 0 < len(listed) <= MAX_LABELS or len(set(listed)) < len(listed):
         raise ValueError(f"a model has from 1 to {MAX_LABELS} labels, all different")
     if len({isinstance(label, str) for label in listed}) > 1:
@@ -40,9 +40,9 @@ def as_row(row: Any, name: str, sequence: int) -> list[Any]:
     """One sequence's labels."""
     if type(row) is list:
         return row
-    if isinstance(row, str | bytes | Mapping | Set) or not isinstance(row, Iterable):
+    if isinstance(row, str | bytes | Mapping | Set) or not is_iterable(row):
         raise ValueError(f"{place(sequence)} of {name} is {reprlib.repr(row)}, but {name} is {SHAPE_HINT}")
-    return list(row)
+    return as_list(row, sequence)
 
 
 def check_length(n_tokens: int, n_labels: int, name: str, sequence: int) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from . import _kernels, _labels, _lattices
 from ._kernels.arrays import Array, Lattice
 from ._kernels.contract import Parsed
-from ._kernels.inputs import SHAPE_HINT
+from ._kernels.inputs import SHAPE_HINT, is_iterable, iterate
 from ._labels import Label
 from ._settings import check_count
 from ._spans import Span, SpanFinder
@@ -31,7 +31,7 @@ class Piece(NamedTuple):
 
 
 def iterate_sequences(X: Any) -> Iterator[Any]:
-    if isinstance(X, str | bytes) or not isinstance(X, Iterable):
+    if isinstance(X, str | bytes) or not is_iterable(X):
         raise ValueError(f"X is a {type(X).__name__}. {SHAPE_HINT}; text.split() or list(text) makes a sequence")
     if type(X) is list and X and all(type(each) is tuple and len(each) == 1 and type(each[0]) is str for each in X):
         raise ValueError(f"X looks like one sequence of one-column tokens; pass [X]. {SHAPE_HINT}")
@@ -68,7 +68,7 @@ class Predictor(ABC):
 
     def _pieces(self, X: Sequences, **aligned: Sequences | None) -> Iterator[Piece]:
         sequences, first = iterate_sequences(X), 0
-        rows = {name: iter(given) for name, given in aligned.items() if given is not None}
+        rows = {name: iterate(given, name) for name, given in aligned.items() if given is not None}
         while len(bounds := (parsed := self._read(sequences, first)).bounds) > 1:
             barriers = {}
             for name, remaining in rows.items():

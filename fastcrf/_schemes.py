@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._kernels.arrays import Array, Constraints
-from ._kernels.inputs import place
-from ._labels import as_row
+from ._kernels.inputs import iterate, place
+from ._labels import as_label, as_row
 
 # Each scheme's prefixes for a span's beginning, inside, end, and a span of a single token.
 SCHEMES = {"BIO": "BIIB", "BIOES": "BIES", "BILOU": "BILU", "BMES": "BMES"}
@@ -74,7 +74,7 @@ def continuation_matrix(tags: Sequence[Tag], runs: bool = False) -> Array:
 
 def allowed_transitions(labels: Iterable[str], scheme: str) -> tuple[Array, Array, Array]:
     """Boolean (transitions, start, end) for "BIO", "BIOES", "BILOU" or "BMES". `transitions` is indexed [from, to]."""
-    listed = list(labels)
+    listed = list(map(as_label, iterate(labels, "labels")))
     tag_of = read_tags(listed, check_scheme(scheme))
     tags = [tag_of[label] for label in listed]
     start = np.array([tag.role not in ("I", "E") for tag in tags], bool)
@@ -85,11 +85,11 @@ def allowed_transitions(labels: Iterable[str], scheme: str) -> tuple[Array, Arra
 def convert_labels(y: Iterable[Iterable[str]], scheme: str) -> list[list[str]]:
     """Rewrites the spans that conlleval finds in `y` in a scheme. That also mends a span that begins with I-."""
     begin, inside, last, single = list(SCHEMES[check_scheme(scheme)])
-    rows = [as_row(row, "y", sequence) for sequence, row in enumerate(y)]
+    rows = [as_row(row, "y", sequence) for sequence, row in enumerate(iterate(y, "y"))]
     converted = []
     for sequence, row in enumerate(rows):
         for position, label in enumerate(row):
-            if label != "O" and not _has_prefix(label, True):
+            if not isinstance(label, str) or (label != "O" and not _has_prefix(label, True)):
                 raise ValueError(f"{place(sequence, position)}: {label!r} is neither O nor a label such as B-PER")
         labels = ["O"] * len(row)
         for start, end, kind in find_spans([Tag(ROLES.get(label[0], "O"), label[2:]) for label in row]):

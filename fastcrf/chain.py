@@ -21,6 +21,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _kernels, _lattices
+from ._arrays import as_array
 from ._kernels.arrays import MAX_LABELS, Array, Lattice, bounds_of
 from ._lattices import LARGEST_FLOAT32, LARGEST_FLOAT64
 from ._settings import check_count
@@ -50,9 +51,7 @@ class ForwardBackward(NamedTuple):
 
 def _scores(name: str, given: ArrayLike, *shapes: tuple[int, ...]) -> tuple[Array, float]:
     """The array and its largest score."""
-    scores = np.asarray(given)
-    if scores.dtype.kind not in "iuf":
-        raise ValueError(f"{name} must hold real numbers, not {scores.dtype}")
+    scores = as_array(given, name, "iuf")
     if shapes and scores.shape not in shapes:
         raise ValueError(f"{name} has shape {scores.shape}; expected {' or '.join(map(str, shapes))}")
     top = float(scores.max()) if scores.size else 0.0
@@ -63,7 +62,7 @@ def _scores(name: str, given: ArrayLike, *shapes: tuple[int, ...]) -> tuple[Arra
 
 
 def _bounds(lengths: ArrayLike | None, n_tokens: int) -> Array:
-    listed = np.asarray([n_tokens] if lengths is None else lengths)
+    listed = as_array([n_tokens] if lengths is None else lengths, "lengths")
     is_valid = listed.ndim == 1 and (listed.dtype.kind in "iu" or not listed.size)
     if not is_valid or ((listed < 0) | (listed > n_tokens)).any() or listed.sum() != n_tokens:
         raise ValueError(f"lengths must be a list of integers, none negative, that sum to the {n_tokens} tokens")
@@ -175,7 +174,7 @@ def log_prob(
     """log p(labels) for each sequence (B). `labels` holds N integers."""
     lattice = _lattice(emissions, transitions, lengths, start, end)
     n_tokens, n_labels = lattice.emissions.shape
-    path = np.asarray(labels)
+    path = as_array(labels, "labels")
     if path.shape != (n_tokens,) or (path.size and path.dtype.kind not in "iu"):
         raise ValueError(f"labels must be {n_tokens} integers, not {path.dtype} of shape {path.shape}")
     if (outside := np.flatnonzero((path < 0) | (path >= n_labels))).size:

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 from itertools import zip_longest
+from numbers import Real
 from typing import Any, NamedTuple
 
 from . import _schemes
-from ._kernels.inputs import place
+from ._kernels.inputs import is_iterable, iterate, place
 from ._labels import as_row, unequal_counts
 
 __all__ = ["report", "sequence_accuracy", "span_f1", "token_accuracy"]
@@ -33,12 +34,21 @@ def _ratio(part: int, whole: int) -> float:
     return part / whole if whole else 0.0
 
 
+def _labels_of(given: Any, name: str, sequence: int) -> list[Any]:
+    row = as_row(given, name, sequence)
+    for position, label in enumerate(() if set(map(type, row)) <= {str, int} else row):
+        if is_iterable(label) and not isinstance(label, str | bytes | tuple | set | frozenset):
+            raise ValueError(f"{place(sequence, position)} of {name} is a {type(label).__name__}, not a label")
+    return row
+
+
 def _pair_up(y_true: _Rows, y_pred: _Rows) -> _Pairs:
     pairs, missing = [], object()
-    for sequence, (true, predicted) in enumerate(zip_longest(y_true, y_pred, fillvalue=missing)):
+    rows = zip_longest(iterate(y_true, "y_true"), iterate(y_pred, "y_pred"), fillvalue=missing)
+    for sequence, (true, predicted) in enumerate(rows):
         if true is missing or predicted is missing:
             raise unequal_counts(*(("y_pred", "y_true") if true is missing else ("y_true", "y_pred")), sequence)
-        true, predicted = as_row(true, "y_true", sequence), as_row(predicted, "y_pred", sequence)
+        true, predicted = _labels_of(true, "y_true", sequence), _labels_of(predicted, "y_pred", sequence)
         if len(true) != len(predicted):
             raise ValueError(f"{place(sequence)} has {len(true)} true labels but {len(predicted)} predicted ones")
         pairs.append((true, predicted))
@@ -61,7 +71,10 @@ def _is_partial(pairs: _Pairs) -> bool:
 def _read_tags(pairs: _Pairs, scheme: str | None = None) -> dict[Any, _schemes.Tag]:
     if _is_partial(pairs):
         raise ValueError("spans and reports need one true label for every token, not None or a set")
-    labels = {label for pair in pairs for row in pair for label in row}
+    try:
+        labels = {label for pair in pairs for row in pair for label in row}
+    except TypeError as error:
+        raise ValueError(f"a label is a str or an int ({error})") from None
     return _schemes.read_tags(labels, None if scheme is None else _schemes.check_scheme(scheme))
 
 
@@ -72,7 +85,7 @@ def _count_spans(pairs: _Pairs, scheme: str | None) -> dict[Any, _Counts]:
         true, predicted = ({*_schemes.find_spans([tags[label] for label in row], scheme)} for row in pair)
         for counter, spans in zip(counters, (true & predicted, predicted, true), strict=True):
             counter.update(kind for _, _, kind in spans)
-    kinds = sorted(counters[1] | counters[2], key=lambda kind: (isinstance(kind, str), kind))
+    kinds = sorted(counters[1] | counters[2], key=lambda kind: (0, kind) if isinstance(kind, Real) else (1, str(kind)))
     return {kind: _Counts(*(counter[kind] for counter in counters)) for kind in kinds}
 
 

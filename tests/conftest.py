@@ -9,10 +9,21 @@ from fastcrf import _kernels
 
 FORCED = os.environ.get("FASTCRF_BACKEND")
 BACKENDS = [FORCED] if FORCED else list(_kernels.available())
+# Quick, and in need of no package but pytest.
+CORE = """backends chain column_files command_line estimator factor_graph fuzz graph_files limits model_files sharing
+templates uai vector_kernels"""
 
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="also run the tests that train for minutes on whole corpora")
+    parser.addoption("--compiled", action="store_true", help="leave out the reference backend")
+    parser.addoption("--core", action="store_true", help="run only the files that test an installed wheel")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("core") and collection_path.name.startswith("test_"):
+        return collection_path.stem.removeprefix("test_") not in CORE.split()
+    return None
 
 
 def pytest_runtest_setup(item):
@@ -20,8 +31,10 @@ def pytest_runtest_setup(item):
         pytest.skip("needs --long")
 
 
-def pytest_configure():
-    if BACKENDS == ["reference"] and not FORCED:
+def pytest_configure(config):
+    if config.getoption("compiled") and "reference" in BACKENDS:
+        BACKENDS.remove("reference")
+    if not BACKENDS or (BACKENDS == ["reference"] and not FORCED):
         raise pytest.UsageError("the compiled extension is missing: run `pip install -e .`")
 
 

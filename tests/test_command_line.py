@@ -13,7 +13,7 @@ import fastcrf
 from fastcrf import _columns
 from fastcrf._cli import main
 
-from .fuzz import TEXT_MODELS
+from .fuzz.files import TEXT_MODELS
 from .synthetic import entities
 from .test_column_files import CLEAN, CONLLU, VARIANTS, X, Y
 

@@ -184,6 +184,13 @@ def test_nan_in_a_matrix(container):
         CRF().fit([container([[1, 0], [np.nan, 1]])], [["A", "B"]])
 
 
+@pytest.mark.parametrize("container", [scipy.sparse.csr_array, scipy.sparse.csc_array])
+@pytest.mark.parametrize("index", [-1, 2**30])
+def test_a_sparse_matrix_with_an_index_out_of_range(container, index):
+    with pytest.raises(ValueError, match="sequence 0 is a malformed sparse matrix"):
+        CRF().fit([container(([1.0, 1.0], [0, index], [0, 1, 2]), (2, 2))], [["A", "B"]])
+
+
 @pytest.mark.parametrize("value", [1e4, -1e4, 1e15])
 def test_huge_values_at_tagging_time(value):
     X, y = tagged_words()

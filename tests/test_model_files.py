@@ -1,14 +1,10 @@
-"""Saving, loading and sharing models."""
+"""Saving and loading models."""
 
 import json
-import multiprocessing
-import os
 import pickle
 import subprocess
 import sys
 import tempfile
-import warnings
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,7 +17,7 @@ import fastcrf
 from fastcrf import CRF, Templates, _storage
 from fastcrf._features.macros import MacroTemplates
 
-from .synthetic import as_dicts, entities, tagged_words
+from .synthetic import as_dicts, entities
 
 SAMPLES = Path(__file__).parent / "data"
 KINDS = ["templates", "macros", "attributes", "numeric"]
@@ -160,6 +156,7 @@ def test_saving_where_no_file_can_be(saved):
         model.save(saved.parent)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX links and modes")
 def test_saving_keeps_a_link_and_permissions(saved):
     (link := saved.with_name("link.crf")).symlink_to(saved)
     saved.chmod(0o640)
@@ -170,6 +167,7 @@ def test_saving_keeps_a_link_and_permissions(saved):
 
 
 @pytest.mark.once
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits")
 @pytest.mark.parametrize("reaction", ["SIG_IGN", "SIG_DFL"], ids=["full disk", "kill"])
 def test_a_failed_save_leaves_the_old_file(saved, reaction):
     """Past the limit on file size, a write fails or the process is killed."""
@@ -213,30 +211,3 @@ assert len(fastcrf.load(sys.argv[1]).predict([["Ana", "met"]] * 5000)) == 5000
 assert not {"sklearn", "scipy", "torch", "matplotlib"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program, saved], check=True)
-
-
-@pytest.mark.compiled
-def test_a_forked_child_after_the_parent_used_threads():
-    X, y = tagged_words(3000, 20)
-
-    def work():
-        return CRF(c2=10, n_jobs=2).fit(X, y).model_.predict(X, n_jobs=2)
-
-    expected = work()
-    child = multiprocessing.get_context("fork").Process(target=lambda: os._exit(work() != expected), daemon=True)
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # NumPy's own threads
-        child.start()
-    child.join(60)
-    assert child.exitcode == 0
-
-
-@pytest.mark.compiled
-@pytest.mark.parametrize("prepare", [list, as_dicts])
-def test_threads_share_one_model(prepare):
-    X, y = tagged_words(100, 8)
-    model = CRF().fit(prepare(X), y).model_
-    texts = [prepare([[f"{n}{k}{word}" for word in x] for k in range(100) for x in X]) for n in range(4)]
-    expected = [pickle.loads(pickle.dumps(model)).predict(text, n_jobs=1) for text in texts]
-    with ThreadPoolExecutor(8) as pool:
-        batched, single = pool.map(model.predict, texts), pool.map(lambda text: list(map(model.tag, text)), texts)
-        assert list(batched) == list(single) == expected

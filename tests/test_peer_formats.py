@@ -12,8 +12,8 @@ from fastcrf import CRF, Templates
 from fastcrf._formats import cqdb
 from fastcrf._kernels.arrays import Texts
 
-from . import fuzz
 from .enumeration import Paths
+from .fuzz.files import TEXT_MODELS, samples
 from .synthetic import as_dicts, entities, tagged_words
 
 
@@ -118,7 +118,7 @@ def test_a_bad_macro_names_its_line(line, tmp_path):
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
 @pytest.mark.parametrize("name", ["crf++", "wapiti"])
 def test_text_models_score_as_their_formats_say(name, ending, tmp_path):
-    (path := tmp_path / "model").write_bytes(fuzz.TEXT_MODELS[name].replace(b"\n", ending))
+    (path := tmp_path / "model").write_bytes(TEXT_MODELS[name].replace(b"\n", ending))
     # The tokens a, b, c. The bigram on b acts at the second alone.
     emissions, plain, on_b = np.array([[1, 0], [0, 0.5], [0, 0]]), np.array([[0, -2], [0.25, 0]]), [[0, 4], [0, 0]]
     expected = Paths.of_arrays(emissions, np.array([plain, plain + on_b, plain]))
@@ -129,17 +129,11 @@ def test_text_models_score_as_their_formats_say(name, ending, tmp_path):
 
 @pytest.mark.parametrize("name", ["crf++", "wapiti", "crfsuite"])
 def test_a_model_that_is_cut_short_is_refused(name, tmp_path):
-    data = fuzz.samples()[name]
+    data = samples()[name]
     for size in range(0, len(data), 1 + len(data) // 400):
         (path := tmp_path / "model").write_bytes(data[:size])
         with pytest.raises(ValueError, match="cannot load"):
             fastcrf.load(path)
-
-
-@pytest.mark.parametrize("name", ["crf++", "wapiti", "crfsuite", "fastcrf"])
-def test_a_damaged_model_is_refused_or_works(name):
-    outcomes = fuzz.fuzz(fuzz.samples()[name], 300, seed=0)
-    assert outcomes["refused"] > 100
 
 
 def test_crfpps_own_output(corpora):

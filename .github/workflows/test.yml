@@ -23,3 +23,14 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: bash tests/run.sh
+
+  sanitizers:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install ".[dev]"
+      - run: bash tests/sanitize.sh

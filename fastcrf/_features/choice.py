@@ -36,8 +36,8 @@ def new_encoder(features: Templates | str | None, sequence: Any, number: int) ->
         return TemplateEncoder(features, n_columns)
     if features == "attributes" or isinstance(token, Mapping | Set):
         return AttributeEncoder(Texts.of([]), {})
-    is_numbers = isinstance(token, list | tuple | np.ndarray) and len(token) and isinstance(token[0], Real)
-    if is_numbers:
+    is_row = isinstance(token, list | tuple | np.ndarray) and inputs.is_iterable(token)
+    if is_row and len(token) and isinstance(token[0], Real):
         return MatrixEncoder(len(token), NO_IDS)
     if isinstance(token, list):
         raise ValueError(

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from .. import _kernels
+from .._arrays import as_array, as_csr
 from .._kernels import inputs
 from .._kernels.arrays import MARKERS, MAX_VALUE, Array, Batch, Entries, Texts, bounds_of, decode_text, gather_runs
 from .._kernels.contract import AttributeReader, Parsed, Reader, TemplateReader
@@ -268,10 +269,8 @@ class MatrixEncoder(Encoder):
     def _rows(self, sequence: Any, number: int) -> tuple[Array, Array, Array]:
         """The count of non-zero values in each row, their columns, and the values."""
         is_sparse = hasattr(sequence, "tocsr")
-        try:
-            matrix: Any = sequence.tocsr() if is_sparse else np.asarray(sequence)
-        except ValueError:  # ragged
-            matrix = np.asarray(None)
+        inputs.check_length(max(getattr(sequence, "shape", ())[:1], default=0), number)
+        matrix: Any = (as_csr if is_sparse else as_array)(sequence, inputs.place(number))
         if matrix.shape == (0,):
             matrix = np.zeros((0, self.width))
         if matrix.shape[1:] != (self.width,) or matrix.dtype.kind not in "biuf":

@@ -6,14 +6,15 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._kernels.arrays import Pattern, Program, View
+from .._kernels.inputs import is_iterable
 from . import functions
 
 MAX_TEMPLATES = 1000
 MAX_TEMPLATE_LENGTH = 10_000
+MAX_FILE = 1 << 24
 MAX_COLUMNS = 256
 MAX_CELLS = 16
 MAX_DEPTH = 8
@@ -37,7 +38,7 @@ class _Parsed(NamedTuple):
 
 
 def _strings(name: str, given: Iterable[str]) -> tuple[str, ...]:
-    listed = (given,) if isinstance(given, str) or not isinstance(given, Iterable) else tuple(given)
+    listed = (given,) if isinstance(given, str) or not is_iterable(given) else tuple(given)
     if isinstance(given, str) or not all(isinstance(each, str) for each in listed):
         raise ValueError(f"{name} must be a list of str")
     return listed
@@ -70,11 +71,14 @@ class Templates:
         from .macros import MacroTemplates, has_macros
 
         try:
-            text = Path(path).read_text(encoding="utf-8-sig")
+            with open(path, encoding="utf-8-sig") as file:
+                text = file.read(MAX_FILE + 1)
         except UnicodeDecodeError as error:
             raise ValueError(f"{path}: a template file must be saved as UTF-8 ({error})") from None
         if "\0" in text:
             raise ValueError(f"{path}: a template file must be saved as UTF-8, but this has NUL bytes, as UTF-16 does")
+        if len(text) > MAX_FILE:
+            raise ValueError(f"{path} has more than {MAX_FILE:,} characters, so it is no template file")
         lines = [(f"{path}, line {number}", line.strip()) for number, line in enumerate(text.split("\n"), 1)]
         lines = [(where, line) for where, line in lines if line and not line.startswith("#")]
         has_names = bool(lines) and lines[0][1].startswith("names:")
@@ -103,9 +107,11 @@ class Templates:
         are_words = all(name.isidentifier() and not keyword.iskeyword(name) for name in self._names)
         if not are_words or not 0 < len(set(self._names)) == len(self._names) <= MAX_COLUMNS:
             raise ValueError(f"names must be from 1 to {MAX_COLUMNS} different words, such as word and pos")
+        if not isinstance(lexicons := {} if lexicons is None else lexicons, Mapping):
+            raise ValueError('lexicons must map names to words, as in {"towns": ["Lyon"]}')
         self._lexicons = {
-            title: frozenset(_strings(f"the lexicon {title!r}", (lexicons or {})[title]))
-            for title in _strings("the lexicons' names", lexicons or {})
+            title: frozenset(_strings(f"the lexicon {title!r}", lexicons[title]))
+            for title in _strings("the lexicons' names", lexicons)
         }
 
     def _define(self, lines: list[tuple[str, str]]) -> None:

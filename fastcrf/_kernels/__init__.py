@@ -30,7 +30,8 @@ def _choose(name: str | None) -> Backend:
     if len(found) == 1:
         warnings.warn(
             "fastcrf's compiled extension is missing or does not load, so it runs in pure Python, hundreds of times "
-            "slower. Reinstall it with a C compiler at hand, and do not run Python in an unbuilt source tree.",
+            "slower. With a C compiler and Python's headers at hand, reinstall it using pip's --no-cache-dir. Do not "
+            "run Python in an unbuilt source tree.",
             RuntimeWarning,
             stacklevel=2,
         )

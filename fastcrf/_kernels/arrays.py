@@ -12,6 +12,7 @@ Array = NDArray[Any]
 MAX_LABELS = 8192
 MAX_VALUE = 1e15  # of a feature or a weight: sums of their products stay far inside float32
 MAX_NESTING = 32
+MAX_TOKENS = 100_000_000  # of one sequence
 
 # The values of cells before and after a sequence. No text equals them, because UTF-8 has no byte 0xff.
 MARKERS = (b"\xff<start>", b"\xff<end>")

@@ -1,14 +1,16 @@
 """What every reader of users' sequences agrees on: the unusual containers, and the words of each error."""
 
 import numbers
+import operator
 import reprlib
 import warnings
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from .arrays import MAX_NESTING, MAX_VALUE, Array, decode_text
+from .arrays import MAX_NESTING, MAX_TOKENS, MAX_VALUE, Array, decode_text
 
 SHAPE_HINT = "X is a list of sequences and a sequence is a list of tokens, as in [[token, token], [token]]"
 
@@ -22,11 +24,33 @@ def place(sequence: int, token: int | None = None, key: bytes | None = None) -> 
     return ", ".join(parts)
 
 
+def is_iterable(given: Any) -> bool:
+    return isinstance(given, Iterable) and getattr(given, "ndim", 1) != 0
+
+
+def iterate(given: Any, name: str) -> Iterator[Any]:
+    if not is_iterable(given):
+        raise ValueError(f"{name} must be a list or another iterable, not {reprlib.repr(given)}")
+    return iter(given)
+
+
 def is_matrix(sequence: Any) -> bool:
     """Whether this is a 2-D numeric array, data frame or sparse matrix."""
     if getattr(sequence, "ndim", None) != 2:
         return False
     return hasattr(sequence, "tocsr") or np.asarray(sequence).dtype.kind in "biuf"
+
+
+def check_length(n_tokens: int, index: int) -> None:
+    if n_tokens > MAX_TOKENS:
+        raise ValueError(f"{place(index)} has more than {MAX_TOKENS:,} tokens: split it")
+
+
+def as_list(sequence: Iterable[Any], index: int) -> list[Any]:
+    """Of tokens or labels. It refuses an endless iterator."""
+    check_length(operator.length_hint(sequence), index)
+    check_length(len(items := list(islice(sequence, MAX_TOKENS + 1))), index)
+    return items
 
 
 def as_tokens(sequence: Any, index: int) -> list[Any]:
@@ -36,13 +60,14 @@ def as_tokens(sequence: Any, index: int) -> list[Any]:
             f"{place(index)} is the string {reprlib.repr(sequence)}, not a list of tokens: "
             f"use text.split() for words or list(text) for characters. {SHAPE_HINT}"
         )
-    if isinstance(sequence, Mapping | Set) or not isinstance(sequence, Iterable):
+    if isinstance(sequence, Mapping | Set) or not is_iterable(sequence):
         raise ValueError(f"{place(index)} is a {type(sequence).__name__}, not a list of tokens. {SHAPE_HINT}")
     if is_matrix(sequence):
         raise ValueError(f"{place(index)} is a numeric matrix, but this model takes raw tokens or attributes")
     if getattr(sequence, "ndim", None) == 2:  # iterating a data frame would give its column names
+        check_length(sequence.shape[0], index)
         return [tuple(row) for row in np.asarray(sequence).tolist()]
-    return list(sequence)
+    return as_list(sequence, index)
 
 
 def wrong_token(token: Any, n_columns: int, sequence: int, position: int) -> ValueError:

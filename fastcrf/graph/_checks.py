@@ -4,18 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import as_array
 from .._kernels.arrays import Array
 from .._kernels.graphs import MAX_ARITY
-
-
-def as_array(given: Any, name: str, kinds: str) -> Array:
-    try:
-        array = np.asarray(given)
-    except ValueError:
-        raise ValueError(f"{name} has rows of unequal lengths") from None
-    if array.size and array.dtype.kind not in kinds:
-        raise ValueError(f"{name} must hold {'numbers' if 'f' in kinds else 'integers'}, not {array.dtype}")
-    return array
 
 
 def first_true(flags: Array) -> tuple[int, ...]:

@@ -1,15 +1,16 @@
 """Graphs with their labels."""
 
 import numbers
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import as_array
 from .._kernels.arrays import MAX_VALUE, Array
+from .._kernels.inputs import is_iterable
 from .._labels import Label, LabelCoder
-from ._checks import as_array
 from ._graph import Graph, iterate_graphs
 from ._linear import Kind, Layout
 
@@ -45,7 +46,7 @@ def _code(given: Any, graph: Graph, number: int, coder: LabelCoder) -> Array:
 
 def pair_up(X: Any, y: Any, coder: LabelCoder) -> Iterator[Example]:
     """The labels are in the coder's own numbering."""
-    if isinstance(y, str | bytes) or not isinstance(y, Iterable):
+    if isinstance(y, str | bytes) or not is_iterable(y):
         raise ValueError(f"y is a {type(y).__name__}, but it must hold an array of labels for each graph")
     for number, (graph, labels) in enumerate(zip_longest(iterate_graphs(X), y, fillvalue=MISSING)):
         if not isinstance(graph, Graph) or labels is MISSING:

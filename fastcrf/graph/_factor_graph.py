@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._arrays import as_array
 from .._kernels.arrays import Array, bounds_of
 from .._kernels.graphs import MAX_ENTRIES, Contradiction, Scopes, Scores
-from ._checks import as_array, as_variables, first_true
+from ._checks import as_variables, first_true
 from ._engine import Budget, Engine, Schedule, check_method
 
 MAX_SCORE = 1e100
@@ -129,7 +130,7 @@ class FactorGraph:
         fixed = np.full(len(self._sizes), -1)
         if not isinstance(evidence, Mapping | None):
             raise ValueError(f"evidence must map variables to states, as in {{3: 1}}, not be {reprlib.repr(evidence)}")
-        for variable, state in (evidence or {}).items():
+        for variable, state in () if evidence is None else evidence.items():
             if not isinstance(variable, numbers.Integral) or not 0 <= int(variable) < len(fixed):
                 raise ValueError(f"evidence: there is no variable {variable!r}; the graph has {len(fixed)}, from 0")
             n_states = self._sizes[int(variable)]

@@ -1,6 +1,6 @@
 """One input of a GraphCRF: features on nodes and on factors."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from types import MappingProxyType
 from typing import Any, Self
@@ -8,9 +8,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._arrays import as_array, as_csr
 from .._kernels.arrays import MAX_VALUE, Array
+from .._kernels.inputs import is_iterable
 from .._settings import check_flag
-from ._checks import as_array, as_variables, first_true
+from ._checks import as_variables, first_true
 
 ALL, HEAD, TAIL = slice(None), slice(-1), slice(1, None)
 DIRECTIONS = {
@@ -41,9 +43,8 @@ def _as_features(given: Any, name: str, row: str) -> Any:
     matrix: Any = given if is_sparse else as_array(given, name, "biuf")
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or not matrix.shape[1]:
         raise ValueError(f"{name} has the shape {matrix.shape}, but needs a row of real numbers for each {row}")
-    matrix = (matrix.tocsr() if is_sparse else matrix).astype(np.promote_types(matrix.dtype, np.float32), copy=False)
-    if is_sparse:
-        matrix.check_format()
+    matrix = as_csr(matrix, name) if is_sparse else matrix
+    matrix = matrix.astype(np.promote_types(matrix.dtype, np.float32), copy=False)
     values = matrix.data if is_sparse else matrix
     if not -MAX_VALUE <= values.min(initial=0) <= values.max(initial=0) <= MAX_VALUE:
         at = first_true(~(np.abs(values) <= MAX_VALUE))
@@ -141,7 +142,7 @@ class Graph:
 
 
 def iterate_graphs(X: Any) -> Iterator[Graph]:
-    if not isinstance(X, Iterable):
+    if not is_iterable(X):
         raise ValueError(f"X is a {type(X).__name__}, but it must be a list of graphs, as in [graph]")
     for number, graph in enumerate(X):
         if not isinstance(graph, Graph):

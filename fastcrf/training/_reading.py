@@ -25,9 +25,9 @@ class Examples:
     """Hands out X's sequences, and meanwhile notes their labels and weights."""
 
     def __init__(self, X: Any, y: Any, sample_weight: Any, coder: LabelCoder) -> None:
-        if isinstance(y, str | bytes) or not isinstance(y, Iterable):
+        if isinstance(y, str | bytes) or not inputs.is_iterable(y):
             raise ValueError(f"y is a {type(y).__name__}, but it must be {_labels.SHAPE_HINT}")
-        if sample_weight is not None and not isinstance(sample_weight, Iterable):
+        if sample_weight is not None and not inputs.is_iterable(sample_weight):
             raise ValueError("sample_weight must hold a number for each sequence")
         self.coder, self.importance = coder, array("d")
         self.label_counts: deque[int] = deque()  # of the sequences that are not yet checked

@@ -55,8 +55,10 @@ cdef class AttributeReader(Reader):
         """Returns whether this is a container of attributes."""
         cdef Py_ssize_t at = 0
         if type(group) is dict:
-            self.add_dict(parsed, group, depth)
+            self.add_dict(parsed, PyDict_Copy(group) if FREE_THREADED else group, depth)
         elif type(group) is list:
+            if FREE_THREADED:
+                group = PyList_AsTuple(group)
             while at < PySequence_Fast_GET_SIZE(<PyObject *>group):
                 close_entry(parsed, open_name(parsed, PySequence_Fast_ITEMS(<PyObject *>group)[at]), 1)
                 at += 1

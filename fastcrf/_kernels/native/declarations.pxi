@@ -194,6 +194,14 @@ cdef extern from "strings.h" nogil:
     fcrf_key *fcrf_probe(fcrf_key *, uint64_t, const char *, const fcrf_key *, const char *)
 
 cdef extern from "Python.h":
+    """
+    #ifdef Py_GIL_DISABLED
+    #define FREE_THREADED 1
+    #else
+    #define FREE_THREADED 0
+    #endif
+    """
+    const bint FREE_THREADED  # then another thread may change a list or dict at any moment, so we read a copy
     bint PyUnicode_Check(PyObject *)
     bint PyUnicode_IS_COMPACT_ASCII(PyObject *)
     int PyUnicode_READY(PyObject *) except -1

@@ -8,9 +8,13 @@ cdef int require(bint condition, str what) except -1:
 
 
 cdef char *address(array) except? NULL:
-    """Where a contiguous array's data begins."""
-    cdef const uint8_t[::1] data = array.reshape(-1).view(np.uint8)
-    return <char *>&data[0]
+    """Where a contiguous array's data begins. Readers call this while they hold borrowed references, so it makes no
+    object that could start the garbage collector, and with it the user's finalisers."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef char *data = <char *>view.buf
+    PyBuffer_Release(&view)
+    return data
 
 
 cdef inline char *aligned(char *data) noexcept nogil:
@@ -32,6 +36,8 @@ cdef class Memory:
     cdef void *hold(self, array, dtype, int64_t size) except? NULL:
         array = np.ascontiguousarray(array, dtype)
         require(array.size == size, "wrong size")
+        if not array.flags.aligned:
+            array = array.copy()
         self.held.append(array)
         return address(array)
 

@@ -35,7 +35,7 @@ cdef inline int append_string(Buffer text, PyObject *string) except -1:
 
 cdef inline void prefetch_items(PyObject *container) noexcept:
     cdef Py_ssize_t k
-    if PyList_CheckExact(container) or PyTuple_CheckExact(container):
+    if (PyList_CheckExact(container) and not FREE_THREADED) or PyTuple_CheckExact(container):
         for k in range(PySequence_Fast_GET_SIZE(container)):
             fcrf_prefetch(PySequence_Fast_ITEMS(container)[k])
             fcrf_prefetch(<char *>PySequence_Fast_ITEMS(container)[k] + 56)
@@ -44,6 +44,8 @@ cdef inline void prefetch_items(PyObject *container) noexcept:
 cdef inline void prefetch_table(PyObject *container) noexcept:
     """Where a list or a dict keeps its pointers."""
     cdef Py_ssize_t at
+    if FREE_THREADED:
+        return
     if PyList_CheckExact(container):
         for at in range(0, min(8 * PySequence_Fast_GET_SIZE(container), 512) + 56, 64):
             fcrf_prefetch(<char *>PySequence_Fast_ITEMS(container) + at)
@@ -96,6 +98,7 @@ cdef class Parsed:
 
 
 cdef type LIST_ITERATOR = type(iter([]))
+cdef int64_t MAX_TOKENS = arrays.MAX_TOKENS
 
 
 cdef class Reader:
@@ -104,8 +107,10 @@ cdef class Reader:
         raise NotImplementedError
 
     cdef int add_sequence(self, Parsed parsed, sequence) except -1:
-        if type(sequence) is not list and type(sequence) is not tuple:
+        if (type(sequence) is not list and type(sequence) is not tuple) or len(sequence) > MAX_TOKENS:
             sequence = inputs.as_tokens(sequence, parsed.number)
+        elif FREE_THREADED and type(sequence) is list:
+            sequence = PyList_AsTuple(sequence)
         parsed.position = 0
         self.add_tokens(parsed, sequence)
         parsed.n_tokens += parsed.position

@@ -7,7 +7,7 @@ cdef enum:
 
 @cython.final
 cdef class Scratch:
-    """What one thread needs. Taggers lend these out, under the GIL."""
+    """What one thread needs. Taggers lend these out."""
     cdef Workspace workspace
     cdef Parsed parsed
     cdef Buffer ids, offsets, edge_ids, edge_offsets, path
@@ -43,13 +43,17 @@ cdef class Tagger:
         self.reader, self.weights, self.labels, self.idle = reader, weights, labels, []
 
     cdef Scratch borrow(self):
-        return self.idle.pop() if self.idle else Scratch(self.weights, self.reader)
+        with cython.critical_section(self):
+            if self.idle:
+                return self.idle.pop()
+        return Scratch(self.weights, self.reader)
 
     cdef int give_back(self, Scratch scratch) except -1:
         scratch.memory = None
         if max(scratch.workspace.n_bytes, scratch.ids.capacity, scratch.parsed.text.capacity) > KEPT_BYTES + 32 * self.weights.stride**2:
             return 0
-        self.idle.append(scratch)
+        with cython.critical_section(self):
+            self.idle.append(scratch)
         return 0
 
     cdef Parsed accept(self, given, Scratch scratch):

@@ -1,0 +1,160 @@
+"""Damages a sample of each kind of file that we read."""
+
+import gzip
+import io
+import random
+import re
+import tempfile
+import warnings
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import fastcrf
+from fastcrf import _storage
+from fastcrf._formats.crfsuite_data import read_examples
+from fastcrf.graph import Graph, GraphModel, read_evidence, read_uai
+
+from ..synthetic import on_reference
+from . import outcome
+
+SAMPLES = Path(__file__).parents[1] / "data"
+CRFPP = b"""version: 100\ncost-factor: 1\nmaxid: 12\nxsize: 1\n\nN\nV\n\nU:%x[0,0]\nB\nB:%x[0,0]\n
+4 B\n8 B:b\n0 U:a\n2 U:b\n\n1\n0\n0\n0.5\n0\n-2\n0.25\n0\n0\n4\n0\n0\n"""
+WAPITI = b"""#mdl#2#5\n#rdr#2/0/0\n1:b,\n14:*:%m[0,0,"\\l"],\n#qrk#2\n1:N,\n1:V,\n#qrk#3\n3:*:a,\n1:b,\n3:*:b,
+0=0x1p+0\n7=-0x1p+1\n8=0x1p-2\n11=0x1p-1\n13=0x1p+2\n"""
+TEXT_MODELS = {"crf++": CRFPP, "wapiti": WAPITI}
+NUMBERS = [0, 1, 2, 12, 255, 8193, 2**16, 2**31 - 1, 2**31, 2**32 - 1]
+WORDS = [b"-1", b"nan", b"inf", b"1e999", b"9" * 30, b"0x1p+9999", b"", b"\xff", b"\n\n", b"%x[99999999,0]"]
+WORDS += [b"\0", b"\r", b"\t", b"\xef\xbb\xbf", "²٣".encode(), b"(" * 500, b"-" * 3000, b"1" * 5000, b"[", b"null"]
+TEMPLATES = rb"""names: word pos
+# A comment
+bias
+suffix(lower(word[-1]), 3) & pos[0]
+edge(match(word[1], r"^\d{2}[a-c]+$"))
+member(shape(word[0]), "towns")
+"""
+MACROS = b"U00:%x[-1,0]/%x[0,1]\nB\nB01:%x[1,1]\n"
+PATTERNS = rb"""u:%X[@1,0]/%t[0,1,"^\u*.?$"] # 1""" + b'\n*:%m[-1,0,"..$"]\n'
+COLUMNS = "-DOCSTART- x O\n\n# id = 1\na 1 B-X\né 2 I-X\n\n# 3 O\n".encode()
+CONLLU = b"# text = a\n1-2\tab" + b"\t_" * 8 + b"\n" + b"1\ta\ta\tN\t_\t_\t0\troot\t_\t_\n" * 2 + b"\n"
+ATTRIBUTES = b"@weight:2\nA\ta:0.5\tb\\:c\nB\td:1e3\n\nA\ta\n"
+UAI = b"MARKOV\n3\n2 3 1\n3\n1 0\n2 0 1\n2 2 0\n\n2\n0.25 0.75\n6\n0.5 0.5 0\n0.1 0.2 0.7\n2\n1e3 2\n"
+
+
+def samples():
+    model = fastcrf.CRF("attributes").fit([[["a"], ["b", "c"], ["a", "d"]]], [["N", "V", "A"]]).model_
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model"), format="crfsuite")
+        return TEXT_MODELS | {"crfsuite": path.read_bytes(), "fastcrf": model._to_bytes()}
+
+
+def damaged(original, draw):
+    data, filled = bytearray(original), np.flatnonzero(np.frombuffer(original, np.uint8))
+    for _ in range(draw.choice([1, 1, 2, 5])):
+        at, kind = int(draw.choice(filled[: draw.choice([60, 400, None])])), draw.randrange(6)
+        if kind == 0:
+            data[at : at + 1] = draw.randbytes(1)
+        elif kind == 1:
+            data[at : at + 4] = draw.choice(NUMBERS).to_bytes(4, "little")
+        elif kind == 2 and (digits := re.search(rb"\d+", data[at:])):
+            data[at + digits.start() : at + digits.end()] = draw.choice([*WORDS, *(b"%d" % n for n in NUMBERS)])
+        elif kind == 3:
+            del data[at : at + draw.choice([1, 8, 100])]
+        elif kind == 4:
+            data[at:at] = draw.choice(WORDS)
+        else:
+            data[at:at] = original[(start := draw.randrange(len(original))) : start + draw.choice([1, 8, 100])]
+    return bytes(data)
+
+
+def use_model(path):
+    model = fastcrf.load(path)
+    if isinstance(model, GraphModel):
+        x = Graph(np.ones((3, len(model.node_weights))))
+    else:
+        encoder = model._parameters.encoder
+        width = getattr(encoder, "n_columns", None)
+        x = (
+            np.ones((3, encoder.width))
+            if encoder.kind == "numeric"
+            else [(w,) * width if width else [w] for w in "abc"]
+        )
+    assert len(model.predict([x])[0]) == 3
+    assert np.allclose(model.predict_marginals([x])[0].sum(axis=1), 1, atol=1e-4)
+
+
+def use_part(arrays, name, path):
+    """The file is one array of a model, which gets a right checksum, so that the damage reaches the later checks."""
+    data, dtype = path.read_bytes(), arrays[name].dtype
+    part = np.frombuffer(data, dtype, len(data) // dtype.itemsize).reshape(-1, *arrays[name].shape[1:])
+    changed = {key: array for key, array in (arrays | {name: part}).items() if key != "checksum"}
+    _storage.safetensors.numpy.save_file(changed | {"checksum": np.uint32([_storage._checksum(changed)])}, path)
+    use_model(path)
+
+
+def use_templates(path):
+    def names():
+        return set(fastcrf.CRF(templates).objective([[("Ab", "1"), ("é", ""), ("12c", "x")]], [["A", "B", "A"]]).names)
+
+    templates = fastcrf.Templates.from_file(path, lexicons={"towns": ["Xx"]})
+    assert names() == on_reference(names)
+
+
+def use_columns(path):
+    X, y = fastcrf.read_conll(path)
+    assert (X, y) == on_reference(lambda: fastcrf.read_conll(path))
+    assert list(map(len, X)) == list(map(len, y))
+
+
+def use_gzip(path):
+    use_columns(path.replace(path.with_suffix(".gz")))
+
+
+def use_attributes(path):
+    for example in read_examples(io.BytesIO(path.read_bytes()), path.name, "utf-8", True):
+        assert len(example[0]) == len(example[1])
+
+
+def use_uai(path):
+    graph = read_uai(path)
+    if graph.cardinalities.sum() < 10**6:
+        assert all(abs(marginal.sum() - 1) < 1e-6 for marginal in graph.infer().marginals)
+
+
+def use_evidence(path):
+    assert all(state >= 0 for state in read_evidence(path).values())
+
+
+def targets():
+    """For each name, a good file and what to do with a damaged one."""
+    found = {name: (data, use_model) for name, data in samples().items()}
+    for path in sorted(SAMPLES.glob("*.crf")):
+        arrays = _storage.safetensors.numpy.load_file(path)
+        for name in sorted({"fields", "weights", "text", "state_keys", "state_starts"} & arrays.keys()):
+            found[f"{path.stem} {name}"] = arrays[name].tobytes(), partial(use_part, arrays, name)
+    return found | {
+        "templates": (TEMPLATES, use_templates),
+        "crf++ templates": (MACROS, use_templates),
+        "wapiti templates": (PATTERNS, use_templates),
+        "columns": (COLUMNS, use_columns),
+        "conllu": (CONLLU, use_columns),
+        "gzip": (gzip.compress(COLUMNS, mtime=0), use_gzip),
+        "attributes": (ATTRIBUTES, use_attributes),
+        "uai": (UAI, use_uai),
+        "evidence": (b"2\n0 1\n12 3\n", use_evidence),
+    }
+
+
+def fuzz(original, use, n_rounds, seed, before_each=lambda: None):
+    draw, outcomes = random.Random(seed), Counter()
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="error"):
+        (path := Path(folder, "file")).write_bytes(original)
+        use(path)
+        for _ in range(n_rounds):
+            path.write_bytes(data := damaged(original, draw))
+            before_each()
+            outcomes[outcome(use, [path], data[:2000])] += 1
+    return outcomes

@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# bash tests/installs.sh PYTHON ...: builds the last commit as a release would, and installs it in every way that we
+# describe, into empty environments outside the checkout. It needs Linux, and: pip install auditwheel build patchelf uv
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+git clone --quiet "$root" clone
+python -m build --quiet --sdist --outdir . clone
+tar -xf fastcrf-*.tar.gz --strip-components 1 --wildcards '*/tests' '*/examples' '*/pyproject.toml'
+sdist=$(ls fastcrf-*.tar.gz)
+sed -n '/^dependencies/,/^]/s/ *"\(.*\)",/\1/p' pyproject.toml > dependencies.txt
+
+fresh() { uv venv --quiet --clear --seed --python "$1" env; }
+install() { uv pip install --quiet --python env "$@"; }
+train_and_tag() {
+    env/bin/fastcrf --version
+    env/bin/fastcrf train examples/trips-train.conll -o trips.crf --quiet --tol 0.01
+    echo "Find a train from Graz to Rome" | env/bin/fastcrf tag trips.crf --text | grep "Graz.B-FROM"
+}
+core_tests() { env/bin/python -m pytest -q --compiled --core | tail -n 30; }
+
+for python in "$@"; do
+    echo "== $("$python" -VV): a wheel"
+    fresh "$python"
+    rm -rf built repaired
+    FASTCRF_REQUIRE_EXTENSION=1 env/bin/pip wheel --quiet --no-deps --no-cache-dir --wheel-dir built "$sdist"
+    auditwheel repair --wheel-dir repaired built/*.whl 2>&1 | tail -n 1
+    install repaired/*.whl pytest
+    FASTCRF_BACKEND=portable train_and_tag
+    core_tests
+    if [[ $python == "$1" ]]; then
+        echo "== the lowest dependencies"
+        fresh "$python"
+        install --resolution lowest-direct --only-binary :all: --requirement dependencies.txt
+        install repaired/*.whl pytest
+        uv pip freeze --quiet --python env | paste -s
+        core_tests
+    fi
+    echo "== a git URL"
+    fresh "$python"
+    install --requirement dependencies.txt
+    env/bin/pip install --quiet "git+file://$work/clone"
+    FASTCRF_BACKEND=portable train_and_tag
+done
+
+echo "== no compiler"
+fresh "$1"
+install --requirement dependencies.txt
+if CC=missing FASTCRF_REQUIRE_EXTENSION=1 env/bin/pip wheel --quiet --no-deps --no-cache-dir "$sdist" 2> /dev/null; then
+    echo "a release build fell back to Python" >&2
+    exit 1
+fi
+CC=missing env/bin/pip install --quiet --no-cache-dir "$sdist"
+train_and_tag 2> warnings.txt
+grep -m 1 "extension is missing" warnings.txt

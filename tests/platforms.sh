@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Compiles the C with warnings as errors, and runs the kernels on emulated processors. It needs x86-64 Debian with:
+#   dpkg --add-architecture arm64 && apt-get update
+#   apt-get install clang gcc-aarch64-linux-gnu mingw-w64 qemu-user libpython3-dev:arm64 libstdc++6:arm64
+# and the environment that tests/run.sh makes, or another that is active. Name steps to run only those.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+[[ -d .venv && -z ${VIRTUAL_ENV:-} ]] && PATH=$PWD/.venv/bin:$PATH
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+mapfile -t sources < <(find "$PWD/csrc" -name '*.c')
+
+warnings() {
+    local flags=(-std=c11 -O3 -Wall -Wextra -Wpedantic -Wshadow -Wvla -Werror)
+    for compiler in gcc clang x86_64-w64-mingw32-gcc aarch64-linux-gnu-gcc; do
+        echo "$compiler"
+        (cd "$work" && "$compiler" "${flags[@]}" -c "${sources[@]}")
+    done
+}
+
+dispatch() {
+    local program="import fastcrf
+X, y = fastcrf.read_conll('examples/trips-train.conll')
+assert fastcrf.CRF().fit(X, y).score(X, y) > 0.99
+print(fastcrf.backend())"
+    for pair in Nehalem:portable SandyBridge:portable Haswell,-xsave:portable Haswell:avx2; do
+        found=$(qemu-x86_64 -cpu "${pair%:*}" "$(command -v python)" -c "$program" 2> >(grep -v "TCG doesn't" >&2))
+        echo "${pair%:*}: $found"
+        [[ $found == "${pair#*:}" ]]
+    done
+}
+
+neon() {
+    local library version
+    library=$(ls /usr/lib/aarch64-linux-gnu/libpython3.*.so)
+    version=$(basename "$library" .so | cut -c10-)
+    local compile=(aarch64-linux-gnu-gcc "-I/usr/include/python$version" -idirafter /usr/include -Icsrc)
+    git ls-files -z fastcrf tests examples pyproject.toml | xargs -0 cp --parents -t "$work"
+    cython fastcrf/_kernels/_native.pyx -o "$work/native.c"
+    "${compile[@]}" -std=c11 -O3 -shared -fPIC "$work/native.c" "${sources[@]}" -o "$work/fastcrf/_kernels/_native.so"
+    printf '#include <Python.h>\nint main(int n, char **words) { return Py_BytesMain(n, words); }\n' |
+        "${compile[@]}" -x c - -x none "$library" -o "$work/python"
+    pip install --quiet --no-compile --target "$work/packages" --python-version "$version" --only-binary :all: \
+        --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 numpy pytest safetensors scikit-learn tqdm
+    (cd "$work" && PYTHONHOME=/usr PYTHONPATH=packages FASTCRF_BACKEND=neon qemu-aarch64 -cpu cortex-a72 ./python \
+        -m pytest -q tests/test_vector_kernels.py tests/test_chain.py tests/test_factor_graph.py)
+}
+
+[[ $# -gt 0 ]] || set -- warnings dispatch neon
+for step in "$@"; do "$step"; done

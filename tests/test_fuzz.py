@@ -1,0 +1,19 @@
+"""Short, seeded runs of the fuzzers. Each must reach both a result and an error."""
+
+import pytest
+
+from .fuzz import files, objects
+
+pytestmark = pytest.mark.once
+TARGETS = files.targets()
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_a_damaged_file_is_refused_or_works(name):
+    assert files.fuzz(*TARGETS[name], 150, seed=0)["refused"] > 10
+
+
+@pytest.mark.parametrize(("name", "n_rounds"), [("arguments", 1500), ("changes", 200)])
+def test_odd_input_is_refused_or_works(name, n_rounds):
+    outcomes = objects.FUZZERS[name](n_rounds, seed=0)
+    assert outcomes["read"] and outcomes["refused"]
