@@ -17,6 +17,7 @@ MODULES = {
     "drop_in": ("compat_tag", "compat_epochs", "compat_accuracy", "tutorial_fit", "tutorial_search"),
     "rust_peers": ("crfs", "underthesea"),
     "resources": ("memory", "growth", "threads", "command"),
+    "endurance": ("endurance",),
     "optimisers": ("grid", "defaults"),
     "graphs": ("belief_propagation", "graph_growth"),
     "scaling": ("stream", "cluster"),

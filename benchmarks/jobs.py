@@ -25,7 +25,7 @@ from .workloads import WORKLOADS
 CHUNK = WORKLOADS["chunk"]
 
 
-def _memory(field: str) -> int:
+def memory(field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
@@ -72,9 +72,9 @@ def tag_new_words(count: str, model: str) -> int:
 
 def measured(work: Callable[..., Any], *arguments: Any) -> tuple[float, int, Any]:
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before, began = _memory("VmRSS"), time.perf_counter()
+    before, began = memory("VmRSS"), time.perf_counter()
     result = work(*arguments)
-    return time.perf_counter() - began, _memory("VmHWM") - before, result
+    return time.perf_counter() - began, memory("VmHWM") - before, result
 
 
 class Usage(NamedTuple):

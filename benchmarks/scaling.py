@@ -1,6 +1,5 @@
 """Corpora of millions of tokens, on one machine and on Dask. docs/scaling.md has the results."""
 
-import logging
 import re
 import sys
 import time
@@ -11,12 +10,13 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-from distributed import Client, LocalCluster
+from distributed import Client
 from sklearn.exceptions import ConvergenceWarning
 
 import fastcrf
 from fastcrf.dask import DaskCRF, read_conll
 from fastcrf.dask._cluster import ClusterProblem
+from fastcrf.dask._workers import local_cluster
 
 from .bench import Bench
 from .jobs import CHUNK, in_turn
@@ -71,9 +71,8 @@ def _print_costs(client: Client, path: Path) -> None:
 
 def cluster(bench: Bench) -> None:
     path, times = _varied(bench, 10), ([], [])
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as workers,
+        local_cluster(2) as workers,
         Client(workers, direct_to_workers=True) as client,
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):

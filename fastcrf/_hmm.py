@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import as_array
-from ._features.encoders import TemplateEncoder
+from ._features.template_encoder import TemplateEncoder
 from ._features.templates import Templates
 from ._kernels.arrays import MARKERS, Array, Structure, Support, Texts, encode_text
 from ._kernels.inputs import iterate

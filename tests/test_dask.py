@@ -1,7 +1,6 @@
 """Training on a cluster of worker processes on loopback, against one machine."""
 
 import gzip
-import logging
 import os
 import signal
 import subprocess
@@ -11,12 +10,13 @@ from itertools import pairwise
 import dask.bag
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 
 import fastcrf
 from fastcrf import CRF, Templates
 from fastcrf._cli import main
-from fastcrf.dask import DaskCRF, _cluster, predict, read_conll
+from fastcrf.dask import DaskCRF, _cluster, _files, predict, read_conll
+from fastcrf.dask._workers import local_cluster
 
 from .synthetic import as_dicts, entities, tagged_words
 from .test_checkpoints import interrupt, objectives
@@ -30,8 +30,7 @@ EXACTLY = {"algorithm": "lbfgs", "tol": 1e-6, "c2": 1}
 
 @pytest.fixture(scope="module")
 def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster, Client(cluster) as client:
+    with local_cluster(2) as cluster, Client(cluster) as client:
         yield client
 
 
@@ -144,6 +143,12 @@ def test_files_split_at_sentence_breaks(newline, encoding, tmp_path):
     expected = list(zip(*fastcrf.read_conll(path, encoding=encoding), strict=True))
     for blocksize in (1, 2, 3, 7, 20, 1000):
         assert read_conll(path, encoding=encoding, blocksize=blocksize).compute(scheduler="sync") == expected
+
+
+def test_each_worker_gets_an_equal_share_of_a_file(client, monkeypatch):
+    monkeypatch.setattr(_files, "SMALLEST", 1)
+    problem = _cluster.ClusterProblem(client, read_conll(TRIPS), DaskCRF()._recipe(), None)
+    assert sorted(holders[0] for holders in client.who_has(problem.shards).values()) == sorted(client.nthreads())
 
 
 def test_globs_gzip_and_empty_files(tmp_path):

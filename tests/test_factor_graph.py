@@ -208,7 +208,7 @@ def test_factors_are_copied():
         ("add_factors", ([[0, 2]], np.zeros((3, 2))), "factor 0, on [0, 2], needs (2, 3), or (1, 2, 3)"),
         ("add_factors", ([[0, 1]] * 2, [np.eye(2), [[0, 0], [np.nan, 0]]]), "log_potentials[1, 1, 0] is nan"),
         ("add_factors", ([[0]], [0, np.inf]), "log_potentials[1] is inf"),
-        ("add_factors", ([[0]], ["1", "2"]), "log_potentials must hold numbers"),
+        ("add_factors", ([[0]], ["1", "2"]), "log_potentials must hold real numbers"),
         ("add_factors", ([0, 1], np.zeros((2, 2))), "as in [[0, 1]]"),
         ("add_factors", ([[0.5, 1]], np.zeros((2, 2))), "variables must hold integers"),
         ("add_factors", ([[0], [0, 1]], np.zeros(2)), "variables has rows of unequal lengths"),

@@ -3,6 +3,7 @@
 import math
 import pickle
 import warnings
+from functools import cache
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 import fastcrf
-from fastcrf import CRF, Templates
+from fastcrf import CRF, Templates, _kernels
 from fastcrf.training import LBFGS, SGD, Adam
 
 from .enumeration import Paths
@@ -83,6 +84,12 @@ def optimum(objective, c1=0.0):
     return scipy.optimize.minimize(split, start, jac=True, bounds=[(0, None)] * len(start), tol=1e-9).fun
 
 
+@cache
+def optimum_of(name, n_sequences, c1, c2):
+    settings, data = problem(name, n_sequences)
+    return optimum(CRF(c2=c2, **settings).objective(*data), c1)
+
+
 def fit_briefly(crf, *arguments, **options):
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return crf.fit(*arguments, **options)
@@ -121,7 +128,7 @@ def test_lbfgs_finds_the_optimum(name, c1):
     crf = CRF(algorithm=LBFGS(memory=4), c1=c1, c2=0.5, **settings).fit(*data)
     objective = crf.objective(*data)
     assert crf.converged_
-    assert reached(crf, objective) == pytest.approx(optimum(objective, c1), rel=2e-5)
+    assert reached(crf, objective) == pytest.approx(optimum_of(name, 15, c1, 0.5), rel=2e-5)
     assert crf.history_[-1]["objective"] == pytest.approx(reached(crf, objective), rel=1e-5)
 
 
@@ -134,7 +141,7 @@ def test_auto_finds_the_optimum(name, c1, c2):
     objective = crf.objective(*data)
     assert crf.converged_
     assert crf.history_[0]["algorithm"] == "dual"
-    assert reached(crf, objective) == pytest.approx(optimum(objective, c1), rel=2e-4)
+    assert reached(crf, objective) == pytest.approx(optimum_of(name, 250, c1, c2), rel=2e-4)
     assert crf.history_[-1]["objective"] == pytest.approx(reached(crf, objective), rel=1e-5)
 
 
@@ -158,17 +165,20 @@ def test_a_data_set_smaller_than_a_batch(algorithm):
     assert crf.model_.predict(X) == y
 
 
+@cache
+def first_steps(name, algorithm, backend):
+    settings, data = problem(name, 200 if algorithm == "auto" else 30)
+    with _kernels.use(backend):
+        crf = fit_briefly(CRF(algorithm=algorithm, c1=0.1, c2=1, max_iter=2, **settings), *data)
+    return crf.history_[-1]["objective"]
+
+
 @pytest.mark.compiled
 @pytest.mark.parametrize("algorithm", ["auto", "lbfgs", "sgd", "adam"])
 @pytest.mark.parametrize("name", PROBLEMS)
-def test_first_steps_agree_with_the_reference(name, algorithm):
-    settings, data = problem(name, 200 if algorithm == "auto" else 30)
-
-    def first_steps():
-        crf = fit_briefly(CRF(algorithm=algorithm, c1=0.1, c2=1, max_iter=2, **settings), *data)
-        return crf.history_[-1]["objective"]
-
-    assert_allclose(first_steps(), on_reference(first_steps), rtol=5e-3 if algorithm in ("auto", "adam") else 1e-4)
+def test_first_steps_agree_with_the_reference(name, algorithm, backend):
+    ours, expected = (first_steps(name, algorithm, each) for each in (backend, "reference"))
+    assert_allclose(ours, expected, rtol=5e-3 if algorithm in ("auto", "adam") else 1e-4)
 
 
 @pytest.mark.compiled

@@ -11,8 +11,10 @@ from typing import Any
 import click
 
 from .._columns import CONLLU_FIELDS, Column, ColumnFile, Tokens, open_bytes
-from .._features.encoders import AttributeEncoder, ColumnEncoder
+from .._features.attribute_encoder import AttributeEncoder
+from .._features.encoders import ColumnEncoder
 from .._formats.crfsuite_data import Example, read_examples
+from .._kernels.inputs import read_place
 from .._loading import load_chain
 from .._model import Model
 from .._schemes import convert_labels
@@ -111,9 +113,9 @@ def in_file_terms(path: str, encoding: str, has_columns: bool = True) -> Iterato
         yield
     except ValueError as error:
         message = re.sub(r"fastcrf\.convert_labels\(.*\)", "--convert-labels", str(error))
-        if (found := re.match(r"sequence (\d+)(?:, token (\d+))?", message)) and os.path.isfile(path):
-            line = _find_token(path, encoding, has_columns, int(found[1]), int(found[2] or 0))
-            message = (line or found[0]) + message[found.end() :]
+        if (found := read_place(message)) and os.path.isfile(path):
+            line = _find_token(path, encoding, has_columns, found[0], found[1])
+            message = line + found[2] if line else message
         raise ValueError(message) from None
 
 

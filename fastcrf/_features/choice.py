@@ -9,10 +9,13 @@ import numpy as np
 
 from .._kernels import inputs
 from .._kernels.arrays import Texts
+from .attribute_encoder import AttributeEncoder
 from .defaults import default_templates
-from .encoders import NO_IDS, AttributeEncoder, Encoder, MatrixEncoder, TemplateEncoder
+from .encoders import NO_IDS, Encoder
 from .macro_encoder import MacroEncoder
 from .macros import MacroTemplates
+from .matrix_encoder import MatrixEncoder
+from .template_encoder import TemplateEncoder
 from .templates import MAX_COLUMNS, Templates
 
 ENCODERS: dict[str, type[Encoder]] = {

@@ -11,7 +11,8 @@ from .. import _kernels
 from .._kernels import inputs
 from .._kernels.arrays import Array, Batch, Entries, Texts, bounds_of, encode_text, owners_of
 from .._storage import Contents
-from .encoders import NO_TEXTS, AttributeEncoder, ColumnEncoder, stored_texts
+from .attribute_encoder import AttributeEncoder
+from .encoders import NO_TEXTS, ColumnEncoder, stored_texts
 from .macros import Macro, MacroTemplates, Rule
 from .templates import MAX_COLUMNS
 

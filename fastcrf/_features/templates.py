@@ -38,8 +38,8 @@ class _Parsed(NamedTuple):
 
 
 def _strings(name: str, given: Iterable[str]) -> tuple[str, ...]:
-    listed = (given,) if isinstance(given, str) or not is_iterable(given) else tuple(given)
-    if isinstance(given, str) or not all(isinstance(each, str) for each in listed):
+    listed = tuple(given) if is_iterable(given) and not isinstance(given, str) else None
+    if listed is None or not all(isinstance(each, str) for each in listed):
         raise ValueError(f"{name} must be a list of str")
     return listed
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._features.encoders import AttributeEncoder
+from .._features.attribute_encoder import AttributeEncoder
 from .._kernels.arrays import Array, Structure, Texts, bounds_of, owners_of
 from .._labels import check_labels
 from .._parameters import Parameters, without_zeros

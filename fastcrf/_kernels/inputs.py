@@ -2,6 +2,7 @@
 
 import numbers
 import operator
+import re
 import reprlib
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
@@ -22,6 +23,12 @@ def place(sequence: int, token: int | None = None, key: bytes | None = None) -> 
     if key is not None:
         parts.append(f"key {decode_text(key)!r}")
     return ", ".join(parts)
+
+
+def read_place(message: str) -> tuple[int, int, str] | None:
+    """The sequence and token that an error begins with, and the rest of it."""
+    found = re.match(r"sequence (\d+)(?:, token (\d+))?", message)
+    return (int(found[1]), int(found[2] or 0), message[found.end() :]) if found else None
 
 
 def is_iterable(given: Any) -> bool:

@@ -1,6 +1,5 @@
 """The client's side of a fit. Every task can be recomputed from the bag, so Dask makes up for a lost worker."""
 
-import re
 import time
 import uuid
 import warnings
@@ -16,6 +15,7 @@ from distributed import Client, Future
 
 from .. import _parameters
 from .._kernels.arrays import Array
+from .._kernels.inputs import read_place
 from .._labels import LabelCoder
 from .._parameters import Parameters
 from ..training._dataset import Recipe, require_labels
@@ -53,13 +53,10 @@ class Places:
         """Waits for a task on one partition. Its error gets the file and line, or else the partition's number."""
         if (error := future.exception()) is None:
             return
-        if not isinstance(error, ValueError) or not (
-            found := re.match(r"sequence (\d+)(?:, token (\d+))?", str(error))
-        ):
+        if not isinstance(error, ValueError) or not (found := read_place(str(error))):
             raise error
-        at = int(found[1]), int(found[2] or 0)
-        line = self.pieces and self.client.submit(self.pieces[number].find_token, *at).result()
-        raise ValueError((line or f"partition {number}, {found[0]}") + str(error)[found.end() :]) from None
+        line = self.pieces and self.client.submit(self.pieces[number].find_token, *found[:2]).result()
+        raise ValueError(f"{line}{found[2]}" if line else f"partition {number}, {error}") from None
 
 
 class ClusterProblem:

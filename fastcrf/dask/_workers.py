@@ -22,11 +22,18 @@ def worker_threads(client: Client) -> list[str | None]:
     return [worker for turn in range(max(counts.values(), default=0)) for worker in counts if turn < counts[worker]]
 
 
+def local_cluster(n_jobs: int | None) -> LocalCluster:
+    return LocalCluster(
+        n_workers=count_threads(n_jobs),
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # even with no dashboard, it would take port 8787
+        silence_logs=logging.CRITICAL,
+    )
+
+
 @contextmanager
 def local_client(n_jobs: int | None) -> Iterator[Client]:
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-    with (
-        LocalCluster(n_workers=count_threads(n_jobs), threads_per_worker=1, **settings) as cluster,
-        Client(cluster, set_as_default=False, direct_to_workers=True) as client,
-    ):
+    with local_cluster(n_jobs) as cluster, Client(cluster, set_as_default=False, direct_to_workers=True) as client:
         yield client

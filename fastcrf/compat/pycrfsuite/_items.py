@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
-from ..._features.encoders import AttributeEncoder
+from ..._features.attribute_encoder import AttributeEncoder
 from ..._kernels.arrays import Entries, Texts, decode_text
 from ..._kernels.inputs import place
 from ..._labels import SHAPE_HINT
