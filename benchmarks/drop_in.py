@@ -125,11 +125,9 @@ def tutorial_fit(bench: Bench) -> None:
 def tutorial_search(bench: Bench) -> None:
     """Two of its 50 candidates, on three folds, and the refit."""
     space = {"c1": scipy.stats.expon(scale=0.5), "c2": scipy.stats.expon(scale=0.05)}
-    for n_jobs in (-1, 1):
-        _tutorial_step(
-            bench,
-            f"The tutorial's search, `ner`, `n_jobs={n_jobs}`",
-            lambda crf, scorer, n_jobs=n_jobs: RandomizedSearchCV(
-                crf, space, cv=3, n_jobs=n_jobs, n_iter=2, scoring=scorer, random_state=0
-            ),
-        )
+    settings = {"cv": 3, "n_jobs": -1, "n_iter": 2, "random_state": 0}
+    _tutorial_step(
+        bench,
+        "The tutorial's search, `ner`",
+        lambda crf, scorer: RandomizedSearchCV(crf, space, scoring=scorer, **settings),
+    )

@@ -91,7 +91,7 @@ def from_contents(contents: Contents) -> Parameters:
     if len(weights) != structure.size:
         raise ValueError("it has the wrong number of weights")
     # Templates give values of 1 alone, so only they can multiply a weight of -inf.
-    lowest = weights.min()
+    lowest = float(weights.min())
     if lowest == -np.inf and encoder.kind == "templates":
         lowest = weights.min(where=weights > -np.inf, initial=0)
     if not -MAX_VALUE <= lowest <= MAX_VALUE or not weights.max() <= MAX_VALUE:

@@ -32,6 +32,8 @@ def read_place(message: str) -> tuple[int, int, str] | None:
 
 
 def is_iterable(given: Any) -> bool:
+    if hasattr(given, "tocsr") and not hasattr(given, "__getitem__"):
+        return False  # SciPy would iterate by indexing
     return isinstance(given, Iterable) and getattr(given, "ndim", 1) != 0
 
 

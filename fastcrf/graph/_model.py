@@ -138,7 +138,7 @@ def from_contents(contents: _storage.Contents) -> GraphModel:
     layout = Layout(len(labels), contents.count("n_features", MAX_ENTRIES), kinds)
     if len(weights) != layout.size or not layout.n_features:
         raise ValueError("it has the wrong number of weights")
-    if not np.abs(weights).max() <= MAX_VALUE:
+    if not float(np.abs(weights).max()) <= MAX_VALUE:
         raise ValueError("a weight is out of range")
     method, schedule = check_method("inference", fields["inference"]), Schedule.checked(**fields["bp"], prefix="bp_")
     return GraphModel(labels, layout, weights, method, schedule)
