@@ -12,7 +12,10 @@ tar -xf fastcrf-*.tar.gz --strip-components 1 --wildcards '*/tests' '*/examples'
 sdist=$(ls fastcrf-*.tar.gz)
 sed -n '/^dependencies/,/^]/s/ *"\(.*\)",/\1/p' pyproject.toml > dependencies.txt
 
-fresh() { uv venv --quiet --clear --seed --python "$1" env; }
+fresh() {
+    uv venv --quiet --clear --seed --python "$1" env
+    if "$1" -VV | grep -q free-threading; then env/bin/pip install --quiet --pre --prefer-binary safetensors; fi
+}
 install() { uv pip install --quiet --python env "$@"; }
 train_and_tag() {
     env/bin/fastcrf --version
