@@ -1,6 +1,7 @@
 """fastcrf.compat.pycrfsuite, side by side with python-crfsuite."""
 
 import math
+import os
 from collections import Counter, OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
@@ -235,7 +236,7 @@ def test_a_bad_item_is_located_and_leaves_no_trace(item, taggers, train):
         lambda module, _: module.Tagger().tag([["a"]]),
         lambda module, _: module.Tagger().labels(),
         lambda module, _: module.Tagger().info(),
-        lambda module, _: module.Tagger().dump(),
+        lambda module, _: module.Tagger().dump(os.devnull),
         lambda module, _: module.Trainer("newton"),
         lambda module, _: module.Trainer("ap", {"c2": 1}),
         lambda module, _: module.Trainer().help("c3"),
