@@ -18,6 +18,7 @@ from .synthetic import as_dicts, tagged_words
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is unsafe or missing elsewhere")
+@pytest.mark.skipif("libasan" in os.environ.get("LD_PRELOAD", ""), reason="ASan's own allocator may stay locked")
 @pytest.mark.compiled
 def test_a_forked_child_after_the_parent_used_threads():
     X, y = tagged_words(3000, 20)
