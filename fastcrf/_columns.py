@@ -5,6 +5,7 @@ import gzip
 import io
 import os
 import re
+import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -138,7 +139,11 @@ def find_layout(text: bytes, name: str) -> Layout | None:
     if is_conllu or _CONLLU_ROW.fullmatch(row):
         return CONLLU
     tabs = b"\t" in row
-    return Layout(len(re.split(rb" *\t[ \t]*" if tabs else rb" +", row)), tabs, False)
+    cells = re.split(rb" *\t[ \t]*" if tabs else rb" +", row)
+    if all(re.fullmatch(rb'"[^"]+"', cell) for cell in cells):
+        advice = "which are read as part of the text. Save the file without quoting"
+        warnings.warn(f"{name}: every cell of the first row is in quotes, {advice}", stacklevel=2)
+    return Layout(len(cells), tabs, False)
 
 
 class ColumnFile:

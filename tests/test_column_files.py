@@ -161,3 +161,11 @@ def test_any_text_reads_as_on_the_reference(write):
         assert outcome() == on_reference(outcome)
         n_read += not isinstance(outcome(), str)
     assert 100 < n_read < 500
+
+
+def test_a_file_saved_with_every_cell_quoted_gets_a_warning(tmp_path):
+    (path := tmp_path / "sheet.tsv").write_text('"I"\t"O"\n')
+    with pytest.warns(UserWarning, match="sheet.tsv: every cell of the first row is in quotes"):
+        assert read_conll(path) == ([[('"I"',)]], [['"O"']])
+    path.write_text('"\t"\n"I"\tO\n')  # a quotation mark is a common token, and a common tag
+    assert read_conll(path) == ([[('"',), ('"I"',)]], [['"', "O"]])

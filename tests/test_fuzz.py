@@ -2,6 +2,8 @@
 
 import pytest
 
+from fastcrf import CRF, metrics
+
 from .fuzz import files, objects
 
 pytestmark = pytest.mark.once
@@ -17,3 +19,12 @@ def test_a_damaged_file_is_refused_or_works(name):
 def test_odd_input_is_refused_or_works(name, n_rounds):
     outcomes = objects.FUZZERS[name](n_rounds, seed=0)
     assert outcomes["read"] and outcomes["refused"]
+
+
+@pytest.mark.parametrize("fault", [("indices", 2**30), ("indptr", 99)])
+def test_a_malformed_sparse_matrix_is_never_iterated(fault):
+    broken, X = objects.broken_sparse(*fault), objects.INPUTS["raw"]
+    model = CRF().fit(X, objects.Y).model_
+    for call in (CRF().fit, model.log_prob, metrics.span_f1):
+        with pytest.raises(ValueError, match=r"^y(_pred)? (is|must) "):  # the whole, not a row of it
+            call(X, broken)

@@ -31,9 +31,19 @@ def read_place(message: str) -> tuple[int, int, str] | None:
     return (int(found[1]), int(found[2] or 0), message[found.end() :]) if found else None
 
 
+def _has_rows(sparse: Any) -> bool:
+    """SciPy iterates by indexing, which some formats lack, and trusts the indices."""
+    try:
+        if hasattr(sparse, "check_format"):
+            sparse.check_format()
+    except ValueError:
+        return False
+    return hasattr(sparse, "__getitem__")
+
+
 def is_iterable(given: Any) -> bool:
-    if hasattr(given, "tocsr") and not hasattr(given, "__getitem__"):
-        return False  # SciPy would iterate by indexing
+    if hasattr(given, "tocsr") and not _has_rows(given):
+        return False
     return isinstance(given, Iterable) and getattr(given, "ndim", 1) != 0
 
 
