@@ -3,7 +3,9 @@
 import os
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
@@ -26,8 +28,20 @@ class BuildKernels(build_ext):
                 return False
         return True
 
+    def use_all_cores(self) -> None:
+        """setuptools compiles an extension's files one by one. The slowest of ours sort last, so start from the end."""
+        compile_files = self.compiler.compile
+
+        def compile_at_once(sources: list[str], **options: Any) -> list[str]:
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                return list(pool.map(lambda source: compile_files([source], **options)[0], sources[::-1]))[::-1]
+
+        self.compiler.compile = compile_at_once
+
     def build_extensions(self) -> None:
         if os.environ.get("FASTCRF_REQUIRE_EXTENSION") == "1" or self.can_compile():
+            if self.compiler.compiler_type == "unix":  # MSVC sets itself up on its first file
+                self.use_all_cores()
             super().build_extensions()
         else:
             self.extensions = []
