@@ -15,7 +15,7 @@ templates uai vector_kernels"""
 
 
 def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="also run the tests that train for minutes on whole corpora")
+    parser.addoption("--long", action="store_true", help="also run the slowest tests on whole corpora")
     parser.addoption("--compiled", action="store_true", help="leave out the reference backend")
     parser.addoption("--core", action="store_true", help="run only the files that test an installed wheel")
 

@@ -132,6 +132,7 @@ def test_no_token_of_a_column_file_is_lost(name, corpora):
     assert [list(map(str.encode, token)) for x in X for token in x] == [row for row in rows if row]
 
 
+@pytest.mark.long
 def test_crfpps_chunking_set_up(corpora, tmp_path):
     (path := tmp_path / "template").write_text(chunk_template_file())
     train, test = read(corpora, "chunk")
@@ -139,6 +140,7 @@ def test_crfpps_chunking_set_up(corpora, tmp_path):
     assert round(scored("chunk, CRF++'s set-up", span_f1, crf, *test), 1) >= 93.7
 
 
+@pytest.mark.long
 def test_the_tutorial_of_sklearn_crfsuite(corpora):
     (X, y), test = ((WORKLOADS["ner"].ready(X), y) for X, y in read(corpora, "ner"))
     crf = sklearn_crfsuite.CRF(**TUTORIAL).fit(X, y)

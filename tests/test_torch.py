@@ -318,13 +318,14 @@ def test_nothing_to_tag(shape, engine):
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_half_precision_is_summed_in_float32(dtype, engine):
-    tags = torch.randint(5, (1, 512))
+    length = 64 if engine == "triton" else 512  # the interpreter is slow
+    tags = torch.randint(5, (1, length))
     emissions = (8 * torch.nn.functional.one_hot(tags, 5)).to(dtype).requires_grad_()
     with torch.autocast("cpu", dtype):
         loss = -zeroed(5).to(dtype)(emissions, tags)
     loss.backward()
     assert (loss.dtype, emissions.grad.dtype) == (torch.float32, dtype)
-    assert loss.item() == pytest.approx(512 * math.log1p(4 * math.exp(-8)), abs=2e-3)
+    assert loss.item() == pytest.approx(length * math.log1p(4 * math.exp(-8)), rel=3e-3)
     assert emissions.grad.max().item() == pytest.approx(1 / (4 + math.exp(8)), rel=0.01)
 
 

@@ -7,6 +7,7 @@ import sys
 import onnxruntime
 import pytest
 import torch
+from torch._inductor import config as inductor_config
 from torch.testing import assert_close
 
 import fastcrf
@@ -28,6 +29,7 @@ def batch(*shape):
 
 
 @pytest.mark.parametrize(("engine", "compiler"), [("kernels", "inductor"), ("tensors", "aot_eager")])
+@inductor_config.patch({"cpp.vec_isa_ok": False})  # skips its slow probes of the processor
 def test_one_graph(engine, compiler, monkeypatch):
     use(engine, monkeypatch)
     layer = new_layer()

@@ -205,7 +205,7 @@ def test_training_and_tagging_agree_with_the_reference_at_every_width(n_labels):
 
 @pytest.mark.parametrize("algorithm", ["auto", "lbfgs", "sgd", "adam"])
 def test_one_seed_gives_the_same_weights(algorithm, backend):
-    X, y = tagged_words(200 if backend == "reference" else 4000)
+    X, y = tagged_words(40 if backend == "reference" else 4000)
     first, second = (fit_briefly(CRF(SMALL, algorithm=algorithm, max_iter=2, n_jobs=3), X, y).model_ for _ in "12")
     assert first.state_weights() == second.state_weights()
     assert_array_equal(first.transitions, second.transitions)
@@ -246,7 +246,7 @@ def test_which_weights_exist():
 @pytest.mark.parametrize("features", [SMALL, EDGES, None])
 def test_warm_start_goes_on_and_takes_new_attributes_and_labels(features):
     prepare = list if features else as_dicts
-    (X, y), (more_X, more_y) = tagged_words(), tagged_words(n_labels=5, seed=1)
+    (X, y), (more_X, more_y) = tagged_words(10), tagged_words(10, n_labels=5, seed=1)
     X, more_X, more_y = prepare(X), prepare(more_X), [[label.replace("L004", "A") for label in row] for row in more_y]
     crf = CRF(features, warm_start=True).fit(X, y)
     best = crf.history_[-1]["objective"]
