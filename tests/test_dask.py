@@ -200,7 +200,9 @@ def test_bad_arguments(client):
         DaskCRF().fit(dask.bag.from_sequence(["text"]))
 
 
-def test_predict_keeps_the_order(client):
+def test_predict_keeps_the_order(client, request):
+    client.amm.stop()  # every two seconds, Dask's memory manager drops the idle copies that are counted below
+    request.addfinalizer(client.amm.start)
     X, y = fastcrf.read_conll(TRIPS)
     model = CRF(Templates(["word[0]"])).fit(X, y).model_
     labels = predict(model, read_conll(TRIPS, blocksize=700).pluck(0))

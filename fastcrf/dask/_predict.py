@@ -17,7 +17,7 @@ def _tag(sequences: Iterable[Any], model: Model) -> list[list[Any]]:
 
 
 def predict(model: Model, bag: dask.bag.Bag) -> dask.bag.Bag:
-    """A bag of label lists, in the order of a bag of sequences. The current client's workers get the model once."""
+    """A bag of label lists, in the order of a bag of sequences. The model goes to the current client's workers."""
     if not isinstance(model, Model) or not isinstance(bag, dask.bag.Bag):
         raise ValueError("predict takes a fastcrf.Model, such as crf.model_, and a Dask bag of sequences")
     sent = client.scatter(model, broadcast=True, hash=False) if (client := current_client()) else model
