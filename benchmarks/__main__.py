@@ -34,12 +34,13 @@ MEASURES = {name: module for module, names in MODULES.items() for name in names}
 @click.option("--data", envvar="FASTCRF_DATA", required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--models", default=".benchmarks", type=Path, help="Where trained models are kept between runs.")
 @click.option("--rounds", default=5, type=click.IntRange(1))
-def main(names: tuple[str, ...], data: Path, models: Path, rounds: int) -> None:
+@click.option("--slow-rounds", default=1, type=click.IntRange(1), help="For the whole fits of python-crfsuite.")
+def main(names: tuple[str, ...], data: Path, models: Path, rounds: int, slow_rounds: int) -> None:
     """Run the named measurements, or all of them. The corpora are in --data, or in FASTCRF_DATA."""
     models.mkdir(exist_ok=True)
     print(f"fastcrf {fastcrf.__version__} on {fastcrf.backend()}, {rounds} rounds\n\n{HEADER}")
     for name in names or MEASURES:
-        getattr(import_module(f".{MEASURES[name]}", __package__), name)(Bench(data, models, rounds))
+        getattr(import_module(f".{MEASURES[name]}", __package__), name)(Bench(data, models, rounds, slow_rounds))
 
 
 main()

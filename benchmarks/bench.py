@@ -22,6 +22,7 @@ class Bench:
     corpora: Path
     folder: Path
     rounds: int
+    slow_rounds: int  # of a peer that takes minutes. Our rounds are shared out among them
 
     def read(self, name: str, part: str) -> tuple[list[Sentence], list[list[str]]]:
         return WORKLOADS[name].read(self.corpora, part)

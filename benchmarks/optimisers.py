@@ -35,9 +35,6 @@ def grid(bench: Bench) -> None:
             crfs = [fastcrf.CRF(features, algorithm=each, c1=c1, c2=c2, n_jobs=2) for each in ("lbfgs", "auto")]
             auto_time = timed(crfs[1].fit, *train)[0]
             used = list(dict.fromkeys(record["algorithm"] for record in crfs[1].history_))
-            if "dual" not in used:
-                print(f"| `{name}` | {c1} | {c2} | | {duration(auto_time)} | | | lbfgs |", flush=True)
-                break  # "auto" is L-BFGS here
             lbfgs_time = timed(crfs[0].fit, *train)[0]
             excess = crfs[1].history_[-1]["objective"] / crfs[0].history_[-1]["objective"] - 1
             times = f"{duration(lbfgs_time)} | {duration(auto_time)} | {lbfgs_time / auto_time:.2f}x"

@@ -173,7 +173,7 @@ def parquet(bench: Bench) -> None:
             writer.write_table(table)
     began = time.perf_counter()
     ((usage,),) = in_turn(
-        Bench(bench.corpora, bench.folder, 1), ("parquet", PARQUET_MEMORY, _our_model(bench), source, target)
+        Bench(bench.corpora, bench.folder, 1, 1), ("parquet", PARQUET_MEMORY, _our_model(bench), source, target)
     )
     result = ParquetFile(target)
     found = result.read_row_group(0)["entities"][: len(texts)]

@@ -1,5 +1,6 @@
 """Training on the same attributes as python-crfsuite, from Python objects to a model."""
 
+import math
 import sys
 import warnings
 from collections import defaultdict
@@ -27,67 +28,43 @@ def _variants() -> list[tuple[str, str, int]]:
     return [(words, backend, 2) for words, backend in backends()] + [(", one core", _kernels.backend(), 1)]
 
 
-def _iterations_to_match(bench: Bench, name: str, X: list[Any], y: list[Any], target: float, *variant: Any) -> int:
-    """The two line searches differ, so we run on past 100 iterations if we are behind the peer's objective there."""
-    history = _fit(bench, name, X, y, variant[0], n_jobs=variant[1], max_iter=150, **BRIEFLY)[1].history_
-    return max(100, 1 + sum(record["objective"] > target for record in history))
-
-
-def _to_the_optimum(bench: Bench, name: str, **peer_settings: Any) -> None:
+def _against_a_long_fit(bench: Bench, name: str, title: str, stops_there: bool = False, **peer_settings: Any) -> None:
+    """To the peer's last objective. Its fit takes minutes, so each is set against several of ours."""
     (X, y), (test_X, test_y), path = bench.ready(name, "train"), bench.ready(name, "test"), bench.folder / "scratch"
-    times, fitted, n_iterations = defaultdict(lambda: ([], [])), {}, {}
-    for _ in range(bench.rounds):
+    times, fitted = defaultdict(lambda: ([], [])), {}
+    for _ in range(bench.slow_rounds):
         seconds, peer = timed(Trainer, WORKLOADS[name], X, y, path, **peer_settings)
-        for words, backend, n_jobs in _variants():
-            if words not in n_iterations:
-                n_iterations[words] = _iterations_to_match(bench, name, X, y, peer.progress[99][1], backend, n_jobs)
-            for title, (their_time, target), settings in (
-                (f"Fit, `{name}`{words}", (seconds, peer.progress[-1][1]), {}),
-                (
-                    f"100 L-BFGS iterations, `{name}`{words}",
-                    peer.progress[99],
-                    BRIEFLY | {"max_iter": n_iterations[words]},
-                ),
-            ):
-                our_time, crf = _fit(bench, name, X, y, backend, n_jobs=n_jobs, **settings)
-                times[title][0].append(their_time)
-                times[title][1].append(our_time)
-                fitted[title] = crf, target
+        target = peer.progress[-1][1]
+        for words, backend, n_jobs in _variants()[: 1 if stops_there else None]:
+            settings = {"n_jobs": n_jobs}
+            if stops_there:
+                history = _fit(bench, name, X, y, backend, max_iter=6, **settings)[1].history_
+                settings["max_iter"] = 1 + sum(record["objective"] > target for record in history)
+            for _ in range(math.ceil(bench.rounds / bench.slow_rounds)):
+                our_time, fitted[words] = _fit(bench, name, X, y, backend, **settings)
+                times[words][0].append(seconds)
+                times[words][1].append(our_time)
     their_f1 = metrics.span_f1(test_y, list(map(open_tagger(path).tag, test_X)))
-    print(f"peer: span F1 {their_f1:.4f}", file=sys.stderr)
-    for title, (crf, target) in sorted(fitted.items(), key=lambda row: not row[0].startswith("Fit")):
+    for words, crf in fitted.items():
         reached, f1 = objective_reached(crf, X, y), metrics.span_f1(test_y, crf.predict(test_X))
-        notes = f"objective {reached:.2f} against {target:.2f}, span F1 {f1:.4f}, {len(crf.history_)} iterations"
-        print(f"{title}: {notes}", file=sys.stderr)
+        notes = f"objective {reached:.2f} against {target:.2f}, span F1 {f1:.4f} against {their_f1:.4f}"
+        print(f"{title}{words}: {notes}, {len(crf.history_)} iterations", file=sys.stderr)
         check(reached <= 1.0001 * target, "we reach the peer's objective")
-        check(crf.max_iter is not None or f1 > their_f1 - 0.002, "a whole fit reaches the peer's span F1")
-        report(title, *times[title])
+        check(stops_there or f1 > their_f1 - 0.002, "a whole fit reaches the peer's span F1")
+        report(title + words, *times[words])
 
 
 def fit_chunk(bench: Bench) -> None:
-    _to_the_optimum(bench, "chunk")
+    _against_a_long_fit(bench, "chunk", "Fit, `chunk`")
 
 
 def fit_ner(bench: Bench) -> None:
-    _to_the_optimum(bench, "ner", max_iterations=600)
+    _against_a_long_fit(bench, "ner", "Fit, `ner`", max_iterations=600)
 
 
 def fit_morph(bench: Bench) -> None:
     """The peer takes seconds for each iteration, so both sides stop at its objective after 40."""
-    X, y = bench.ready("morph", "train")
-    theirs, ours = [], []
-    for _ in range(bench.rounds):
-        seconds, peer = timed(Trainer, WORKLOADS["morph"], X, y, bench.folder / "scratch", max_iterations=40)
-        target = peer.progress[-1][1]
-        history = _fit(bench, "morph", X, y, _kernels.backend(), max_iter=8)[1].history_
-        n_iterations = 1 + sum(record["objective"] > target for record in history)
-        our_time, crf = _fit(bench, "morph", X, y, _kernels.backend(), max_iter=n_iterations)
-        reached = objective_reached(crf, X, y)
-        print(f"`morph`: objective {reached:.2f} against {target:.2f}, {n_iterations} iterations", file=sys.stderr)
-        check(reached <= 1.0001 * target, "we reach the peer's objective")
-        theirs.append(seconds)
-        ours.append(our_time)
-    report("Fit to the peer's 40th iteration, `morph`", theirs, ours)
+    _against_a_long_fit(bench, "morph", "Fit to the peer's 40th iteration, `morph`", True, max_iterations=40)
 
 
 def _one_step(bench: Bench, title: str, name: str, n_steps: int, ours: dict[str, Any], **theirs: Any) -> None:
@@ -106,6 +83,7 @@ def _one_step(bench: Bench, title: str, name: str, n_steps: int, ours: dict[str,
 
 def iteration(bench: Bench) -> None:
     _one_step(bench, "An L-BFGS iteration, `morph`", "morph", 5, BRIEFLY)
+    _one_step(bench, "An L-BFGS iteration, `chunk`", "chunk", 15, BRIEFLY)
 
 
 def sgd(bench: Bench) -> None:

@@ -28,6 +28,9 @@ typedef struct {
                          const int64_t *sequences, int64_t count);
     void (*descend_transitions)(fcrf_transitions *, double *gradient, const fcrf_moments *, const fcrf_descent_rule *,
                                 float share);
+    double (*decay_step)(const fcrf_weights *, const fcrf_corpus *, const int64_t *sequences, int64_t count,
+                         const fcrf_descent_rule *, float share, fcrf_decay *, double *pair_totals, fcrf_workspace *);
+    void (*fold_scale)(const fcrf_rows *, fcrf_decay *);
     double (*margin_steps)(fcrf_weights *, const fcrf_corpus *, const int64_t *sequences, int64_t count, fcrf_margin *,
                            fcrf_workspace *);
     void (*line_point)(const float *origin, const float *direction, const float *slope, float step,

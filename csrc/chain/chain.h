@@ -34,6 +34,7 @@ typedef struct {
     const int64_t *starts;  /* attributes + 1 */
     const int32_t *columns; /* starts[attributes] */
     float *sparse;          /* starts[attributes]; NULL says that all rows are dense, and need no prefetching */
+    const uint8_t *present; /* a bit for each cell of `dense`: whether it is a weight. Only where steps change them */
 } fcrf_rows;
 
 /* One row of each token's scores: the L floats at records[the token's position] + offset. A whole padded row may be
@@ -56,6 +57,7 @@ typedef struct {
     float *highest; /* stride: the largest score out of each label, or -inf. Only where Viterbi prunes */
     float *padding; /* stride: 0 for a label, -inf beyond */
     double shift;   /* with a matrix for each position, the sum of their shifts */
+    float spread;   /* the largest difference between two scores of a matrix. Only with `factors` */
 } fcrf_transitions;
 
 /* All that scores a label sequence. */

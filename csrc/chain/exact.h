@@ -7,6 +7,7 @@
 #include "../interrupt.h"
 
 #define FCRF_EXACT_WORK 4 /* rows of scratch */
+#define FCRF_FAINT 1e-100 /* a product of two probabilities above this is far from underflow */
 
 typedef struct {
     int64_t length; /* at least 1 */
@@ -16,7 +17,8 @@ typedef struct {
     const double *transitions; /* L x L, or T x L x L */
     const double *factors;     /* exp(transitions - shift) for shared ones, or NULL */
     double shift;
-    double *work; /* FCRF_EXACT_WORK x L */
+    int has_faint_factors; /* whether an allowed transition's is below FCRF_FAINT */
+    double *work;          /* FCRF_EXACT_WORK x L */
     fcrf_watch *watch;
 } fcrf_exact_lattice;
 
@@ -36,6 +38,10 @@ double fcrf_exact_forward(const fcrf_exact_lattice *, double *prefixes, double *
  * marginals of the step into t to pairs + t * pair_step, and writes the entropy. */
 double fcrf_exact_posterior(const fcrf_exact_lattice *, double *marginals, double *pairs, int64_t pair_step,
                             double *entropy);
+
+/* The same for shared transitions, a few times as fast. `scratch` is T x L. Where it could lose a path to underflow,
+ * it adds nothing to `pairs` and returns NaN. */
+double fcrf_scaled_posterior(const fcrf_exact_lattice *, double *marginals, double *pairs, double *scratch);
 
 /* Draws a path from fcrf_exact_forward's prefixes, given T numbers in [0, 1). log Z must be finite. */
 void fcrf_exact_sample(const fcrf_exact_lattice *, const double *prefixes, const double *uniforms, int32_t *path);

@@ -17,6 +17,7 @@ static double largest(const double *values, int64_t count) {
 void fcrf_exact_prepare(fcrf_exact_lattice *lattice, double *factors) {
     const int64_t size = (int64_t)lattice->n_labels * lattice->n_labels;
     lattice->factors = NULL;
+    lattice->has_faint_factors = 0;
     if (lattice->step) {
         return;
     }
@@ -24,6 +25,7 @@ void fcrf_exact_prepare(fcrf_exact_lattice *lattice, double *factors) {
     lattice->shift = top > -INFINITY ? top : 0;
     for (int64_t k = 0; k < size; k++) {
         factors[k] = exp(lattice->transitions[k] - lattice->shift);
+        lattice->has_faint_factors |= factors[k] < FCRF_FAINT && lattice->transitions[k] > -INFINITY;
     }
     lattice->factors = factors;
 }

@@ -5,27 +5,57 @@ INLINE int prunes(const fcrf_transitions *transitions, int64_t stride) {
     return stride >= 5 * WIDTH && !transitions->step;
 }
 
+#define LARGE_MATRIX (1 << 14) /* floats: it overflows the fastest cache */
+#define MILD_SPREAD 18
+
+/* Whether forward-backward reads the matrix once for both its passes, and so needs no reversed one. */
+INLINE int sweeps_both_ways(const fcrf_transitions *transitions, int64_t stride) {
+    return stride * stride > LARGE_MATRIX && !transitions->step && transitions->spread < MILD_SPREAD;
+}
+
 /* Both matrices are L x stride. The padding of `out` is filled with `pad`. */
 INLINE void transpose(const float *matrix, int32_t n_labels, int64_t stride, float pad, float *out) {
-    for (int32_t j = 0; j < n_labels; j++) {
-        v_store(out + j * stride + stride - WIDTH, v_set(pad));
-        for (int32_t i = 0; i < n_labels; i++) {
+    const int32_t n_tiled = n_labels - n_labels % WIDTH;
+    int32_t places[WIDTH]; /* a vector takes a quad from every fourth row */
+    for (int32_t k = 0; k < WIDTH; k++) {
+        places[k] = k * (int32_t)stride;
+    }
+    for (int32_t i = 0; i < n_tiled; i += WIDTH) {
+        for (int32_t j = 0; j < n_tiled; j += 4) {
+            vec four[4];
+            for (int h = 0; h < 4; h++) {
+                four[h] = v_load_quads(matrix + (i + h) * stride + j, places);
+            }
+            v_transpose_quads(four);
+            for (int h = 0; h < 4; h++) {
+                v_store(out + (j + h) * stride + i, four[h]);
+            }
+        }
+    }
+    for (int32_t j = 0; n_tiled < n_labels && j < n_labels; j++) {
+        v_store(out + j * stride + n_tiled, v_set(pad));
+        for (int32_t i = j < n_tiled ? n_tiled : 0; i < n_labels; i++) {
             out[j * stride + i] = matrix[i * stride + j];
         }
     }
 }
 
-/* Sets the padding of a matrix (L x stride) to -inf. Returns the largest score in each lane. */
-INLINE vec pad_scores(const fcrf_transitions *transitions, int64_t stride, int64_t size, float *scores) {
+/* Sets the padding of a matrix (L x stride) to -inf. Returns the largest score, and writes the lowest. */
+INLINE float pad_scores(const fcrf_transitions *transitions, int64_t stride, int64_t size, float *scores,
+                        float *lowest) {
     vec top = v_set(-INFINITY);
+    vec bottom = v_set(INFINITY);
     for (int64_t i = 0; i < size; i += stride) {
         for (int64_t j = 0; j < stride; j += WIDTH) {
-            vec padded = v_add(v_load(scores + i + j), v_load(transitions->padding + j));
+            const vec padding = v_load(transitions->padding + j);
+            const vec padded = v_add(v_load(scores + i + j), padding);
             v_store(scores + i + j, padded);
             top = v_max(padded, top);
+            bottom = v_min(v_if_less(padding, v_set(0), v_set(INFINITY), padded), bottom);
         }
     }
-    return top;
+    *lowest = -v_largest(v_sub(v_set(0), bottom));
+    return v_largest(top);
 }
 
 /* Fills in the other forms from `scores`, whose padding may hold any finite number or -inf.
@@ -38,10 +68,12 @@ static void prepare(fcrf_transitions *transitions, int64_t length) {
         transitions->padding[j] = j < n_labels ? 0.0f : -INFINITY;
     }
     transitions->shift = 0;
+    transitions->spread = 0;
     for (int64_t t = 1; t < (transitions->step ? length : 2); t++) {
         const int64_t at = t * transitions->step;
         float *scores = transitions->scores + at;
-        const vec top = pad_scores(transitions, stride, size, scores);
+        float lowest;
+        const float top = pad_scores(transitions, stride, size, scores, &lowest);
         for (int64_t i = 0; prunes(transitions, stride) && i < stride; i++) {
             transitions->highest[i] =
                 i < n_labels ? largest_sum(scores + i * stride, transitions->padding, stride) : -INFINITY;
@@ -52,11 +84,12 @@ static void prepare(fcrf_transitions *transitions, int64_t length) {
         if (!transitions->factors) {
             continue;
         }
-        float shift = v_largest(top) > -INFINITY ? v_largest(top) : 0.0f;
+        const float shift = top > -INFINITY ? top : 0.0f;
         for (int64_t k = 0; k < size; k += WIDTH) {
             v_store(transitions->factors + at + k, v_exp(v_sub(v_load(scores + k), v_set(shift))));
         }
-        if (transitions->factors_reversed) {
+        transitions->spread = shift - lowest > transitions->spread ? shift - lowest : transitions->spread;
+        if (transitions->factors_reversed && !sweeps_both_ways(transitions, stride)) {
             transpose(transitions->factors + at, n_labels, stride, 0.0f, transitions->factors_reversed + at);
         }
         transitions->shift += shift;
@@ -96,6 +129,7 @@ INLINE const fcrf_transitions *prepare_varying(int64_t length, int forms, fcrf_w
     }
     prepare(&wanted, length);
     workspace->varying.shift = wanted.shift;
+    workspace->varying.spread = wanted.spread;
     return &workspace->varying;
 }
 

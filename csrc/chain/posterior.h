@@ -48,40 +48,88 @@ INLINE void row_times_matrix(const float *x, const float *matrix, int32_t n_labe
     }
 }
 
-#define LARGE_MATRIX (1 << 14) /* floats: it overflows the fastest cache */
-#define SWEEP_ROWS 8
+#define SWEEP_ROWS 4
 
-INLINE void add_rows(const float *x, const float *matrix, int64_t stride, int32_t i, const int height, float *out) {
+/* The vectors that one sweep multiplies by a matrix M: out = x M, and unless y is NULL, back = M y. */
+typedef struct {
+    const float *x, *y;
+    float *out, *back;
+} sweep_vectors;
+
+/* Their part from `height` rows at i. It fetches as many rows from `next` meanwhile. */
+INLINE void sweep_rows(sweep_vectors vectors, const float *matrix, int64_t stride, int32_t i, const int height,
+                       const float *next, const int goes_back) {
     vec scales[SWEEP_ROWS];
+    vec dots[SWEEP_ROWS];
     for (int h = 0; h < height; h++) {
-        scales[h] = v_set(x[i + h]);
+        scales[h] = v_set(vectors.x[i + h]);
+        dots[h] = v_set(0);
     }
     for (int64_t j = 0; j < stride; j += WIDTH) {
-        vec sums[2] = {v_load(out + j), v_set(0)};
-        for (int h = 0; h < height; h++) {
-            sums[h % 2] = v_fma(scales[h], v_load(matrix + (i + h) * stride + j), sums[h % 2]);
+        for (int k = 0; k < height * WIDTH; k += FLOATS_PER_LINE) {
+            PREFETCH(next + j * height + k);
         }
-        v_store(out + j, v_add(sums[0], sums[1]));
+        vec sum = v_load(vectors.out + j);
+        for (int h = 0; h < height; h++) {
+            const vec entries = v_load(matrix + (i + h) * stride + j);
+            sum = v_fma(scales[h], entries, sum);
+            dots[h] = goes_back ? v_fma(v_load(vectors.y + j), entries, dots[h]) : dots[h];
+        }
+        v_store(vectors.out + j, sum);
+    }
+    for (int h = 0; goes_back && h < height; h++) {
+        vectors.back[i + h] = v_sum(dots[h]);
     }
 }
 
-/* out = x M for a large matrix, read row by row. Neighbouring positions go in opposite directions, so that each begins
- * with the rows that are still in a cache. */
-static void sweep_matrix(const float *x, const float *matrix, int32_t n_labels, int64_t stride, int64_t t, float *out) {
+/* For a large matrix, read row by row. Neighbouring positions go in opposite directions, so that each begins with the
+ * rows that are still in a cache. */
+static void sweep_matrix(sweep_vectors vectors, const float *matrix, int32_t n_labels, int64_t stride, int64_t t) {
     const int32_t n_swept = n_labels - n_labels % SWEEP_ROWS;
-    memset(out, 0, (size_t)stride * sizeof(float));
-    for (int32_t i = 0; i < n_swept; i += SWEEP_ROWS) {
-        add_rows(x, matrix, stride, t % 2 ? i : n_swept - SWEEP_ROWS - i, SWEEP_ROWS, out);
+    const int32_t advance = t % 2 ? SWEEP_ROWS : -SWEEP_ROWS;
+    memset(vectors.out, 0, (size_t)stride * sizeof(float));
+    for (int32_t n_done = 0; n_done < n_swept; n_done += SWEEP_ROWS) {
+        const int32_t i = t % 2 ? n_done : n_swept - SWEEP_ROWS - n_done;
+        const float *next = matrix + (n_done + SWEEP_ROWS < n_swept ? i + advance : i) * stride;
+        if (vectors.y) {
+            sweep_rows(vectors, matrix, stride, i, SWEEP_ROWS, next, 1);
+        } else {
+            sweep_rows(vectors, matrix, stride, i, SWEEP_ROWS, next, 0);
+        }
     }
     for (int32_t i = n_swept; i < n_labels; i++) {
-        add_rows(x, matrix, stride, i, 1, out);
+        sweep_rows(vectors, matrix, stride, i, 1, matrix, vectors.y != NULL);
     }
+}
+
+/* Takes step t of the forward pass, and step t from the end of the backward pass. `betas` (T x stride) lack a factor
+ * for each position. Theirs is chosen to keep them between exp(-spread) and 1, so underflow takes nothing that counts.
+ */
+static void sweep_both_ways(const fcrf_transitions *transitions, int64_t length, int64_t t, fcrf_workspace *workspace,
+                            float *betas) {
+    const int64_t stride = transitions->stride;
+    float *later = betas + (length - t) * stride;
+    vec sum = v_set(0);
+    for (int64_t j = 0; j < stride; j += WIDTH) {
+        const vec factors = v_load(workspace->factors + (length - t) * stride + j);
+        const vec arriving = t == 1 ? factors : v_mul(v_load(later + j), factors);
+        v_store(workspace->beta + j, arriving);
+        sum = v_add(sum, arriving);
+    }
+    const vec inverse = v_set(1 / v_sum(sum));
+    for (int64_t j = 0; j < stride; j += WIDTH) {
+        v_store(workspace->beta + j, v_mul(v_load(workspace->beta + j), inverse));
+    }
+    v_store(later - WIDTH, v_set(0)); /* the padding of the row that is written next */
+    float *alpha = workspace->alpha + t * stride;
+    const sweep_vectors vectors = {alpha - stride, workspace->beta, alpha, later - stride};
+    sweep_matrix(vectors, transitions->factors, transitions->n_labels, stride, t);
 }
 
 /* out = x M, at position t. */
 INLINE void times_matrix(const float *x, const float *matrix, int32_t n_labels, int64_t stride, int64_t t, float *out) {
     if (stride * stride > LARGE_MATRIX) {
-        sweep_matrix(x, matrix, n_labels, stride, t, out);
+        sweep_matrix((sweep_vectors){.x = x, .out = out}, matrix, n_labels, stride, t);
         return;
     }
     FOR_BLOCKS(stride, {
@@ -109,9 +157,9 @@ INLINE double exponentiate_emissions(const float *padding, int64_t stride, int64
 }
 
 /* Fills the workspace's factors, alpha and scales. Returns log Z, and sum(alpha[T-1]) in `total`.
- * Here and in `backward`, the matrices come from `source` unless that is NULL. */
+ * Here and in `backward`, the matrices come from `source` unless that is NULL. `betas` are for `sweep_both_ways`. */
 INLINE double forward(const fcrf_transitions *transitions, const step_source *source, int64_t stride, int64_t length,
-                      fcrf_workspace *workspace, float *total) {
+                      fcrf_workspace *workspace, float *total, float *betas) {
     const double shifts = source ? 0 : transitions->shift * (double)(transitions->step ? 1 : length - 1);
     double log_z = exponentiate_emissions(transitions->padding, stride, length, workspace, shifts);
 
@@ -134,7 +182,11 @@ INLINE double forward(const fcrf_transitions *transitions, const step_source *so
         const float scale = MASS / v_sum(sum);
         workspace->scales[t] = scale;
         sum = v_set(0);
-        times_matrix(alpha - stride, matrix, transitions->n_labels, stride, t, alpha);
+        if (betas && sweeps_both_ways(transitions, stride)) {
+            sweep_both_ways(transitions, length, t, workspace, betas);
+        } else {
+            times_matrix(alpha - stride, matrix, transitions->n_labels, stride, t, alpha);
+        }
         for (int64_t j = 0; j < stride; j += WIDTH) {
             vec next = v_fma(v_mul(v_load(alpha + j), v_set(scale)), v_load(factors + j), v_set(FLOOR));
             v_store(alpha + j, next);
@@ -148,6 +200,17 @@ INLINE double forward(const fcrf_transitions *transitions, const step_source *so
     }
     *total = v_sum(sum);
     return log_z + log(*total / scaled_by);
+}
+
+/* A bound on the floors' share of Z that needs no backward pass. The entries of beta[t] are within a factor
+ * exp(spread) of each other, and alpha[t] . beta[t] <= 1. So sum(beta[t]) <= L exp(spread) / sum(alpha[t]). */
+INLINE double most_lost(const fcrf_transitions *transitions, int64_t length, const fcrf_workspace *workspace,
+                        float total) {
+    double inverse_sums = 1.0 / total;
+    for (int64_t t = 1; t < length; t++) {
+        inverse_sums += workspace->scales[t] * (1.0 / MASS);
+    }
+    return FLOOR * transitions->n_labels * exp(transitions->spread) * inverse_sums;
 }
 
 /* Scales beta so that one position's marginals, alpha * beta, sum to 1 again. */
@@ -184,6 +247,11 @@ INLINE float backward(const fcrf_transitions *transitions, const step_source *so
         }
         if (t == 0) {
             return FLOOR * v_sum(beta_sum);
+        }
+        if (!source && sweeps_both_ways(transitions, stride)) { /* the forward pass left beta in the marginals */
+            memcpy(beta, marginals + (t - 1) * stride, (size_t)stride * sizeof(float));
+            renormalise(beta, workspace->alpha + (t - 1) * stride, stride);
+            continue;
         }
         const float *matrix = transitions->factors_reversed + t * transitions->step;
         if (source) {
@@ -272,15 +340,23 @@ static double posterior_in_float64(const fcrf_transitions *transitions, int64_t 
 }
 
 /* Returns log Z for workspace->emissions, and writes the marginals (T x stride): -inf and zeros if no path is
- * allowed. Unless `pairs` is NULL, adds pair_weight times the pair marginals to it, shaped like the transitions. */
+ * allowed. Unless `pairs` is NULL, adds pair_weight times the pair marginals to it, shaped like the transitions.
+ * With both NULL it gives only log Z, and may use workspace->marginals as scratch. */
 static double posterior(const fcrf_transitions *transitions, int64_t length, fcrf_workspace *workspace,
                         float *marginals, float *pairs, float pair_weight) {
+    float *rows = marginals ? marginals : workspace->marginals;
     unsigned mode = flush_denormals();
     double log_z;
     WITH_STRIDE(transitions->stride, {
         float total;
-        log_z = forward(transitions, NULL, stride, length, workspace, &total);
-        workspace->noise = 2 * backward(transitions, NULL, stride, length, workspace, total, marginals);
+        log_z = forward(transitions, NULL, stride, length, workspace, &total, marginals);
+        if (!marginals) {
+            const double lost = workspace->watch.has_stopped ? 0 : most_lost(transitions, length, workspace, total);
+            workspace->noise = lost < 1 ? 2 * (float)lost : 1;
+        }
+        if (marginals || !(workspace->noise < NEGLIGIBLE || sweeps_both_ways(transitions, stride))) {
+            workspace->noise = 2 * backward(transitions, NULL, stride, length, workspace, total, rows);
+        }
         if (pairs && workspace->noise < NEGLIGIBLE && !workspace->watch.has_stopped) {
             add_pairs(transitions, stride, length, workspace, pair_weight, pairs);
         }
@@ -290,5 +366,5 @@ static double posterior(const fcrf_transitions *transitions, int64_t length, fcr
     if (!workspace->was_redone) {
         return log_z;
     }
-    return posterior_in_float64(transitions, length, workspace, marginals, pairs, pair_weight);
+    return posterior_in_float64(transitions, length, workspace, rows, pairs, pair_weight);
 }

@@ -105,7 +105,7 @@ static void descend_rows(const fcrf_descent *descent, const fcrf_descent_rule *s
         }
         /* SGD keeps nothing for each weight, so it takes the whole row in vectors. */
         for (int64_t k = row; k < row + weights.stride; k += WIDTH) {
-            vec slope = v_keep(present_bits(descent->present, (uint64_t)k), v_load(gradient.dense + k));
+            vec slope = v_keep(present_bits(weights.present, (uint64_t)k), v_load(gradient.dense + k));
             vec moved = v_fma(v_set(-rule.rate), slope, v_load(weights.dense + k));
             v_store(weights.dense + k, v_mul(v_shrink(moved, v_set(rule.rate * own.c1)), v_set(own.decay)));
             v_store(gradient.dense + k, v_set(0));

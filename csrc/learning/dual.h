@@ -270,12 +270,6 @@ INLINE void move_surplus(fcrf_weights *weights, int64_t n_element_cells, const b
     move_transitions(&weights->transitions, factor, dual);
 }
 
-INLINE void prefetch_floats(const float *floats, int64_t count) {
-    for (int64_t k = 0; k < count && k < 128 * FLOATS_PER_LINE; k += FLOATS_PER_LINE) {
-        PREFETCH(floats + k);
-    }
-}
-
 INLINE void find_all_moves(const fcrf_transitions *transitions, int64_t stride, const block_step *step) {
     find_moves(transitions, stride, step->length, step->residuals, step->held, step->moves);
     find_moves(transitions, stride, step->n_pair_rows, step->pair_residuals, step->held_pairs, step->pair_moves);
@@ -310,8 +304,8 @@ INLINE float ascend(fcrf_weights *weights, const fcrf_corpus *corpus, int64_t st
     return g;
 }
 
-INLINE void dual_step(fcrf_weights *weights, const fcrf_corpus *corpus, int64_t stride, int64_t block, fcrf_dual *dual,
-                      fcrf_workspace *workspace) {
+INLINE void dual_step(fcrf_weights *weights, const fcrf_corpus *corpus, int64_t stride, int64_t block, int64_t next,
+                      fcrf_dual *dual, fcrf_workspace *workspace) {
     const block_step step = place_step(weights, corpus, block, dual, workspace);
     const int64_t n_labels = weights->transitions.n_labels;
     const float sample_weight = (float)corpus->sample_weight[dual->blocks[block].first];
@@ -322,14 +316,22 @@ INLINE void dual_step(fcrf_weights *weights, const fcrf_corpus *corpus, int64_t 
         recount(weights, corpus, &step, sample_weight, dual);
         return;
     }
+    PREFETCH(dual->states.starts + next);
+    PREFETCH(dual->states.starts + next + 1);
+    PREFETCH(dual->blocks + next);
+    PREFETCH(corpus->gold + step.first);
+    PREFETCH(corpus->gold + step.first + step.length - 1);
     const fcrf_transitions *transitions = score_block(weights, corpus, &step, dual, workspace);
-    prefetch_floats(step.held, step.length * n_labels);
-    prefetch_floats(step.held_pairs, step.n_pair_rows * n_labels);
+    prefetch_range(step.held, step.held + step.length * n_labels);
+    prefetch_range(step.held_pairs, step.held_pairs + step.n_pair_rows * n_labels);
     const double loss = find_residuals(weights, transitions, corpus, stride, &step, dual, workspace);
     /* The model's entropy is log Z less its mean score. The loss and the residuals both leave out the gold path's. */
     const double entropy =
         loss - mean_excess(step.residuals, workspace->emissions, step.length * stride) -
         mean_excess(step.pair_residuals, transitions->scores + transitions->step, step.n_pair_rows * stride);
+    prefetch_plan(&dual->states, next);
+    PREFETCH(corpus->bounds + dual->blocks[next].first);
+    PREFETCH(corpus->sample_weight + dual->blocks[next].first);
     find_all_moves(transitions, stride, &step);
     const float g = dual->action == FCRF_ADOPT ? 1 : ascend(weights, corpus, stride, &step, sample_weight, dual);
     if (g > 0) {
@@ -347,7 +349,7 @@ static void dual_steps(fcrf_weights *surplus, const fcrf_corpus *corpus, const i
     move_transitions(&surplus->transitions, 0, dual);
     WITH_STRIDE(surplus->transitions.stride, {
         for (int64_t k = 0; k < count; k++) {
-            dual_step(surplus, corpus, stride, blocks[k], dual, workspace);
+            dual_step(surplus, corpus, stride, blocks[k], blocks[k + (k + 1 < count)], dual, workspace);
         }
     })
     restore_denormals(mode);

@@ -21,28 +21,49 @@ static inline void add_multiple(double *weights, double *cells, int64_t count, d
     }
 }
 
-/* Pairs each weight of one token's attributes with its cell, and adds one to the other, times `scale` and the
- * attribute's value. The rows' columns count padding, which `cells` does not have. */
-static inline void visit_weights(const fcrf_rows *rows, const fcrf_entries *entries, int64_t token,
-                                 const fcrf_transitions *shape, double *weights, double *cells, double scale,
-                                 direction way) {
+/* Pairs each of an attribute's weights with its cell, and adds `factor` times one to the other. The rows' columns
+ * count padding, which `cells` does not have. */
+static inline void visit_row(const fcrf_rows *rows, int64_t id, const fcrf_transitions *shape, double *weights,
+                             double *cells, double factor, direction way) {
     const int64_t padding = shape->stride - shape->n_labels;
+    for (int64_t m = rows->starts[id]; m < rows->starts[id + 1]; m++) {
+        const int64_t column = rows->columns[m];
+        double *cell = cells + (column < shape->stride ? column : column - column / shape->stride * padding);
+        if (way == ADD_TO_SCORES) {
+            *cell += factor * weights[m];
+        } else {
+            weights[m] += factor * *cell;
+        }
+    }
+}
+
+/* The same for each of a token's edge attributes, times its value. */
+static inline void visit_edges(const fcrf_weights *model, const fcrf_entries *entries, int64_t token, double *weights,
+                               double *cells, double scale, direction way) {
     for (int64_t k = entries->offsets[token]; k < entries->offsets[token + 1]; k++) {
-        const double value = entries->values ? scale * entries->values[k] : scale;
-        const int64_t *starts = rows->starts + entries->ids[k];
-        if (starts[1] - starts[0] == shape->n_labels && rows->stride == shape->stride) { /* a weight for each label */
-            add_multiple(weights + starts[0], cells, shape->n_labels, value, way);
-            continue;
+        const double factor = entries->values ? scale * entries->values[k] : scale;
+        visit_row(&model->edges, entries->ids[k], &model->transitions, weights, cells, factor, way);
+    }
+}
+
+static inline void visit_states(const fcrf_weights *model, const fcrf_entries *entries, int64_t token,
+                                const fcrf_exact_vector *vector, double *cells, double scale, direction way) {
+    const int64_t n_labels = model->transitions.n_labels;
+    for (int64_t k = entries->offsets[token]; k < entries->offsets[token + 1]; k++) {
+        const double factor = entries->values ? scale * entries->values[k] : scale;
+        if (entries->ids[k] < vector->n_dense) {
+            add_multiple(vector->dense + entries->ids[k] * n_labels, cells, n_labels, factor, way);
+        } else {
+            visit_row(&model->states, entries->ids[k], &model->transitions, vector->states, cells, factor, way);
         }
-        for (int64_t m = starts[0]; m < starts[1]; m++) {
-            const int64_t column = rows->columns[m];
-            double *cell = cells + (column < shape->stride ? column : column - column / shape->stride * padding);
-            if (way == ADD_TO_SCORES) {
-                *cell += value * weights[m];
-            } else {
-                weights[m] += value * *cell;
-            }
-        }
+    }
+}
+
+/* Adds the weights to their dense rows, or a gradient's dense rows to its weights. */
+static void visit_dense(const fcrf_weights *model, const fcrf_exact_vector *vector, direction way) {
+    for (int64_t id = 0; id < vector->n_dense; id++) {
+        double *row = vector->dense + id * model->transitions.n_labels;
+        visit_row(&model->states, id, &model->transitions, vector->states, row, 1, way);
     }
 }
 
@@ -76,14 +97,14 @@ static void fill_scores(const fcrf_weights *model, const fcrf_exact_vector *weig
     memset(emissions, 0, (size_t)(lattice->length * n_labels) * sizeof(double));
     for (int64_t t = 0; t < lattice->length; t++) {
         double *row = emissions + t * n_labels;
-        visit_weights(&model->states, &corpus->states, first + t, shape, weights->states, row, 1, ADD_TO_SCORES);
+        visit_states(model, &corpus->states, first + t, weights, row, 1, ADD_TO_SCORES);
         visit_vectors(&corpus->vectors, first + t, n_labels, weights->states, row, 1, ADD_TO_SCORES);
         if (!lattice->step) {
             continue;
         }
         double *matrix = workspace->exact_transitions + t * lattice->step;
         fill_transitions(shape, weights->transitions, matrix);
-        visit_weights(&model->edges, &corpus->edges, first + t, shape, weights->edges, matrix, 1, ADD_TO_SCORES);
+        visit_edges(model, &corpus->edges, first + t, weights->edges, matrix, 1, ADD_TO_SCORES);
     }
     for (int64_t j = 0; model->start && j < n_labels; j++) {
         emissions[j] += model->start[j];
@@ -116,19 +137,21 @@ static double add_counts(const fcrf_weights *model, const fcrf_corpus *corpus, i
     const int64_t matrix = (int64_t)shape->n_labels * shape->n_labels;
     const int64_t n_matrices = lattice->step ? lattice->length : 1;
     memset(workspace->exact_pairs, 0, (size_t)(n_matrices * matrix) * sizeof(double));
-    const double log_z =
-        fcrf_exact_posterior(lattice, workspace->exact_states, workspace->exact_pairs, lattice->step, NULL);
+    double log_z =
+        fcrf_scaled_posterior(lattice, workspace->exact_states, workspace->exact_pairs, workspace->exact_prefixes);
+    if (isnan(log_z)) {
+        log_z = fcrf_exact_posterior(lattice, workspace->exact_states, workspace->exact_pairs, lattice->step, NULL);
+    }
     const double path_score = path ? subtract_path(lattice, path, workspace) : 0;
     for (int64_t t = 0; t < lattice->length; t++) {
         double *marginals = workspace->exact_states + t * shape->n_labels;
-        visit_weights(&model->states, &corpus->states, first + t, shape, out->states, marginals, scale,
-                      ADD_TO_GRADIENT);
+        visit_states(model, &corpus->states, first + t, out, marginals, scale, ADD_TO_GRADIENT);
         visit_vectors(&corpus->vectors, first + t, shape->n_labels, out->states, marginals, scale, ADD_TO_GRADIENT);
     }
     for (int64_t t = 0; t < n_matrices; t++) {
         double *pairs = workspace->exact_pairs + t * matrix;
         if (lattice->step) {
-            visit_weights(&model->edges, &corpus->edges, first + t, shape, out->edges, pairs, scale, ADD_TO_GRADIENT);
+            visit_edges(model, &corpus->edges, first + t, out->edges, pairs, scale, ADD_TO_GRADIENT);
         }
         for (int64_t cell = 0; cell < matrix; cell++) {
             if (!corpus->free_steps || corpus->free_steps[cell]) {
@@ -166,6 +189,7 @@ double fcrf_exact_gradient(const fcrf_weights *model, const fcrf_exact_vector *w
     };
     fill_transitions(&model->transitions, weights->transitions, workspace->exact_transitions);
     fcrf_exact_prepare(&lattice, workspace->exact_factors);
+    visit_dense(model, weights, ADD_TO_SCORES);
 
     double loss = 0;
     for (int64_t s = 0; s < count; s++) {
@@ -188,5 +212,6 @@ double fcrf_exact_gradient(const fcrf_weights *model, const fcrf_exact_vector *w
         const double fitting = add_counts(model, corpus, first, &lattice, NULL, -sample_weight, out, workspace);
         loss += sample_weight * (log_z - fitting);
     }
+    visit_dense(model, out, ADD_TO_GRADIENT);
     return loss;
 }

@@ -4,6 +4,16 @@
 
 #define MOST_STEP_SCORES (1 << 23) /* a sequence with more makes each position's matrix only while it needs it */
 
+/* For sequences in random order, whose lists are too short for the processor to see them coming. */
+INLINE void prefetch_sequence(const fcrf_corpus *corpus, int64_t sequence) {
+    const int64_t *offsets = corpus->states.offsets;
+    const int64_t first = corpus->bounds[sequence];
+    const int64_t end = corpus->bounds[sequence + 1];
+    prefetch_range(offsets + first, offsets + end);
+    prefetch_range(corpus->gold + first, corpus->gold + end);
+    prefetch_range(corpus->states.ids + offsets[first], corpus->states.ids + offsets[end]);
+}
+
 /* Fills the workspace's emissions for the `length` tokens from `first`. */
 static void score_states(const fcrf_weights *weights, const fcrf_corpus *corpus, int64_t first, int64_t length,
                          fcrf_workspace *workspace) {
@@ -19,27 +29,31 @@ static const fcrf_transitions *score_sequence(const fcrf_weights *weights, const
     return finish_lattice(weights, &corpus->edges, first, length, forms, workspace);
 }
 
-/* Subtracts the gold path from the marginals and pair counts, and returns its score. */
-INLINE double subtract_path(const fcrf_transitions *transitions, const int32_t *gold, int64_t length, float weight,
-                            fcrf_workspace *workspace) {
+INLINE double path_score(const fcrf_transitions *transitions, const int32_t *gold, int64_t length,
+                         const float *emissions) {
     const int64_t stride = transitions->stride;
-    double score = 0;
-    for (int64_t t = 0; t < length; t++) {
-        score += workspace->emissions[t * stride + gold[t]];
-        workspace->marginals[t * stride + gold[t]] -= 1.0f;
-        if (t == 0) {
-            continue;
-        }
-        int64_t k = t * transitions->step + gold[t - 1] * stride + gold[t];
-        score += transitions->scores[k];
-        workspace->pairs[k] -= weight;
+    double score = emissions[gold[0]];
+    for (int64_t t = 1; t < length; t++) {
+        score += emissions[t * stride + gold[t]];
+        score += transitions->scores[t * transitions->step + gold[t - 1] * stride + gold[t]];
     }
     return score;
 }
 
-/* The same for partial labels, with all paths that fit them. Returns the log of their total. */
-static double subtract_paths(const fcrf_transitions *transitions, const fcrf_corpus *corpus, int64_t first,
-                             int64_t length, float weight, fcrf_workspace *workspace) {
+/* Subtracts the gold path from the marginals and pair counts. */
+INLINE void subtract_path(const fcrf_transitions *transitions, const int32_t *gold, int64_t length, float weight,
+                          fcrf_workspace *workspace) {
+    const int64_t stride = transitions->stride;
+    workspace->marginals[gold[0]] -= 1.0f;
+    for (int64_t t = 1; t < length; t++) {
+        workspace->marginals[t * stride + gold[t]] -= 1.0f;
+        workspace->pairs[t * transitions->step + gold[t - 1] * stride + gold[t]] -= weight;
+    }
+}
+
+/* Forbids the labels that each token is known not to have. */
+static void clamp_emissions(const fcrf_transitions *transitions, const fcrf_corpus *corpus, int64_t first,
+                            int64_t length, fcrf_workspace *workspace) {
     const int64_t stride = transitions->stride;
     for (int64_t t = 0; t < length; t++) {
         const int32_t *end;
@@ -52,8 +66,13 @@ static double subtract_paths(const fcrf_transitions *transitions, const fcrf_cor
             }
         }
     }
+}
+
+/* As `subtract_path`, for all the paths that clamped emissions allow. Returns the log of their total. */
+static double subtract_paths(const fcrf_transitions *transitions, int64_t length, float weight,
+                             fcrf_workspace *workspace) {
     double score = posterior(transitions, length, workspace, workspace->clamped, workspace->pairs, -weight);
-    for (int64_t k = 0; k < length * stride; k += WIDTH) {
+    for (int64_t k = 0; k < length * transitions->stride; k += WIDTH) {
         v_store(workspace->marginals + k, v_sub(v_load(workspace->marginals + k), v_load(workspace->clamped + k)));
     }
     return score;
@@ -74,21 +93,27 @@ static void flush_pairs(const fcrf_transitions *transitions, const uint8_t *free
     memset(pairs, 0, (size_t)(n_labels * stride) * sizeof(float));
 }
 
-/* Returns one sequence's loss. It leaves the residuals, expected minus observed, in workspace->marginals. For a
- * gradient it also adds `weight` times those of the pairs to workspace->pairs. */
+/* Returns one sequence's loss. For a gradient it leaves the residuals, expected minus observed, in
+ * workspace->marginals, and adds `weight` times those of the pairs to workspace->pairs. */
 INLINE double sequence_loss(const fcrf_transitions *transitions, const fcrf_corpus *corpus, int64_t first,
                             int64_t length, float weight, int for_gradient, fcrf_workspace *workspace) {
     const int64_t matrix = transitions->n_labels * transitions->stride;
     const int32_t *gold = corpus->gold + first;
-    if (transitions->step) {
+    if (for_gradient && transitions->step) {
         memset(workspace->pairs + matrix, 0, (size_t)((length - 1) * matrix) * sizeof(float));
     }
-    float *pairs = for_gradient ? workspace->pairs : NULL;
-    const double log_z = posterior(transitions, length, workspace, workspace->marginals, pairs, weight);
+    const double log_z = for_gradient
+                             ? posterior(transitions, length, workspace, workspace->marginals, workspace->pairs, weight)
+                             : posterior(transitions, length, workspace, NULL, NULL, 0);
     if (fcrf_has_partial_labels(gold, length)) {
-        return log_z - subtract_paths(transitions, corpus, first, length, weight, workspace);
+        clamp_emissions(transitions, corpus, first, length, workspace);
+        return log_z - (for_gradient ? subtract_paths(transitions, length, weight, workspace)
+                                     : posterior(transitions, length, workspace, NULL, NULL, 0));
     }
-    return log_z - subtract_path(transitions, gold, length, weight, workspace);
+    if (for_gradient) {
+        subtract_path(transitions, gold, length, weight, workspace);
+    }
+    return log_z - path_score(transitions, gold, length, workspace->emissions);
 }
 
 /* Adds `weight` times the residuals in workspace->marginals to the gradient of the states' weights. */
@@ -126,7 +151,7 @@ static double stepwise_loss(const fcrf_weights *weights, const fcrf_corpus *corp
     float total;
     score_states(weights, corpus, first, length, workspace);
     add_ends(weights, length, workspace->emissions);
-    double loss = forward(&weights->transitions, &source, stride, length, workspace, &total);
+    double loss = forward(&weights->transitions, &source, stride, length, workspace, &total, NULL);
     const float lost = backward(&weights->transitions, &source, stride, length, workspace, total, workspace->marginals);
     if (!(2 * lost < NEGLIGIBLE)) {
         return NAN;

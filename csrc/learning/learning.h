@@ -60,7 +60,7 @@ typedef struct {
     uint16_t *positions;                  /* their tokens, counted from the block's first */
     fcrf_planned_cell *cells;             /* each use of each sparse weight */
     float *position_values, *cell_values; /* NULL when all are 1 */
-    const uint8_t *present;               /* a bit for each cell of the dense rows: whether it is a weight */
+    const uint8_t *present;               /* as in fcrf_rows */
     float *change;                        /* scratch: a row for each element of the vectors, then each planned row */
 } fcrf_plan;
 
@@ -116,12 +116,18 @@ typedef struct {
 typedef struct {
     fcrf_rows weights, gradient;
     fcrf_moments moments;
-    const uint8_t *present; /* as in fcrf_plan */
-    const float *shares;    /* attributes: the part of its penalty that one occurrence carries */
-    int32_t *counts;        /* attributes; 0 between updates */
-    int32_t *distinct;      /* attributes + 1 */
+    const float *shares; /* attributes: the part of its penalty that one occurrence carries */
+    int32_t *counts;     /* attributes; 0 between updates */
+    int32_t *distinct;   /* attributes + 1 */
     int64_t n_attributes;
 } fcrf_descent;
+
+/* The state of SGD under an L2 penalty alone. A state's weight is `scale` times what its row holds. */
+typedef struct {
+    double scale;
+    int64_t n_sparse; /* the length of the rows' `sparse` */
+    float *residuals; /* a batch's tokens x stride */
+} fcrf_decay;
 
 /* One weight's part in a step of margin.h. An index counts the states' weights, the edges', then L x L. */
 typedef struct {
@@ -156,6 +162,8 @@ typedef struct {
     double *states;
     double *edges;
     double *transitions; /* L x L */
+    double *dense;       /* n_dense x L zeros, for the first attributes' rows in full, which are quicker to add */
+    int32_t n_dense;
 } fcrf_exact_vector;
 
 /* exact_gradient.c: returns the listed sequences' loss at `weights`, and adds its gradient to `out`, all in float64.

@@ -10,6 +10,16 @@ INLINE vec v_weight(vec surplus, fcrf_response response) {
     return v_mul(v_shrink(surplus, v_set(response.threshold)), v_set(response.gain));
 }
 
+/* Blocks come in random order, and their lists are too short for the processor to see them coming. */
+INLINE void prefetch_plan(const fcrf_plan *plan, int64_t block) {
+    const fcrf_plan_start first = plan->starts[block];
+    const fcrf_plan_start end = plan->starts[block + 1];
+    prefetch_range(plan->cells + first.cell, plan->cells + end.cell);
+    prefetch_range(plan->rows + first.row, plan->rows + end.row);
+    prefetch_range(plan->counts + first.count, plan->counts + end.count);
+    prefetch_range(plan->positions + first.position, plan->positions + end.position);
+}
+
 /* Adds the columns from `at` of one attribute's weights to the scores of its `count` positions. */
 INLINE void score_positions(const float *surplus, fcrf_response response, const uint16_t *positions,
                             const float *values, uint32_t count, int64_t stride, int64_t at, const int n,

@@ -23,6 +23,13 @@ INLINE int lowest_bit(uint32_t bits) {
 
 #define FLOATS_PER_LINE 16 /* of the cache */
 
+/* The bytes from `begin` up to `end`, or their first 8 KB. */
+INLINE void prefetch_range(const void *begin, const void *end) {
+    for (int64_t k = 0; k < (const char *)end - (const char *)begin && k < 8192; k += 64) {
+        PREFETCH((const char *)begin + k);
+    }
+}
+
 /* Denormals are slow on x86 alone. A kernel that flushes them restores the caller's mode before it returns. */
 #ifdef FCRF_X86
 INLINE unsigned flush_denormals(void) {

@@ -12,6 +12,7 @@
 #include "../learning/plan.h"
 #include "../learning/dual.h"
 #include "../learning/descent.h"
+#include "../learning/decay.h"
 #include "../learning/margin.h"
 
 typedef float real; /* graph/precise.c compiles the same kernel with double */
@@ -34,6 +35,8 @@ typedef float real; /* graph/precise.c compiles the same kernel with double */
         .penalised_slope = penalised_slope,         \
         .descend_rows = descend_rows,               \
         .descend_transitions = descend_transitions, \
+        .decay_step = decay_step,                   \
+        .fold_scale = fold_scale,                   \
         .margin_steps = margin_steps,               \
         .dot_rows = dot_rows,                       \
         .mix_rows = mix_rows,                       \

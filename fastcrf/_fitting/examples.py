@@ -72,7 +72,8 @@ class Examples:
             weight: Any = next(weights, MISSING)
             if weight is MISSING:
                 raise unequal_counts("X", "sample_weight", number)
-            weight = check_sample_weight(weight, number)
+            if sample_weight is not None:
+                weight = check_sample_weight(weight, number)
             if type(sequence) is not list and not is_matrix(sequence):
                 sequence = as_token_list(sequence, number)
             row = as_row(labels, "y", number) if weight else []

@@ -46,15 +46,13 @@ def pulls_by_level(c2: float, crowding: float) -> Array:
     return pulls * (1 + max(crowding / USUAL_CROWDING - 1, 0) * np.minimum(COUNTS / CROWDING_COUNT, 1))
 
 
-def explained_blocks(task: Task) -> Array:
+def explained_blocks(task: Task, gradient: Array) -> Array:
     """Marks the blocks that the start seems to have been fitted to: it is about optimal for all their rare attributes.
 
-    Those begin at the start's marginals. For any other block these would ask for huge weights."""
+    Those begin at the start's marginals. For any other block these would ask for huge weights.
+    `gradient` is the loss's."""
     objective = task.objective
-    gradient = np.empty_like(task.start)
-    objective.evaluate(task.start, gradient)
-    gradient += 2 * task.penalty.c2 * task.start
-    slope = task.penalty.smallest_slope(task.start, gradient)
+    slope = task.penalty.smallest_slope(task.start, gradient + 2 * task.penalty.c2 * task.start)
     groups = np.searchsorted(objective.group_starts, np.flatnonzero(np.abs(slope) > SLOPE_AT_REST), "right") - 1
     return ~objective.blocks_with(groups[objective.group_masses[groups] <= RARE_COUNT])
 
@@ -75,9 +73,10 @@ class Ascent:
         self.gains = 1 / (2 * (self.c2 + pulls))
         self.shards = Shards(task, self.levels, self.gains)
         self.weights = self.before = self.centre = task.start[self.levels.order]
-        if task.start.any():
-            surplus = self.levels.times(1 / self.gains, self.weights) + np.float32(self.c1) * np.sign(self.weights)
-            self.shards.adopt(surplus, explained_blocks(task))
+
+    def begin_warm(self, is_explained: Array) -> None:
+        surplus = self.levels.times(1 / self.gains, self.weights) + np.float32(self.c1) * np.sign(self.weights)
+        self.shards.adopt(surplus, is_explained)
 
     def calm_down(self) -> None:
         """Under a weak penalty, momentum carries the weights past blocks that are seldom drawn, and they swing."""
@@ -121,7 +120,11 @@ def iterate(task: Task) -> Generator[Iteration, None, Array]:
     """Ends when the gap stops shrinking, and returns the best weights."""
     ascent = Ascent(task)
     best = task.start
-    lowest = task.objective.evaluate(best) + task.penalty.at(best) if best.any() else math.inf
+    lowest = math.inf
+    if best.any():
+        gradient = np.empty_like(best)
+        lowest = task.objective.evaluate(best, gradient) + task.penalty.at(best)
+        ascent.begin_warm(explained_blocks(task, gradient))
     for patience in (PATIENCE, CALM_PATIENCE):
         progress = Progress(patience)
         likely_gap = math.inf

@@ -27,7 +27,9 @@ def in_float32(dataset, point, n_threads=1):
     with ThreadTeam(n_threads) as team:
         objective, gradient = ChainObjective(dataset, team), np.full_like(point, np.nan)
         objective.evaluate(-point, gradient)
-        return objective.evaluate(point, gradient), gradient
+        loss = objective.evaluate(point, gradient)
+        assert objective.evaluate(point) == pytest.approx(loss, rel=1e-9)  # which skips the backward pass if it can
+        return loss, gradient
 
 
 def in_float64(dataset, point):

@@ -208,3 +208,20 @@ def test_a_tagger(kind, name, scheme, style):
     allowed = [[set(np.compress(row, labels).tolist()) for row in is_allowed[a:b]] for a, b in pairwise(BOUNDS)]
     masked = model._tagger.infer(given, everything(labels), log_mask)
     assert model.predict_spans(X, allowed=allowed) == SpanSpelling(labels).list_spans(masked)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("style", ["mild", "forbidden", "extreme"])
+@pytest.mark.parametrize("n_labels", [9, 21, 131, 144])
+def test_log_z_alone_and_matrices_that_are_read_once_for_both_passes(n_labels, style):
+    """Against float64. Extreme emissions leave mild transitions on the short cuts."""
+    random = np.random.default_rng(0)
+    bounds = np.cumsum([0, 1, 2, 0, 7, 70])
+    for emission_style in {style, "extreme"}:
+        scores = draw(random, (80, n_labels), emission_style), draw(random, (n_labels, n_labels), style)
+        narrow = Lattice(*(each.astype(np.float32) for each in scores), bounds)
+        kernels, weights = _kernels.current().chain, np.arange(1.0, 6)
+        expected = kernels.expectations(Lattice(*scores, bounds), weights)
+        for found, wanted in zip(kernels.expectations(narrow, weights), expected, strict=True):
+            assert_allclose(found, wanted, rtol=1e-5, atol=2e-5)
+        assert_allclose(kernels.infer(narrow, Query(log_z=True)).log_z, expected[0], rtol=0, atol=1e-4)

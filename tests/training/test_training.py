@@ -66,6 +66,20 @@ def test_a_data_set_smaller_than_a_batch(algorithm):
     assert crf.model_.predict(X) == y
 
 
+@pytest.mark.every_backend
+@pytest.mark.parametrize("c2", [0.5, 1e5], ids=["weak", "so strong that the scale is folded in"])
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_sgd_on_whole_batches_is_proximal_gradient_descent(name, c2):
+    settings, data = problem(name, 30)
+    crf = CRF(algorithm=SGD(learning_rate=0.05, decay=0, batch_size=30), c2=c2, max_iter=3, tol=0, **settings)
+    objective = crf.objective(*data)
+    rate, w, expected = 0.05 / 30, np.zeros(objective.size), []
+    for _ in range(3):
+        w = (w - rate * (objective(w)[1] - 2 * c2 * w)) / (1 + 2 * rate * c2)
+        expected.append(objective(w)[0])
+    assert [record["objective"] for record in fit_briefly(crf, *data).history_] == pytest.approx(expected, rel=1e-5)
+
+
 @cache
 def first_steps(name, algorithm, backend):
     settings, data = problem(name, 200 if algorithm == "auto" else 30)

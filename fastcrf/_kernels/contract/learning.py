@@ -45,6 +45,10 @@ class DescentRule(NamedTuple):
     c2: float
     adam: tuple[float, float, float] | None  # beta1, beta2, epsilon
 
+    def shrinks_all(self, structure: Structure) -> bool:
+        """Whether a chain's batch carries its share of every weight's penalty, as in csrc/learning/decay.h."""
+        return self.adam is None and self.c1 == 0 and structure.edges is None
+
 
 class MarginRule(NamedTuple):
     """A step after a wrong path: see csrc/learning/margin.h."""

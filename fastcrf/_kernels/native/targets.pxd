@@ -30,6 +30,10 @@ cdef extern from "fastcrf.h" nogil:
             int64_t) noexcept nogil
         void (*descend_transitions)(
             fcrf_transitions *, double *, const fcrf_moments *, const fcrf_descent_rule *, float) noexcept nogil
+        double (*decay_step)(
+            const fcrf_weights *, const fcrf_corpus *, const int64_t *, int64_t, const fcrf_descent_rule *, float,
+            fcrf_decay *, double *, fcrf_workspace *) noexcept nogil
+        void (*fold_scale)(const fcrf_rows *, fcrf_decay *) noexcept nogil
         double (*margin_steps)(
             fcrf_weights *, const fcrf_corpus *, const int64_t *, int64_t, fcrf_margin *, fcrf_workspace *
         ) noexcept nogil

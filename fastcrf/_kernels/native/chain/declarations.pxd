@@ -1,6 +1,6 @@
 # What csrc/chain provides.
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from ..interrupt cimport fcrf_watch
 
@@ -42,6 +42,7 @@ cdef extern from "chain/chain.h" nogil:
         const int64_t *starts
         const int32_t *columns
         float *sparse
+        const uint8_t *present
     ctypedef struct fcrf_term:
         const float **records
         int64_t offset, size

@@ -63,7 +63,8 @@ cdef class Chains:
         cdef fcrf_workspace *workspace = &self.workspace.c
         if out.only_for_spans and not out.has_span(start, start + length):
             return 0
-        out.log_z[s] = self.kernels.posterior(transitions, length, workspace, workspace.marginals, NULL, 0)
+        cdef float *marginals = NULL if out.marginals == NULL and out.span_bounds == NULL else workspace.marginals
+        out.log_z[s] = self.kernels.posterior(transitions, length, workspace, marginals, NULL, 0)
         raise_if_stopped(&workspace.watch)
         if out.marginals != NULL:
             write_marginals(

@@ -99,6 +99,7 @@ cdef class Weights:
         require(0 <= support.n_dense < len(support.starts), "the number of dense rows")
         rows.stride = stride
         rows.n_dense = support.n_dense
+        rows.present = NULL
         rows.starts = self.memory.hold_bounds(support.starts, len(columns))
         rows.columns = self.memory.hold_indices(columns, 0, limit)
         return zero_rows(rows, len(columns), self.memory)

@@ -65,11 +65,14 @@ cdef extern from "learning/learning.h" nogil:
     ctypedef struct fcrf_descent:
         fcrf_rows weights, gradient
         fcrf_moments moments
-        const uint8_t *present
         const float *shares
         int32_t *counts
         int32_t *distinct
         int64_t n_attributes
+    ctypedef struct fcrf_decay:
+        double scale
+        int64_t n_sparse
+        float *residuals
     ctypedef struct fcrf_change:
         pass
     ctypedef struct fcrf_margin:
@@ -88,6 +91,8 @@ cdef extern from "learning/learning.h" nogil:
         double *states
         double *edges
         double *transitions
+        double *dense
+        int32_t n_dense
     double fcrf_exact_gradient(
         const fcrf_weights *, const fcrf_exact_vector *, const fcrf_corpus *, const int64_t *, int64_t,
         const fcrf_exact_vector *, fcrf_workspace *)

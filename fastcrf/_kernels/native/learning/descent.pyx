@@ -1,4 +1,4 @@
-"""The state of csrc/learning/descent.h."""
+"""The state of csrc/learning/descent.h and decay.h."""
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t
@@ -21,6 +21,8 @@ cdef class Descent(CorpusPass):
     cdef fcrf_moments moments, transition_moments
     cdef const float *shares
     cdef float sequence_share
+    cdef bint decays
+    cdef fcrf_decay decay
 
     def __init__(self, target, structure, corpus, start, rule, shares, moments):
         cdef Weights weights = Weights(target, structure, start, True)
@@ -38,6 +40,10 @@ cdef class Descent(CorpusPass):
             self.moments.first = <float *>writable(moments.first, np.float32, weights.size)
             self.moments.second = <float *>writable(moments.second, np.float32, weights.size)
             self.moments.filled = <float *>writable(moments.filled, np.float32, 2 * n_attributes + 2)
+        weights.c.states.present = self.mark_weights(&weights.c.states)
+        weights.c.edges.present = self.mark_weights(&weights.c.edges)
+        self.decays = rule.shrinks_all(structure)
+        self.decay = fcrf_decay(1, weights.n_states, NULL)
         self.states = self.section(weights.c.states, self.gradient.c.states, 0, 0, weights.n_state_attributes)
         self.edges = self.section(
             weights.c.edges, self.gradient.c.edges, weights.n_states, weights.n_state_attributes,
@@ -57,7 +63,6 @@ cdef class Descent(CorpusPass):
         section.weights = weights
         section.gradient = gradient
         section.moments = self.moments_from(first_weight, first_attribute)
-        section.present = self.mark_weights(&weights)
         section.shares = self.shares + first_attribute
         section.counts = <int32_t *>self.memory.zeros(4 * n_attributes)
         section.distinct = <int32_t *>self.memory.zeros(4 * n_attributes + 4)
@@ -67,16 +72,36 @@ cdef class Descent(CorpusPass):
     cdef double step(self, const int64_t *batch, int64_t count) noexcept nogil:
         """Returns the batch's loss before its update."""
         cdef fcrf_weights *weights = &self.weights.c
-        cdef double loss = self.kernels.gradient(
-            weights, &self.corpus, batch, count, &self.gradient.c, &self.gradient.workspace.c)
-        self.kernels.descend_rows(&self.states, &self.rule, &self.corpus.states, self.corpus.bounds, batch, count)
+        cdef fcrf_workspace *workspace = &self.gradient.workspace.c
+        cdef float share = count * self.sequence_share
+        cdef double loss
+        if self.decays:
+            loss = self.kernels.decay_step(
+                weights, &self.corpus, batch, count, &self.rule, share, &self.decay, self.gradient.c.transitions,
+                workspace)
+        else:
+            loss = self.kernels.gradient(weights, &self.corpus, batch, count, &self.gradient.c, workspace)
+            self.kernels.descend_rows(&self.states, &self.rule, &self.corpus.states, self.corpus.bounds, batch, count)
         if weights.edges.stride:
             self.kernels.descend_rows(&self.edges, &self.rule, &self.corpus.edges, self.corpus.bounds, batch, count)
         self.kernels.descend_transitions(
-            &weights.transitions, self.gradient.c.transitions, &self.transition_moments, &self.rule,
-            count * self.sequence_share)
+            &weights.transitions, self.gradient.c.transitions, &self.transition_moments, &self.rule, share)
         self.kernels.prepare(&weights.transitions, 0)
         return loss
+
+    cdef int64_t most_tokens(self, const int64_t *listed, int64_t count, int64_t batch_size) noexcept:
+        """In any one batch."""
+        cdef int64_t s, n_tokens = 0, most = 0
+        for s in range(count):
+            n_tokens *= s % batch_size != 0
+            n_tokens += self.corpus.bounds[listed[s] + 1] - self.corpus.bounds[listed[s]]
+            most = max(most, n_tokens)
+        return most
+
+    def store(self, weights):
+        if self.decays:
+            self.kernels.fold_scale(&self.weights.c.states, &self.decay)
+        self.weights.store(weights)
 
     def steps(self, sequences, int64_t batch_size, rates):
         cdef Memory memory = Memory()
@@ -87,6 +112,9 @@ cdef class Descent(CorpusPass):
         cdef const double *rate_of = <double *>memory.hold(rates, np.float64, n_batches)
         cdef double loss = 0
         cdef int64_t batch
+        if self.decays:
+            self.decay.residuals = <float *>memory.empty(
+                4 * self.weights.stride * self.most_tokens(listed, count, batch_size))
         with nogil:
             for batch in range(n_batches):
                 self.rule.rate = <float>rate_of[batch]

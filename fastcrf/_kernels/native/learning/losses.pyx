@@ -1,12 +1,16 @@
 """A labelled corpus as the kernels see it, and its loss."""
 
 cimport cython
+from libc.stdint cimport int32_t
 
 from ..chain.weights cimport HeldBatch, gather_rows, zero_rows
 from ..memory cimport address, longest_run, require, writable
 from .declarations cimport fcrf_exact_gradient, fcrf_exact_vector
 
 import numpy as np
+
+cdef enum:
+    ENTRIES_PER_DENSE_ROW = 128
 
 
 cdef class CorpusPass:
@@ -50,7 +54,7 @@ cdef class CorpusPass:
 
     cdef const uint8_t *mark_weights(self, const fcrf_rows *rows) except NULL:
         """A bit for each cell of the dense rows: whether it is a weight."""
-        cdef uint8_t *present = <uint8_t *>self.memory.zeros(rows.n_dense * rows.stride // 8 + 2)
+        cdef uint8_t *present = <uint8_t *>self.memory.zeros((rows.n_dense + 1) * rows.stride // 8 + 2)
         cdef int64_t id, m, cell
         for id in range(rows.n_dense):
             for m in range(rows.starts[id], rows.starts[id + 1]):
@@ -119,17 +123,23 @@ cdef class ExactLoss(CorpusPass):
     def __init__(self, target, structure, corpus):
         CorpusPass.__init__(self, Weights(target, structure, None, False), corpus)
 
-    cdef fcrf_exact_vector split(self, void *vector) noexcept:
+    cdef fcrf_exact_vector split(self, void *vector, int32_t n_dense, Memory memory) except *:
         cdef double *edges = <double *>vector + self.weights.n_states
-        return fcrf_exact_vector(<double *>vector, edges, edges + self.weights.n_edges)
+        cdef double *dense = <double *>memory.zeros(8 * self.weights.n_labels * n_dense)
+        return fcrf_exact_vector(<double *>vector, edges, edges + self.weights.n_edges, dense, n_dense)
 
     def add_gradient(self, weights, sequences, gradient):
         cdef Memory memory = Memory()
         cdef int64_t size = self.weights.size
-        cdef fcrf_exact_vector point = self.split(memory.hold(weights[:size], np.float64, size))
-        cdef fcrf_exact_vector out = self.split(writable(gradient, np.float64, size))
         cdef const int64_t *listed = self.checked(sequences)
-        cdef int64_t count = len(sequences)
+        cdef int64_t s, count = len(sequences), n_entries = 0
+        for s in range(count):
+            n_entries += self.corpus.states.offsets[self.corpus.bounds[listed[s] + 1]]
+            n_entries -= self.corpus.states.offsets[self.corpus.bounds[listed[s]]]
+        # Dense rows are made for each call, so there are only as many as its work repays.
+        cdef int32_t n_dense = min(self.weights.c.states.n_dense, n_entries // ENTRIES_PER_DENSE_ROW)
+        cdef fcrf_exact_vector point = self.split(memory.hold(weights[:size], np.float64, size), n_dense, memory)
+        cdef fcrf_exact_vector out = self.split(writable(gradient, np.float64, size), n_dense, memory)
         cdef Workspace workspace = self.new_workspace()
         cdef double loss
         with nogil:

@@ -27,7 +27,10 @@ def chain_descent(
             first_group += len(support.starts) - 1
         return np.concatenate([*found, np.full(len(sequences), first_group)])
 
-    return GroupDescent(starts, occurrences, ExactLoss(structure, corpus).add_gradient, weights, rule, shares, moments)
+    add_gradient = ExactLoss(structure, corpus).add_gradient
+    if rule.shrinks_all(structure):  # all weights are one group, which occurs once in each sequence
+        return GroupDescent(starts[[0, -1]], np.zeros_like, add_gradient, weights, rule, shares[-1:], moments)
+    return GroupDescent(starts, occurrences, add_gradient, weights, rule, shares, moments)
 
 
 class Margin:
