@@ -24,7 +24,8 @@ MODULES = {
     "optimisers": ("grid", "defaults"),
     "graphs": ("belief_propagation", "graph_growth"),
     "scaling": ("stream", "cluster"),
-    "layer": ("layer", "layer_memory"),
+    "layer": ("layer", "layer_threads", "layer_memory", "layer_gpu"),
+    "fine_tuning": ("fine_tune",),
 }
 MEASURES = {name: module for module, names in MODULES.items() for name in names}
 

@@ -1,7 +1,9 @@
-"""The PyTorch layer beside pytorch-crf, on the CPU."""
+"""The PyTorch layer beside pytorch-crf."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from typing import Any
 
 import torch
@@ -12,7 +14,7 @@ from fastcrf import _kernels
 
 from .bench import Bench, backends
 from .jobs import measured
-from .timing import check, megabytes, report, timed
+from .timing import check, duration, megabytes, report, timed
 
 SHAPES = (32, 128, 9), (32, 128, 37), (8, 512, 17), (32, 64, 128)  # batch, length, labels
 CALLS = 5, 100  # in a round, by the peer and by us
@@ -20,14 +22,16 @@ CALLS = 5, 100  # in a round, by the peer and by us
 Batch = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 
-def _layers(n_labels: int) -> tuple[Any, Any]:
-    theirs, ours = torchcrf.CRF(n_labels, batch_first=True), fastcrf.torch.CRF(n_labels, batch_first=True)
+def _layers(n_labels: int, device: str = "cpu") -> tuple[Any, Any]:
+    theirs = torchcrf.CRF(n_labels, batch_first=True)
+    ours = fastcrf.torch.CRF(n_labels, batch_first=True, validate=device == "cpu")
     ours.load_state_dict(theirs.state_dict())
-    return theirs, ours
+    return theirs.to(device), ours.to(device)
 
 
-def _batch(shape: tuple[int, int, int]) -> Batch:
-    return torch.randn(shape, requires_grad=True), torch.randint(shape[2], shape[:2]), torch.ones(shape[:2]).bool()
+def _batch(shape: tuple[int, int, int], device: str = "cpu") -> Batch:
+    with torch.device(device):
+        return torch.randn(shape, requires_grad=True), torch.randint(shape[2], shape[:2]), torch.ones(shape[:2]).bool()
 
 
 def _learn(crf: Any, batch: Batch) -> list[torch.Tensor]:
@@ -49,27 +53,69 @@ def _agree(theirs: list[Any], ours: list[Any]) -> bool:
     return all((one - other).abs().max() <= 2e-3 * one.abs().max() for one, other in pairs)
 
 
-def _compare(bench: Bench, title: str, work: Callable[[Any, Batch], Any], shape: tuple[int, int, int]) -> None:
-    def repeat(crf: Any, calls: int) -> None:
+def _seconds(work: Callable[[Any, Batch], Any], crf: Any, batch: Batch, calls: int) -> float:
+    def repeat() -> None:
         for _ in range(calls):
             work(crf, batch)
+        if batch[0].is_cuda:
+            torch.cuda.synchronize()
 
-    torch.manual_seed(0)
-    layers, batch, times = _layers(shape[2]), _batch(shape), ([], [])
-    check(_agree(*(work(crf, batch) for crf in layers)), "both layers give one result")
-    for _ in range(bench.rounds):
-        for crf, calls, side in zip(layers, CALLS, times, strict=True):
-            side.append(timed(repeat, crf, calls)[0] / calls)
-    report(title, *times)
+    return timed(repeat)[0] / calls
+
+
+def _compare(bench: Bench, words: str, shapes: Sequence[tuple[int, int, int]], device: str = "cpu") -> None:
+    for (name, work), shape in product((("Loss and backward", _learn), ("Decode", _decode)), shapes):
+        torch.manual_seed(0)
+        layers, batch = _layers(shape[2], device), _batch(shape, device)
+        check(_agree(*(work(crf, batch) for crf in layers)), "both layers give one result")
+        rounds = [
+            [_seconds(work, crf, batch, calls) for crf, calls in zip(layers, CALLS, strict=True)]
+            for _ in range(bench.rounds)
+        ]
+        title = f"{name}, {' x '.join(map(str, shape))}{words}"
+        report(title, *zip(*rounds, strict=True))
+        if device == "cuda":
+            print(f"{title}: {[_count_launches(work, crf, batch) for crf in layers]} launches", file=sys.stderr)
 
 
 def layer(bench: Bench) -> None:
-    for words, backend, n_threads in [(*each, 1) for each in backends()] + [(", two threads", fastcrf.backend(), 2)]:
-        torch.set_num_threads(n_threads)
+    torch.set_num_threads(1)
+    for words, backend in backends():
         with _kernels.use(backend):
-            for name, work in (("Loss and backward", _learn), ("Decode", _decode)):
-                for shape in SHAPES:
-                    _compare(bench, f"{name}, {' x '.join(map(str, shape))}{words}", work, shape)
+            _compare(bench, words, SHAPES)
+
+
+def layer_threads(bench: Bench) -> None:
+    torch.set_num_threads(2)
+    _compare(bench, ", two threads", SHAPES)
+
+
+def _count_launches(work: Callable[[Any, Batch], Any], crf: Any, batch: Batch) -> int:
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        _seconds(work, crf, batch, 1)
+    return sum(event.device_type == torch.autograd.DeviceType.CUDA for event in profile.events())
+
+
+class _Nothing(torch.autograd.Function):
+    """The floor: what any loss with a backward pass of its own costs."""
+
+    @staticmethod
+    def forward(context: Any, emissions: torch.Tensor) -> torch.Tensor:
+        context.gradient = torch.empty_like(emissions)
+        return emissions.new_empty(())
+
+    @staticmethod
+    def backward(context: Any, _: torch.Tensor) -> torch.Tensor:
+        return context.gradient
+
+
+def layer_gpu(bench: Bench) -> None:
+    if not torch.cuda.is_available():
+        print("layer_gpu needs a GPU", file=sys.stderr)
+        return
+    _compare(bench, f", {torch.cuda.get_device_name()}", (*SHAPES, (1024, 128, 17)), "cuda")
+    arguments = (lambda _, batch: _Nothing.apply(batch[0]).backward()), None, _batch(SHAPES[0], "cuda"), CALLS[1]
+    print(f"An empty autograd function: {duration(min(_seconds(*arguments) for _ in range(5)))}", file=sys.stderr)
 
 
 def _peak(side: int, n_labels: int) -> int:

@@ -15,6 +15,8 @@ typedef struct {
     void (*sum_terms)(const fcrf_term *, int64_t n_terms, const int32_t *positions, int64_t length,
                       const fcrf_transitions *, float *scores);
     void (*prepare)(fcrf_transitions *, int64_t length);
+    double (*centre_rows)(const fcrf_transitions *, const float *given, int64_t length, float *out);
+    double (*path_score)(const fcrf_transitions *, const int32_t *path, int64_t length, const float *emissions);
     const fcrf_transitions *(*finish_lattice)(const fcrf_weights *, const fcrf_entries *edges, int64_t first,
                                               int64_t length, int forms, fcrf_workspace *);
     int (*viterbi)(const fcrf_transitions *, const int64_t *bounds, int64_t count, fcrf_workspace *, int32_t *path);

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.once
 PACKAGE = Path(fastcrf.__file__).parent
 # Public too, though their modules are not among those that a release records.
 OTHER_NAMES = [
+    *(f"fastcrf.torch.TransformerCRF{name}" for name in ("", ".from_pretrained", ".forward", ".predict_entities")),
     "fastcrf.compat.sklearn_crfsuite.trainer.LinePerIterationTrainer",
     "fastcrf.compat.sklearn_crfsuite.trainer.LinePerIterationTrainer.on_iteration",
     "fastcrf.compat.sklearn_crfsuite.trainer.LinePerIterationTrainer.on_optimization_end",

@@ -7,6 +7,7 @@ import sys
 import pyarrow.parquet
 import pytest
 
+from tests.support.encoders import save_tiny_encoder
 from tests.support.paths import EXAMPLES
 from tests.support.texts import trips, trips_model
 
@@ -45,6 +46,14 @@ def test_handwriting_gains_from_the_chain(run):
 @pytest.mark.parametrize("flags", [[], ["--no-crf"]])
 def test_the_bilstm_learns_and_reloads(flags, run, tmp_path):
     assert numbers(run("bilstm.py", "--folder", tmp_path, *flags))[0] > 0.7
+
+
+@pytest.mark.filterwarnings("ignore:'pin_memory' argument")
+def test_the_transformer_trains_and_reloads(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    words = (EXAMPLES / "trips-train.conll").read_text(encoding="utf-8").split()
+    run("subwords.py", save_tiny_encoder(tmp_path / "encoder", words))
+    assert "B-FROM" in (tmp_path / "tagger" / "config.json").read_text(encoding="utf-8")
 
 
 def test_segmentation_gains_from_edges(run, tmp_path):

@@ -96,6 +96,40 @@ static void prepare(fcrf_transitions *transitions, int64_t length) {
     }
 }
 
+/* Pads `length` rows of L scores, and takes each one's largest from it. Returns the sum of those that are finite. */
+static double centre_rows(const fcrf_transitions *transitions, const float *given, int64_t length, float *out) {
+    const int64_t n_labels = transitions->n_labels;
+    const float *padding = transitions->padding;
+    double total = 0;
+    WITH_STRIDE(transitions->stride, {
+        for (int64_t t = 0; t < length; t++, given += n_labels, out += stride) {
+            const float *row = given; /* its padding is the start of the next rows */
+            if ((length - t) * n_labels < stride) {
+                memset(out, 0, (size_t)stride * sizeof(float));
+                row = memcpy(out, given, (size_t)n_labels * sizeof(float));
+            }
+            const float largest = largest_sum(row, padding, stride);
+            const float top = largest > -INFINITY ? largest : 0;
+            for (int64_t j = 0; j < stride; j += WIDTH) {
+                v_store(out + j, v_add(v_sub(v_load(row + j), v_set(top)), v_load(padding + j)));
+            }
+            total += top;
+        }
+    })
+    return total;
+}
+
+static double path_score(const fcrf_transitions *transitions, const int32_t *path, int64_t length,
+                         const float *emissions) {
+    const int64_t stride = transitions->stride;
+    double score = emissions[path[0]];
+    for (int64_t t = 1; t < length; t++) {
+        score += emissions[t * stride + path[t]];
+        score += transitions->scores[t * transitions->step + path[t - 1] * stride + path[t]];
+    }
+    return score;
+}
+
 INLINE void add_row(float *row, const float *other, int64_t size) {
     for (int64_t j = 0; j < size; j += WIDTH) {
         v_store(row + j, v_add(v_load(row + j), v_load(other + j)));

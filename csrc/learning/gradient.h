@@ -29,17 +29,6 @@ static const fcrf_transitions *score_sequence(const fcrf_weights *weights, const
     return finish_lattice(weights, &corpus->edges, first, length, forms, workspace);
 }
 
-INLINE double path_score(const fcrf_transitions *transitions, const int32_t *gold, int64_t length,
-                         const float *emissions) {
-    const int64_t stride = transitions->stride;
-    double score = emissions[gold[0]];
-    for (int64_t t = 1; t < length; t++) {
-        score += emissions[t * stride + gold[t]];
-        score += transitions->scores[t * transitions->step + gold[t - 1] * stride + gold[t]];
-    }
-    return score;
-}
-
 /* Subtracts the gold path from the marginals and pair counts. */
 INLINE void subtract_path(const fcrf_transitions *transitions, const int32_t *gold, int64_t length, float weight,
                           fcrf_workspace *workspace) {

@@ -26,6 +26,8 @@ typedef float real; /* graph/precise.c compiles the same kernel with double */
         .add_vector_scores = add_vector_scores,     \
         .sum_terms = sum_terms,                     \
         .prepare = prepare,                         \
+        .centre_rows = centre_rows,                 \
+        .path_score = path_score,                   \
         .finish_lattice = finish_lattice,           \
         .viterbi = viterbi,                         \
         .posterior = posterior,                     \

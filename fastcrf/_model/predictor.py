@@ -17,6 +17,7 @@ from .._core.settings import check_count
 from .._core.threads import map_in_order
 from .._data.sequences import Sequences, iterate_sequences
 from .._kernels.contract.chain import Answer, Lattice, Query
+from .._kernels.likelihood import log_ratio
 from .._labels.coding import Label, log_mask_of
 from .._labels.spans import Span, SpanSpelling
 from ..chain import _lattice
@@ -116,7 +117,7 @@ class Predictor(ABC):
         lattice = _lattice.masked(self._score(piece.given), piece.log_mask)
         log_z = _lattice.require_finite(_lattice.infer(lattice, LOG_Z).log_z, piece.first)
         paths = _kernels.current().chain.top_k(lattice, k)
-        log_probs = _lattice.log_ratio(_lattice.ranked_scores(lattice, paths), log_z)
+        log_probs = log_ratio(_lattice.ranked_scores(lattice, paths), log_z)
         named = [self._name(np.maximum(path, 0), piece) for path in paths]
         return [
             [(ranked[s], log_prob) for ranked, log_prob in zip(named, column, strict=True) if log_prob > -np.inf]
@@ -231,7 +232,7 @@ class Predictor(ABC):
         def work(piece: Piece) -> list[float]:
             free = self._score(piece.given)
             clamped = _lattice.masked(free, piece.log_mask)
-            return _lattice.log_ratio(_lattice.infer(clamped, LOG_Z).log_z, _lattice.infer(free, LOG_Z).log_z).tolist()
+            return log_ratio(_lattice.infer(clamped, LOG_Z).log_z, _lattice.infer(free, LOG_Z).log_z).tolist()
 
         if y is None:
             raise ValueError(f"y is None, but it must be {Y_SHAPE}")

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from .. import _kernels
-from .._core.arrays import Array, ends_of, group_runs, locate, owners_of
+from .._core.arrays import Array, group_runs, locate
 from .._core.errors import InputError
 from .._kernels.contract.chain import Answer, Lattice, Query
+from .._kernels.likelihood import path_scores
 
 SLICE_WORK = 1 << 25  # tokens x labels squared in one call to a kernel, so that Ctrl-C is prompt
 # Sums of scores up to these cannot overflow.
@@ -54,22 +55,6 @@ def require_finite(log_z: Array, first: int = 0) -> Array:
     if log_z.size and log_z.min() == -np.inf:
         raise no_path(first + int(log_z.argmin()))
     return log_z
-
-
-def path_scores(lattice: Lattice, path: Array) -> Array:
-    """Of each sequence, in float64."""
-    tokens = np.arange(len(path))
-    before = np.roll(path, 1)
-    where = (tokens, before, path) if lattice.transitions.ndim == 3 else (before, path)
-    steps = lattice.transitions[where].astype(np.float64)
-    steps[ends_of(lattice.bounds)[0]] = 0
-    scores = steps + lattice.emissions[tokens, path]
-    return np.bincount(owners_of(lattice.bounds), scores, len(lattice.bounds) - 1).astype(np.float64)
-
-
-def log_ratio(part: Array, whole: Array) -> Array:
-    """log(part / whole) from their logs: never above 0, and -inf where the part is empty."""
-    return np.minimum(part - np.where(whole > -np.inf, whole, 0), 0)
 
 
 def ranked_scores(lattice: Lattice, paths: Array) -> Array:

@@ -11,6 +11,7 @@ from .._core.checks import as_array
 from .._core.limits import MAX_TOP_K
 from .._core.settings import as_generator, check_count
 from .._kernels.contract.chain import Lattice
+from .._kernels.likelihood import log_ratio, path_scores
 from . import _lattice
 from ._arguments import as_lattice
 from ._lattice import LOG_Z, MARGINALS, PATH, infer
@@ -98,7 +99,7 @@ def viterbi(
     """
     lattice = as_lattice(emissions, transitions, lengths, start, end)
     path = _join([infer(piece, PATH).path for piece in _lattice.slices(lattice)])
-    return _lattice.require_paths(path, lattice.bounds), _lattice.path_scores(lattice, path)
+    return _lattice.require_paths(path, lattice.bounds), path_scores(lattice, path)
 
 
 def log_partition(
@@ -251,7 +252,7 @@ def log_prob(
         raise ValueError(f"labels must be {n_tokens} integers, not {path.dtype} of shape {path.shape}")
     if (outside := np.flatnonzero((path < 0) | (path >= n_labels))).size:
         raise ValueError(f"labels[{outside[0]}] is {path[outside[0]]}, but there are {n_labels} labels")
-    return _lattice.log_ratio(_lattice.path_scores(lattice, path.astype(np.int64)), _log_z(lattice))
+    return log_ratio(path_scores(lattice, path.astype(np.int64)), _log_z(lattice))
 
 
 def top_k(

@@ -1,4 +1,6 @@
-"""A CRF layer for PyTorch, and the BiLSTM-CRF. They need the extra named `torch`."""
+"""A CRF layer for PyTorch, and taggers built on it. They need the extra named `torch`."""
+
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from .._core.extras import needs_extra as _needs_extra
 
@@ -7,5 +9,18 @@ with _needs_extra("torch", "torch"):
 
 from ._bilstm import BiLSTMCRF
 from ._layer import CRF
+from ._pieces import align_labels
 
-__all__ = ["CRF", "BiLSTMCRF"]
+# TransformerCRF is not listed, so that `import *` works without transformers.
+__all__ = ["CRF", "BiLSTMCRF", "align_labels"]
+
+if _TYPE_CHECKING:
+    from ._transformer import TransformerCRF as TransformerCRF
+else:
+
+    def __getattr__(name: str) -> type:
+        if name != "TransformerCRF":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from ._transformer import TransformerCRF
+
+        return TransformerCRF

@@ -5,7 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ._layer import CRF, _refuse
+from ._checks import refuse
+from ._layer import CRF
 
 
 def _reordered(values: Tensor, order: Tensor) -> Tensor:
@@ -94,7 +95,7 @@ class BiLSTMCRF(nn.Module):
         is_on = mask.bool()
         vocab_size = self.embedding.num_embeddings
         is_unknown = is_on & ((tokens < 0) | (tokens >= vocab_size))
-        _refuse(is_unknown, f"a token's id is from 0 to {vocab_size - 1}", lambda _, token: f", token {token}")
+        refuse(is_unknown, f"a token's id is from 0 to {vocab_size - 1}", lambda _, token: f", token {token}")
         if not tokens.numel():  # an LSTM refuses an empty batch
             no_states = self.embedding.weight.new_zeros(*tokens.shape, self.projection.in_features)
             return self.projection(no_states), mask

@@ -2,7 +2,7 @@
 
 The engines are _cpu.py, _triton.py and _tensors.py. A function means the same in each that has it:
 
-- `log_likelihood(chains, tags)` gives B values. With `tags=None` they are -log Z.
+- `log_likelihood(chains, tags)` gives B values. With `tags=None` they are -log Z. A tag that is out of range gives NaN.
 - `gradients(chains, tags, weights)` gives those values, and the gradients of their sum under B `weights`.
 - `viterbi`, `top_k` and `sample` give tags, with NO_TAG where the mask is off or there is no path.
 - `marginals` gives B x T x L probabilities, and `entropy` B values.

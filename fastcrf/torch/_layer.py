@@ -1,81 +1,30 @@
-"""The CRF layer: it checks its arguments, and chooses an engine.
+"""The CRF layer, which checks its arguments and hands them to _engines.py."""
 
-The fused engines, fastcrf's kernels and Triton's, answer a query in one call, and are reached through _operators.py.
-Plain tensor operations, in _tensors.py, serve where those cannot.
-"""
-
-import os
-from collections.abc import Callable
-from math import inf
-from typing import Any
+from collections.abc import Iterable
+from math import inf, nan
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
-from torch.autograd import forward_ad
 
 from .._core.limits import MAX_LABELS, MAX_TOP_K
-from .._core.settings import check_count
-from . import _operators, _tensors
+from .._core.settings import check_count, check_flag
+from .._labels.coding import check_labels
+from .._labels.schemes import constraints_of
+from .._labels.spans import Span, SpanSpelling
+from . import _cpu, _engines, _tensors
 from ._chains import NO_TAG, Chains
-from ._exporting import is_exporting
+from ._checks import refuse, require_paths, warn_of_forbidden_step
+from ._constraints import Constrained, forbidden_by
 
 REDUCTIONS = ("none", "sum", "mean", "token_mean")
-USE_TRITON = os.environ.get("FASTCRF_TRITON") == "1"
-TRITON_LABELS = 128  # more would not fit in a program's registers
 
 
-def _on_kernels(chains: Chains) -> bool:
-    """Whether fastcrf's own kernels can take these chains."""
-    return chains.emissions.is_cpu and not is_exporting()
+def _restricted(chains: Chains, allowed: Tensor) -> Chains:
+    return chains._replace(emissions=chains.emissions.masked_fill(~allowed, -inf))
 
 
-def _is_fused(chains: Chains) -> bool:
-    """Whether those kernels can, or Triton's, which have only the loss and Viterbi."""
-    emissions = chains.emissions
-    suits_triton = emissions.is_cuda and emissions.dtype == torch.float32 and emissions.shape[2] <= TRITON_LABELS
-    return _on_kernels(chains) or (USE_TRITON and suits_triton and not is_exporting())
-
-
-def _has_derivative(chains: Chains) -> bool:
-    """Whether autograd tracks any of the tensors, in reverse mode or in forward mode."""
-    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in chains):
-        return True
-    return any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in chains)
-
-
-def _detached(chains: Chains) -> Chains:
-    return Chains(*[tensor.detach() for tensor in chains])
-
-
-def _refuse(is_wrong: Tensor, problem: str, detail: Callable[[int, int], str] = lambda *_: "") -> None:
-    """Raises ValueError for the first token that `is_wrong`, which is B x T.
-
-    `detail(sequence, token)` adds to the place that the message names. A compiled graph can only assert, and an
-    exported one cannot check at all.
-    """
-    if is_exporting() or is_wrong.is_meta:
-        return
-    if torch.compiler.is_compiling():
-        torch._assert_async(~is_wrong.any(), problem)
-    elif is_wrong.any():
-        sequence, token = is_wrong.nonzero()[0].tolist()
-        raise ValueError(f"sequence {sequence}{detail(sequence, token)}: {problem}")
-
-
-def _require_paths(chains: Chains, tags: Tensor) -> None:
-    _refuse(chains.mask & (tags < 0), "every tag sequence is forbidden, or a score is NaN or +inf")
-
-
-def _forbidden_by(constraints: Any, n_tags: int) -> Tensor:
-    """What the constraints forbid, in one matrix: the transitions' rows, then the start, then the end."""
-    allowed = [torch.asarray(part, device="cpu", copy=True) for part in constraints]
-    has_shapes = [part.shape for part in allowed] == [(n_tags, n_tags), (n_tags,), (n_tags,)]
-    if not has_shapes or any(part.dtype != torch.bool for part in allowed):
-        raise ValueError(f"constraints must be boolean (transitions, start, end), for {n_tags} tags")
-    return ~torch.vstack(allowed)
-
-
-class CRF(nn.Module):
+class CRF(Constrained):
     """A linear-chain CRF as a PyTorch layer, with pytorch-crf's arguments and parameters.
 
     Your network gives the emissions: a score for each tag at each token. The layer adds its own scores for adjacent
@@ -91,7 +40,10 @@ class CRF(nn.Module):
         Whether B comes before T, in arguments and in results. By default T comes first.
     constraints : (transitions, start, end), default=None
         Boolean arrays, as `fastcrf.allowed_transitions` returns. What they mark False is forbidden in every method.
-        They are no part of the `state_dict`.
+        These are no part of the `state_dict`, but those of `from_labels` are.
+    validate : bool, default=True
+        False skips the checks of values, which wait for the device. A tag that is out of range then gives a NaN loss,
+        and a sequence with no allowed tags gives -100 or zeros. `decode` and `spans` still raise.
 
     Attributes
     ----------
@@ -99,6 +51,8 @@ class CRF(nn.Module):
         The scores of adjacent tags, indexed [from, to].
     start_transitions, end_transitions : torch.nn.Parameter of shape (num_tags,)
         The scores of a sequence's first tag, and of its last.
+    labels : tuple or None
+        Each tag's label, for a layer that `from_labels` made.
 
     Examples
     --------
@@ -114,18 +68,62 @@ class CRF(nn.Module):
     [[0, 1]]
     """
 
-    _forbidden: Tensor | None
+    validate = True  # for layers that were pickled without it
 
-    def __init__(self, num_tags: int, batch_first: bool = False, *, constraints: Any = None) -> None:
+    def __init__(
+        self, num_tags: int, batch_first: bool = False, *, constraints: Any = None, validate: bool = True
+    ) -> None:
         super().__init__()
+        check_flag("validate", validate)
         self.num_tags = check_count("num_tags", num_tags, highest=MAX_LABELS)
         self.batch_first = batch_first
+        self.validate = validate
         self.start_transitions = nn.Parameter(torch.empty(self.num_tags))
         self.end_transitions = nn.Parameter(torch.empty(self.num_tags))
         self.transitions = nn.Parameter(torch.empty(self.num_tags, self.num_tags))  # [from, to]
-        # A plain attribute on the CPU: a buffer outside the state_dict is lost when a model is built on "meta".
-        self._forbidden = None if constraints is None else _forbidden_by(constraints, self.num_tags)
+        self._forbidden = None if constraints is None else forbidden_by(constraints, self.num_tags)
+        self._follow_parameters()
         self.reset_parameters()
+
+    @classmethod
+    def from_labels(
+        cls, labels: Iterable[Any], scheme: str | None = "BIO", batch_first: bool = True, *, validate: bool = True
+    ) -> Self:
+        """Make a layer that knows its labels, and forbids the sequences that their scheme does.
+
+        Its `state_dict` has those constraints. Loading it gives them to a layer that has none, and raises for a layer
+        that has others.
+
+        Parameters
+        ----------
+        labels : iterable of str
+            Such as ["O", "B-PER", "I-PER"]. A tag is a position in this list.
+        scheme : {"BIO", "BIOES", "BILOU", "BMES"} or None, default="BIO"
+            How the labels spell spans; see `fastcrf.allowed_transitions`. None forbids nothing.
+        batch_first : bool, default=True
+            As in the constructor, but with the default that transformers need.
+        validate : bool, default=True
+            As in the constructor.
+
+        Returns
+        -------
+        layer : CRF
+            With random scores.
+
+        Examples
+        --------
+        >>> import torch
+        >>> from fastcrf.torch import CRF
+        >>> crf = CRF.from_labels(["O", "B-PER", "I-PER"])
+        >>> (span,) = crf.spans(torch.tensor([[[0.0, 5, 9], [0, 0, 5], [5, 0, 0]]]))[0]
+        >>> span.start, span.end, span.label
+        (0, 2, 'PER')
+        """
+        listed = check_labels(labels)
+        layer = cls(len(listed), batch_first, constraints=constraints_of(listed, scheme), validate=validate)
+        layer.labels = listed
+        layer._saves_constraints = scheme is not None
+        return layer
 
     def reset_parameters(self) -> None:
         """Draw all the layer's scores afresh, uniformly between -0.1 and 0.1."""
@@ -152,24 +150,38 @@ class CRF(nn.Module):
             raise ValueError(f"{name} is on {tensor.device}, but emissions is on {emissions.device}")
         return self._swapped(tensor, batch_first)
 
-    def _chains(self, emissions: Tensor, mask: Tensor | None, batch_first: bool | None = None) -> Chains:
+    def _allowed(self, allowed: Tensor, emissions: Tensor) -> Tensor:
+        """Checks it, and returns it as B x T x L."""
+        if not (isinstance(allowed, Tensor) and allowed.dtype == torch.bool):
+            raise TypeError(f"allowed must be a tensor of booleans, not {getattr(allowed, 'dtype', type(allowed))}")
+        if allowed.shape != emissions.shape:
+            raise ValueError(f"allowed has shape {tuple(allowed.shape)}, but emissions has {tuple(emissions.shape)}")
+        self._by_token("allowed", allowed[..., 0], emissions, None)
+        return self._swapped(allowed)
+
+    def _chains(
+        self, emissions: Tensor, mask: Tensor | None, allowed: Tensor | None = None, batch_first: bool | None = None
+    ) -> Chains:
         """The checked arguments and the constrained parameters, as the engines take them."""
         if not (isinstance(emissions, Tensor) and emissions.is_floating_point()):
             given = getattr(emissions, "dtype", type(emissions))
             raise TypeError(f"emissions must be a floating-point tensor, not {given}")
         if emissions.dim() != 3 or emissions.shape[2] != self.num_tags:
             raise ValueError(f"emissions has shape {tuple(emissions.shape)}; expected (_, _, {self.num_tags})")
-        if emissions.device != self.transitions.device:
-            raise ValueError(f"emissions is on {emissions.device}, but the layer is on {self.transitions.device}")
+        shared: list[Tensor] = [self.transitions, self.start_transitions, self.end_transitions]
+        if emissions.device != shared[0].device:
+            raise ValueError(f"emissions is on {emissions.device}, but the layer is on {shared[0].device}")
         if mask is None:
             mask = emissions.new_ones(emissions.shape[:2], dtype=torch.bool)
         mask = self._by_token("mask", mask, emissions, batch_first)
         if mask.dtype != torch.bool:
-            _refuse((mask != 0) & (mask != 1), "a mask holds only 0 and 1", lambda _, token: f", token {token}")
-        dtype = torch.float64 if torch.float64 in (emissions.dtype, self.transitions.dtype) else torch.float32
-        transitions = self.transitions.to(dtype)
-        start = self.start_transitions.to(dtype)
-        end = self.end_transitions.to(dtype)
+            if self.validate:
+                refuse((mask != 0) & (mask != 1), "a mask holds only 0 and 1", lambda _, token: f", token {token}")
+            mask = mask.bool()
+        dtype = torch.float64 if torch.float64 in (emissions.dtype, shared[0].dtype) else torch.float32
+        scores, transitions, start, end = (
+            tensor if tensor.dtype == dtype else tensor.to(dtype) for tensor in (emissions, *shared)
+        )
         n_tags = self.num_tags
         if (transitions.shape, start.shape, end.shape) != ((n_tags, n_tags), (n_tags,), (n_tags,)):
             raise ValueError(f"the layer's parameters no longer have the shapes of {n_tags} tags")
@@ -178,41 +190,73 @@ class CRF(nn.Module):
             transitions = transitions.masked_fill(forbidden[:-2], -inf)
             start = start.masked_fill(forbidden[-2], -inf)
             end = end.masked_fill(forbidden[-1], -inf)
-        return Chains(self._swapped(emissions, batch_first).to(dtype), mask.bool(), transitions, start, end)
+        chains = Chains(self._swapped(scores, batch_first), mask, transitions, start, end)
+        return chains if allowed is None else _restricted(chains, self._allowed(allowed, emissions))
 
-    def _tags(self, tags: Tensor, emissions: Tensor, chains: Chains, batch_first: bool | None = None) -> Tensor:
-        """The checked tags, as B x T int64. Those that are masked off may be anything."""
+    def _tags(self, tags: Tensor, emissions: Tensor, batch_first: bool | None = None) -> Tensor:
+        """As B x T int64."""
         given = self._by_token("tags", tags, emissions, batch_first)
         if given.is_floating_point() or given.is_complex():
             raise TypeError(f"tags must be integers, not {given.dtype}")
-        given = given.long()
-        _refuse(
-            chains.mask & ((given < 0) | (given >= self.num_tags)),
-            f"a tag is from 0 to {self.num_tags - 1}. To leave tokens out, pass mask=tags != -100",
-            lambda sequence, token: f", token {token} has the tag {given[sequence, token].item()}",
-        )
-        return given
+        return given.long()
 
-    def _log_likelihood(self, chains: Chains, tags: Tensor | None) -> Tensor:
-        """One value for each sequence. Without tags it is -log Z."""
-        if _is_fused(chains):
-            return _operators.LogLikelihoods.apply(*chains, tags)
-        return _tensors.log_likelihood(chains, tags)
+    def _check_range(self, tags: Tensor, is_read: Tensor) -> None:
+        if self.validate:
+            refuse(
+                is_read & ((tags < 0) | (tags >= self.num_tags)),
+                f"a tag is from 0 to {self.num_tags - 1}. To leave tokens out, pass mask=tags != -100",
+                lambda sequence, token: f", token {token} has the tag {tags[sequence, token].item()}",
+            )
 
-    def _best(self, chains: Chains) -> Tensor:
-        chains = _detached(chains)
-        tags = _operators.viterbi(*chains) if _is_fused(chains) else _tensors.viterbi(chains)
-        _require_paths(chains, tags)
+    def _with_paths(self, chains: Chains, tags: Tensor) -> Tensor:
+        """Passes decoded tags through, unless some sequence had no path."""
+        if self.validate:
+            require_paths(chains.mask, tags)
         return tags
 
     def _best_as_lists(self, chains: Chains) -> list[list[int]]:
-        tags = self._best(chains).cpu().numpy()
-        mask = chains.mask.cpu().numpy()
-        if mask.all():
+        best = _engines.viterbi(chains).cpu()
+        tags = best.numpy()
+        if tags.size == 0 or tags.min() >= 0:
             return tags.tolist()
-        return [row[is_on].tolist() for row, is_on in zip(tags, mask, strict=True)]
+        mask = chains.mask.cpu()
+        require_paths(mask, best)
+        return [row[is_on].tolist() for row, is_on in zip(tags, mask.numpy(), strict=True)]
 
-    def forward(self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum") -> Tensor:
+    def _of_full_tags(self, chains: Chains, tags: Tensor, is_summed: bool) -> Tensor:
+        """The log-likelihood. A bad tag makes it NaN, so on the CPU only a loss that is not finite needs a check."""
+        is_cheap_to_read = self.validate and tags.is_cpu and not torch.compiler.is_compiling()
+        if not is_cheap_to_read:
+            self._check_range(tags, chains.mask)
+        value = (_engines.total_log_likelihood if is_summed else _engines.log_likelihoods)(chains, tags)
+        if is_cheap_to_read and not (value if is_summed else value.sum()) > -inf:
+            self._check_range(tags, chains.mask)
+            if self._forbidden is not None:
+                warn_of_forbidden_step(tags, chains.mask, self._forbidden, self.labels)
+        return value
+
+    def _of_partial_tags(self, chains: Chains, tags: Tensor | None, allowed: Tensor) -> Tensor:
+        """For each sequence, log Z over the tag sequences that fit, less log Z over all."""
+        chains = _tensors.centred(chains)[0]
+        factor: Tensor | int = 1
+        if tags is not None:
+            is_known = chains.mask & (tags != NO_TAG)
+            self._check_range(tags, is_known)
+            is_tag = tags[..., None] == torch.arange(self.num_tags, device=tags.device)
+            allowed = allowed & (is_tag | ~is_known[..., None])
+            factor = torch.where((is_known & ~is_tag.any(2)).any(1), nan, 1)
+        fitting = -_engines.log_likelihoods(_restricted(chains, allowed), None)
+        return (fitting - _tensors.finite(-_engines.log_likelihoods(chains, None))) * factor
+
+    def forward(
+        self,
+        emissions: Tensor,
+        tags: Tensor | None = None,
+        mask: Tensor | None = None,
+        reduction: str = "sum",
+        *,
+        allowed: Tensor | None = None,
+    ) -> Tensor:
         """Compute the log-likelihood of the given tags. Negate it for a loss.
 
         Parameters
@@ -220,13 +264,17 @@ class CRF(nn.Module):
         emissions : Tensor of shape (T, B, num_tags), or with `batch_first` (B, T, num_tags)
             Floating-point scores. -inf forbids a tag.
         tags : Tensor of shape (T, B), or with `batch_first` (B, T)
-            Each token's tag, as an integer. Where the mask is off it may be any integer.
+            Each token's tag, as an integer. Where the mask is off it may be any integer. With `allowed`, the tags
+            may be None, and -100 is a tag that is not known.
         mask : Tensor shaped like `tags`, default=None
             Booleans, or 0 and 1. A token whose mask is off is left out of its chain, wherever it stands, so its
             neighbours become adjacent. By default every token is on.
         reduction : {"none", "sum", "mean", "token_mean"}, default="sum"
             "none" gives a value for each sequence. "mean" divides their sum by B, and "token_mean" by the number of
             tokens that are on.
+        allowed : Tensor shaped like `emissions`, default=None
+            For partial labels: booleans that mark the tags that each token may have. The result is then that of all the
+            tag sequences that fit both these and `tags`.
 
         Returns
         -------
@@ -240,30 +288,38 @@ class CRF(nn.Module):
             If the emissions are not a floating-point tensor, or the tags not an integer one.
         ValueError
             If shapes or devices do not match, or a tag or the mask is out of range.
+
+        Warns
+        -----
+        UserWarning
+            On the CPU, if full tags break the constraints. It names the first such step.
         """
         if reduction not in REDUCTIONS:
             raise ValueError(f"reduction must be one of {', '.join(REDUCTIONS)}, not {reduction!r}")
         chains = self._chains(emissions, mask)
-        tags = self._tags(tags, emissions, chains)
-        if reduction == "none":
-            return self._log_likelihood(chains, tags)
-        if _is_fused(chains) and _has_derivative(chains):
-            total = _operators.TotalLogLikelihood.apply(*chains, tags)
+        given = None if tags is None else self._tags(tags, emissions)
+        if allowed is not None:
+            values = self._of_partial_tags(chains, given, self._allowed(allowed, emissions))
+            total = values if reduction == "none" else values.sum()
+        elif given is not None:
+            total = self._of_full_tags(chains, given, reduction != "none")
         else:
-            total = self._log_likelihood(chains, tags).sum()
+            raise TypeError("tags must be a tensor, unless `allowed` is given")
         if reduction == "mean":
-            return total / max(tags.shape[0], 1)
+            return total / max(chains.mask.shape[0], 1)
         if reduction == "token_mean":
             return total / chains.mask.sum().clamp(min=1)
         return total
 
-    def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
+    def decode(
+        self, emissions: Tensor, mask: Tensor | None = None, *, allowed: Tensor | None = None
+    ) -> list[list[int]]:
         """Find each sequence's best tags, as lists.
 
         Parameters
         ----------
-        emissions, mask : Tensor
-            As in `forward`.
+        emissions, mask, allowed : Tensor
+            As in `forward`. Only the tag sequences that `allowed` lets through count.
 
         Returns
         -------
@@ -275,15 +331,15 @@ class CRF(nn.Module):
         ValueError
             If all the tag sequences of some sequence are forbidden, or it has a score of NaN or +inf.
         """
-        return self._best_as_lists(self._chains(emissions, mask))
+        return self._best_as_lists(self._chains(emissions, mask, allowed))
 
-    def viterbi(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
+    def viterbi(self, emissions: Tensor, mask: Tensor | None = None, *, allowed: Tensor | None = None) -> Tensor:
         """Find each sequence's best tags, as a tensor. Unlike `decode`, it can be compiled and exported.
 
         Parameters
         ----------
-        emissions, mask : Tensor
-            As in `forward`.
+        emissions, mask, allowed : Tensor
+            As in `forward`. Only the tag sequences that `allowed` lets through count.
 
         Returns
         -------
@@ -295,17 +351,47 @@ class CRF(nn.Module):
         ValueError
             As `decode` does. An exported graph cannot raise, and gives such a sequence -100 throughout.
         """
-        return self._swapped(self._best(self._chains(emissions, mask)))
+        chains = self._chains(emissions, mask, allowed)
+        return self._swapped(self._with_paths(chains, _engines.viterbi(chains)))
 
-    def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
+    def spans(
+        self, emissions: Tensor, mask: Tensor | None = None, *, allowed: Tensor | None = None
+    ) -> list[list[Span]]:
+        """Find the spans that each sequence's best tags spell, with their probabilities.
+
+        It needs a layer that `from_labels` made, and on any device it runs on the CPU.
+
+        Parameters
+        ----------
+        emissions, mask, allowed : Tensor
+            As in `forward`. Only the tag sequences that `allowed` lets through count.
+
+        Returns
+        -------
+        spans : list of lists of fastcrf.Span
+            Their ends count only the tokens that are masked on, like the lists of `decode`.
+
+        Raises
+        ------
+        ValueError
+            As `decode` does, and if the layer has no labels.
+        """
+        if self.labels is None:
+            raise ValueError("spans needs a layer that knows its labels: make it with CRF.from_labels")
+        chains = _engines.on_cpu(self._chains(emissions, mask, allowed))
+        tags, spans = _cpu.spans(chains, SpanSpelling(self.labels))
+        require_paths(chains.mask, tags)
+        return spans
+
+    def marginals(self, emissions: Tensor, mask: Tensor | None = None, *, allowed: Tensor | None = None) -> Tensor:
         """Compute each token's probability of each tag.
 
         The result has a gradient. If you need none, call it under `torch.no_grad()`, which is faster on the CPU.
 
         Parameters
         ----------
-        emissions, mask : Tensor
-            As in `forward`.
+        emissions, mask, allowed : Tensor
+            As in `forward`. Only the tag sequences that `allowed` lets through count.
 
         Returns
         -------
@@ -317,21 +403,21 @@ class CRF(nn.Module):
         ValueError
             If all the tag sequences of some sequence are forbidden.
         """
-        chains = self._chains(emissions, mask)
-        is_fast = _on_kernels(chains) and not _has_derivative(chains)
-        table = _operators.marginals(*chains) if is_fast else _tensors.marginals(chains)
-        _refuse(chains.mask & (table.detach().sum(2) == 0), "every tag sequence is forbidden")
+        chains = self._chains(emissions, mask, allowed)
+        table = _engines.marginals(chains)
+        if self.validate:
+            refuse(chains.mask & (table.detach().sum(2) == 0), "every tag sequence is forbidden")
         return self._swapped(table)
 
-    def entropy(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
+    def entropy(self, emissions: Tensor, mask: Tensor | None = None, *, allowed: Tensor | None = None) -> Tensor:
         """Compute the entropy of each sequence's distribution over tag sequences, which measures its uncertainty.
 
         The result has a gradient. If you need none, call it under `torch.no_grad()`, which is faster on the CPU.
 
         Parameters
         ----------
-        emissions, mask : Tensor
-            As in `forward`.
+        emissions, mask, allowed : Tensor
+            As in `forward`. Only the tag sequences that `allowed` lets through count.
 
         Returns
         -------
@@ -343,21 +429,23 @@ class CRF(nn.Module):
         ValueError
             If all the tag sequences of some sequence are forbidden.
         """
-        chains = self._chains(emissions, mask)
-        has_no_path = self._log_likelihood(_detached(chains), None) == inf
-        _refuse(has_no_path[:, None], "every tag sequence is forbidden")
-        is_fast = _on_kernels(chains) and not _has_derivative(chains)
-        return _operators.entropy(*chains) if is_fast else _tensors.entropy(chains)
+        chains = self._chains(emissions, mask, allowed)
+        if self.validate:
+            lowered = _tensors.centred(_engines.detached(chains))[0]  # or -log Z might overflow
+            refuse((_engines.log_likelihoods(lowered, None) == inf)[:, None], "every tag sequence is forbidden")
+        return _engines.entropy(chains)
 
-    def top_k(self, emissions: Tensor, mask: Tensor | None = None, *, k: int) -> tuple[Tensor, Tensor]:
+    def top_k(
+        self, emissions: Tensor, mask: Tensor | None = None, *, k: int, allowed: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Find each sequence's k best tag sequences and their log-probabilities, best first.
 
         On any device, the search itself runs on the CPU.
 
         Parameters
         ----------
-        emissions, mask : Tensor
-            As in `forward`.
+        emissions, mask, allowed : Tensor
+            As in `forward`. Only the tag sequences that `allowed` lets through count.
         k : int
             From 1 to 10,000.
 
@@ -374,27 +462,31 @@ class CRF(nn.Module):
             As `decode` does.
         """
         k = check_count("k", k, highest=MAX_TOP_K)
-        chains = self._chains(emissions, mask)
-        on_cpu = [tensor.cpu() for tensor in _detached(chains)]
-        paths = _operators.top_k(*on_cpu, k).to(emissions.device)  # B x T x k
-        best = paths[..., 0]
-        _require_paths(chains, best)
+        chains = self._chains(emissions, mask, allowed)
+        paths = _engines.top_k(chains, k)
+        best = self._with_paths(chains, paths[..., 0])
         # Each path is measured against the best, token by token, so that no long sum loses precision.
         scores = _tensors.token_scores(chains, paths)
-        log_probs = self._log_likelihood(chains, best)[:, None] + (scores - scores[..., :1]).sum(1)
+        log_probs = _engines.log_likelihoods(chains, best)[:, None] + (scores - scores[..., :1]).sum(1)
         # A sequence with no tokens has one path, which is all NO_TAG too.
         is_missing = (paths == NO_TAG).all(1) & (torch.arange(k, device=paths.device) > 0)
         return self._swapped(paths).movedim(2, 0), log_probs.masked_fill(is_missing, -inf).T
 
     def sample(
-        self, emissions: Tensor, mask: Tensor | None = None, *, n: int = 1, generator: torch.Generator | None = None
+        self,
+        emissions: Tensor,
+        mask: Tensor | None = None,
+        *,
+        n: int = 1,
+        generator: torch.Generator | None = None,
+        allowed: Tensor | None = None,
     ) -> Tensor:
         """Draw random tag sequences, each with its probability.
 
         Parameters
         ----------
-        emissions, mask : Tensor
-            As in `forward`.
+        emissions, mask, allowed : Tensor
+            As in `forward`. Only the tag sequences that `allowed` lets through count.
         n : int, default=1
             The number of independent draws for each sequence.
         generator : torch.Generator, default=None
@@ -411,24 +503,21 @@ class CRF(nn.Module):
             As `decode` does.
         """
         n = check_count("n", n)
-        chains = _detached(self._chains(emissions, mask))
-        if _on_kernels(chains):
-            uniforms = torch.rand((*chains.mask.shape, n), generator=generator, dtype=torch.float64, device="cpu")
-            paths = _operators.sample(*chains, uniforms)
-        else:
-            paths = _tensors.sample(chains, n, generator)
-        _require_paths(chains, paths[..., 0])
+        chains = self._chains(emissions, mask, allowed)
+        paths = _engines.sample(chains, n, generator)
+        self._with_paths(chains, paths[..., 0])
         return self._swapped(paths).movedim(2, 0)
 
     # Programs call these private methods of pytorch-crf too. Time always comes first.
 
     def _compute_normalizer(self, emissions: Tensor, mask: Tensor) -> Tensor:
-        return -self._log_likelihood(self._chains(emissions, mask, False), None)
+        return -_engines.log_likelihoods(self._chains(emissions, mask, batch_first=False), None)
 
     def _compute_score(self, emissions: Tensor, tags: Tensor, mask: Tensor) -> Tensor:
-        chains = self._chains(emissions, mask, False)
-        tags = self._tags(tags, emissions, chains, False)
-        return _tensors.token_scores(chains, tags[..., None]).sum((1, 2))
+        chains = self._chains(emissions, mask, batch_first=False)
+        tags = self._tags(tags, emissions, False)
+        self._check_range(tags, chains.mask)
+        return (_tensors.token_scores(chains, tags[..., None])[..., 0] + _tensors.centred(chains)[1]).sum(1)
 
     def _viterbi_decode(self, emissions: Tensor, mask: Tensor) -> list[list[int]]:
-        return self._best_as_lists(self._chains(emissions, mask, False))
+        return self._best_as_lists(self._chains(emissions, mask, batch_first=False))

@@ -1,15 +1,18 @@
 """The fused engines as custom operators, which torch.compile traces without looking inside."""
 
+import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.library import custom_op
 
-from . import _cpu
+from . import _cpu, _tensors
 from ._chains import Chains, Gradients
 
+# `custom_op` would add tens of microseconds to a call, and import the compiler at the first.
+_LIBRARY = torch.library.Library("fastcrf", "FRAGMENT")
 _CHAINS = "Tensor emissions, Tensor mask, Tensor transitions, Tensor start, Tensor end"
 _GRADIENTS = "(Tensor, Tensor, Tensor, Tensor, Tensor)"
 
@@ -28,12 +31,17 @@ def _define(name: str, arguments: list[str], results: str, run: Callable[..., An
 
     `run` and `fake` take the `Chains` whole. `fake` makes empty results of the right shapes and types, for tracing.
     """
-    schema = f"({', '.join([_CHAINS, *arguments])}) -> {results}"
-    operator = custom_op(
-        f"fastcrf::{name}", lambda *given: run(Chains(*given[:5]), *given[5:]), mutates_args=(), schema=schema
-    )
-    operator.register_fake(lambda *given: fake(Chains(*given[:5]), *given[5:]))
-    return operator
+    untraced = cache(lambda: torch.compiler.disable(run))
+
+    def kernel(*given: Any) -> Any:
+        """Where a compiled function falls back to Python, the compiler would try to trace the engine."""
+        return (untraced() if "torch._dynamo" in sys.modules else run)(Chains(*given[:5]), *given[5:])
+
+    _LIBRARY.define(f"{name}({', '.join([_CHAINS, *arguments])}) -> {results}")
+    _LIBRARY.impl(name, kernel, "CompositeExplicitAutograd")
+    _LIBRARY.impl(name, torch.library.fallthrough_kernel, "Autograd")
+    torch.library.register_fake(f"fastcrf::{name}", lambda *given: fake(Chains(*given[:5]), *given[5:]), lib=_LIBRARY)
+    return getattr(torch.ops.fastcrf, name).default
 
 
 def _on_device(name: str) -> Callable[..., Any]:
@@ -68,7 +76,7 @@ def _fake_samples(chains: Chains, uniforms: Tensor) -> Tensor:
     return _fake_paths(chains, uniforms.shape[2])
 
 
-# No operator has a derivative of its own, so asking for one raises.
+# No operator has a derivative. _engines.py calls one only where none is needed, or through the classes below.
 log_likelihood = _define("log_likelihood", ["Tensor? tags"], "Tensor", _on_device("log_likelihood"), _fake_values)
 gradients = _define(
     "gradients", ["Tensor? tags", "Tensor weights"], _GRADIENTS, _on_device("gradients"), _fake_gradients
@@ -78,6 +86,15 @@ marginals = _define("marginals", [], "Tensor", _cpu.marginals, _fake_marginals)
 entropy = _define("entropy", [], "Tensor", _cpu.entropy, _fake_values)
 top_k = _define("top_k", ["int k"], "Tensor", _cpu.top_k, _fake_paths)
 sample = _define("sample", ["Tensor uniforms"], "Tensor", _cpu.sample, _fake_samples)
+
+
+def _differentiable_gradients(inputs: tuple[Tensor, ...], weights: Tensor) -> tuple[Tensor | None, ...]:
+    """For a backward pass under create_graph, whose results need derivatives of their own."""
+    scores = [tensor.view_as(tensor) if tensor.requires_grad else tensor for tensor in inputs[:5]]
+    values = _tensors.log_likelihood(Chains(*scores), inputs[5])
+    tracked = [tensor for tensor in scores if tensor.requires_grad]
+    found = iter(torch.autograd.grad(values, tracked, weights.expand_as(values), create_graph=True, allow_unused=True))
+    return *(next(found) if tensor.requires_grad else None for tensor in scores), None
 
 
 class LogLikelihoods(torch.autograd.Function):
@@ -93,6 +110,8 @@ class LogLikelihoods(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *weights: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            return _differentiable_gradients(context.saved_tensors, *weights)
         _, d_emissions, d_transitions, d_start, d_end = gradients(*context.saved_tensors, *weights)
         return d_emissions, None, d_transitions, d_start, d_end, None
 
@@ -105,19 +124,14 @@ class TotalLogLikelihood(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, emissions: Tensor, *others: Tensor) -> Tensor:
-        inputs = (emissions, *others, emissions.new_ones(emissions.shape[0]))
-        values, *counts = gradients(*inputs)
-        context.save_for_backward(*inputs, *counts)
+        values, *counts = gradients(emissions, *others, emissions.new_ones(emissions.shape[0]))
+        context.save_for_backward(emissions, *others, *counts)
         return values.sum()
 
     @staticmethod
     def backward(context: Any, *weight: Tensor) -> tuple[Tensor | None, ...]:
         saved = context.saved_tensors
-        inputs = saved[:-4]
-        counts = saved[-4:]
         if torch.is_grad_enabled():
-            # Under create_graph the saved counts would pass for constants, and a second derivative for zero.
-            # Those that come straight from the operator raise instead.
-            counts = gradients(*inputs)[1:]
-        d_emissions, d_transitions, d_start, d_end = (count * weight[0] for count in counts)
+            return _differentiable_gradients(saved[:-4], *weight)
+        d_emissions, d_transitions, d_start, d_end = (count * weight[0] for count in saved[-4:])
         return d_emissions, None, d_transitions, d_start, d_end, None

@@ -5,7 +5,7 @@ each label, the log total of all paths from the start to that label; or for Vite
 """
 
 from collections.abc import Callable
-from math import inf
+from math import inf, nan
 from typing import NamedTuple
 
 import torch
@@ -43,7 +43,15 @@ def _with_a_token(chains: Chains) -> Chains:
     return chains._replace(emissions=pad(chains.emissions, (0, 0, 0, 1)), mask=pad(chains.mask, (0, 1)))
 
 
+def centred(chains: Chains) -> tuple[Chains, Tensor]:
+    """With each token's top emission at 0, so that a huge one cannot round other scores away; and those tops, B x T."""
+    tops = torch.where(chains.mask[..., None], _peak(chains.emissions, 2), 0)
+    return chains._replace(emissions=chains.emissions - tops), tops[..., 0]
+
+
 def _trellis(chains: Chains) -> Trellis:
+    """Its scores are `centred`."""
+    chains = centred(chains)[0]
     is_on = chains.mask.T[..., None]
     n_so_far = is_on.long().cumsum(0)
     has_before = is_on & (n_so_far > 1)
@@ -68,27 +76,27 @@ def _scan(step: Step, carry: Tensor, inputs: list[Tensor]) -> tuple[Tensor, Tens
     return carry, torch.stack(outputs)
 
 
-def _finite(scores: Tensor) -> Tensor:
+def finite(scores: Tensor) -> Tensor:
     """With 0 for -inf, so that subtracting them from -inf gives no NaN."""
     return scores.masked_fill(scores == -inf, 0)
 
 
 def _peak(scores: Tensor, dim: int) -> Tensor:
     """The highest score, as a constant that is safe to subtract."""
-    return _finite(scores.detach().amax(dim, keepdim=True))
+    return finite(scores.detach().amax(dim, keepdim=True))
 
 
 def _log_sum(scores: Tensor, dim: int) -> Tensor:
     """logsumexp, whose gradient is 0 and not NaN where all the scores are -inf."""
     top = scores.detach().amax(dim, keepdim=True)
-    total = (scores - _finite(top)).exp().sum(dim, keepdim=True)
+    total = (scores - finite(top)).exp().sum(dim, keepdim=True)
     return (total.masked_fill(top == -inf, 1).log() + top).squeeze(dim)
 
 
 def _log_softmax(scores: Tensor, dim: int) -> Tensor:
     """It gives -inf and not NaN where all the scores are -inf."""
-    centred = scores - _peak(scores, dim)
-    return centred - _finite(_log_sum(centred, dim)).unsqueeze(dim)
+    lowered = scores - _peak(scores, dim)
+    return lowered - finite(_log_sum(lowered, dim)).unsqueeze(dim)
 
 
 def _sweep(scores: Tensor, is_linked: Tensor, transitions: Tensor, reduce: Reduce) -> Sweep:
@@ -104,9 +112,9 @@ def _sweep(scores: Tensor, is_linked: Tensor, transitions: Tensor, reduce: Reduc
         return total - _peak(total, 1), reached
 
     peaks = _peak(scores, 2)
-    centred = scores - peaks
-    last, reached = _scan(step, scores.new_zeros(scores.shape[1:]), [centred, is_linked])
-    alphas = reached + centred
+    lowered = scores - peaks
+    last, reached = _scan(step, scores.new_zeros(scores.shape[1:]), [lowered, is_linked])
+    alphas = reached + lowered
     return Sweep(reached, alphas, peaks + _peak(alphas, 2), last)
 
 
@@ -115,13 +123,15 @@ def _alphas(trellis: Trellis, transitions: Tensor, reduce: Reduce) -> Tensor:
 
 
 def token_scores(chains: Chains, tags: Tensor) -> Tensor:
-    """Each token's part of a path's score. `tags` and the result are B x T x n, for n paths."""
+    """Each token's part of a path's score, less its top emission. `tags` and the result are B x T x n, for n paths."""
     return _token_scores(chains, _trellis(chains), tags)
 
 
 def _token_scores(chains: Chains, trellis: Trellis, tags: Tensor) -> Tensor:
     is_off = ~chains.mask.T[..., None]
-    labels = tags.transpose(0, 1).clamp(min=0).masked_fill(is_off, 0)  # any label will do where it does not count
+    labels = (
+        tags.transpose(0, 1).clamp(0, len(chains.start) - 1).masked_fill(is_off, 0)
+    )  # any label will do where it does not count
     # The token before is the last earlier one that is masked on.
     positions = torch.arange(len(labels), device=labels.device)[:, None, None]
     positions_before = torch.where(is_off, 0, positions).cummax(0).values.roll(1, 0)
@@ -139,9 +149,10 @@ def log_likelihood(chains: Chains, tags: Tensor | None) -> Tensor:
     remainder = torch.where(chains.mask.any(1), _log_sum(sweep.last, 1), 0)
     shifts = sweep.shifts[..., 0].T
     if tags is None or n_tokens == 0:
-        return -shifts.sum(1) - remainder
+        return -(shifts + centred(chains)[1]).sum(1) - remainder
     gold_scores = _token_scores(chains, trellis, tags[..., None])[..., 0]
-    return (gold_scores - shifts).sum(1) - _finite(remainder)
+    has_bad_tag = (chains.mask & ((tags < 0) | (tags >= len(chains.start)))).any(1)
+    return ((gold_scores - shifts).sum(1) - finite(remainder)) * torch.where(has_bad_tag, nan, 1)
 
 
 def marginals(chains: Chains) -> Tensor:
@@ -162,7 +173,7 @@ def entropy(chains: Chains) -> Tensor:
     def joint_entropy(scores: Tensor, entropies: Tensor) -> Tensor:
         """Of a label that is drawn by its `scores`, together with the labels before it, which have `entropies`."""
         log_probs = _log_softmax(scores, 1)
-        return (log_probs.exp() * (entropies - _finite(log_probs))).sum(1)
+        return (log_probs.exp() * (entropies - finite(log_probs))).sum(1)
 
     def step(entropies: Tensor, token: list[Tensor]) -> tuple[Tensor, Tensor]:
         alpha_before, has_before = token

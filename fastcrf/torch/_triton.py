@@ -79,13 +79,17 @@ def _forward(
             total = tl.where(before < 0, start_scores, reached) + (scores - peak)
             shift = _finite(tl.max(total, 0))
             alpha = total - shift
-            log_ratio = log_ratio - peak.to(tl.float64) - shift.to(tl.float64)
+            log_ratio -= shift.to(tl.float64)
             tag = tl.zeros([], tl.int64)
             if HAS_TAGS:
-                tag = tl.minimum(tl.maximum(tl.load(tags + token), 0), L - 1)
+                given = tl.load(tags + token)
+                tag = tl.minimum(tl.maximum(given, 0), L - 1)
+                nan_if_bad += tl.where(tag == given, 0.0, INF) * 0
                 transition = tl.load(transitions + tl.maximum(before, 0) * L + tag)
                 step = tl.where(before < 0, tl.load(start + tag), transition)
-                log_ratio += tl.load(emissions + token * L + tag).to(tl.float64) + step.to(tl.float64)
+                log_ratio += (tl.load(emissions + token * L + tag) - peak).to(tl.float64) + step.to(tl.float64)
+            else:
+                log_ratio -= peak.to(tl.float64)
             before = tag
         tl.store(alphas + token * L + labels, alpha, labels < L)
     end_scores = _load_row(end, L, BLOCK)

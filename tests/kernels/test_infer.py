@@ -220,8 +220,9 @@ def test_log_z_alone_and_matrices_that_are_read_once_for_both_passes(n_labels, s
     for emission_style in {style, "extreme"}:
         scores = draw(random, (80, n_labels), emission_style), draw(random, (n_labels, n_labels), style)
         narrow = Lattice(*(each.astype(np.float32) for each in scores), bounds)
-        kernels, weights = _kernels.current().chain, np.arange(1.0, 6)
-        expected = kernels.expectations(Lattice(*scores, bounds), weights)
-        for found, wanted in zip(kernels.expectations(narrow, weights), expected, strict=True):
-            assert_allclose(found, wanted, rtol=1e-5, atol=2e-5)
-        assert_allclose(kernels.infer(narrow, Query(log_z=True)).log_z, expected[0], rtol=0, atol=1e-4)
+        kernels, ends = _kernels.current().chain, draw(random, (2, n_labels), "mild")
+        for path in (None, random.integers(n_labels, size=80)):
+            expected = kernels.likelihood(Lattice(*scores, bounds), ends, path, np.arange(1.0, 6))
+            for found, wanted in zip(kernels.likelihood(narrow, ends, path, np.arange(1.0, 6)), expected, strict=True):
+                assert_allclose(found, wanted, rtol=1e-5, atol=2e-5)
+            assert_allclose(kernels.likelihood(narrow, ends, path, None).values, expected.values, rtol=0, atol=1e-4)

@@ -5,7 +5,7 @@ import os
 import pytest
 import torch
 
-from fastcrf.torch import _cpu, _layer, _operators
+from fastcrf.torch import _cpu, _engines, _operators
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
@@ -14,7 +14,7 @@ if not torch.cuda.is_available():
 def use(engine, monkeypatch):
     """Without a GPU, Triton's interpreter and the plain operations run on the CPU."""
     if engine == "tensors":
-        monkeypatch.setattr(_layer, "_on_kernels", lambda chains: False)
+        monkeypatch.setattr(_engines, "_on_kernels", lambda chains: False)
     if engine == "triton":
         pytest.importorskip("triton")
         from fastcrf.torch import _triton

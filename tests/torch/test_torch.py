@@ -14,65 +14,8 @@ from torch.testing import assert_close
 import fastcrf
 from fastcrf.torch import CRF, _cpu
 from tests.support import chains
-from tests.support.backends import backends
 from tests.support.enumeration import Paths
-from tests.support.torch_engines import use
-
-MASKS = [[1, 1, 1, 1, 1], [1, 0, 1, 0, 1], [0, 1, 1, 0, 0], [0, 0, 0, 0, 0], [0, 0, 0, 1, 0], [1, 1, 0, 0, 0]]
-
-
-def pytest_generate_tests(metafunc):
-    if "engine" in metafunc.fixturenames:
-        names = backends(metafunc.config)
-        cases = [("kernels", name) for name in names] + [("tensors", names[0]), ("triton", names[0])]
-        metafunc.parametrize(("engine", "backend"), cases, indirect=True)
-
-
-@pytest.fixture
-def engine(request, monkeypatch):
-    use(request.param, monkeypatch)
-    torch.manual_seed(0)
-    with np.errstate(divide="ignore", invalid="ignore"):  # the interpreter computes in NumPy
-        yield request.param
-
-
-def new_layer(n_tags, batch_first=True, dtype=torch.float32, **options):
-    layer = CRF(n_tags, batch_first, **options).to(dtype)
-    for parameter in layer.parameters():
-        torch.nn.init.normal_(parameter)
-    return layer
-
-
-def gradients(value, emissions, layer):
-    return torch.autograd.grad(value, [emissions, layer.transitions, layer.start_transitions, layer.end_transitions])
-
-
-class Case:
-    def __init__(self, dtype, is_constrained):
-        labels = ["B-X", "I-X", "O"]
-        self.constraints = fastcrf.allowed_transitions(labels, "BIO")
-        self.constraints[2][0] = False  # an end constraint too
-        self.layer = new_layer(3, dtype=dtype, constraints=self.constraints if is_constrained else None)
-        self.mask, self.tolerance = torch.tensor(MASKS).bool(), 2e-5 if dtype == torch.float32 else 1e-10
-        self.emissions = (2 * torch.randn(6, 5, 3, dtype=dtype)).masked_fill(~self.mask[..., None], math.nan)
-        shared = [self.layer.transitions, self.layer.start_transitions, self.layer.end_transitions]
-        shared = [
-            np.where(ok | (not is_constrained), each.detach(), -np.inf)
-            for ok, each in zip(self.constraints, shared, strict=True)
-        ]
-        self.paths = [
-            Paths.of_arrays(row[on].numpy(), *shared) for row, on in zip(self.emissions, self.mask, strict=True)
-        ]
-
-    def padded(self, paths):
-        tags = torch.full(self.mask.shape, -100)
-        tags[self.mask] = torch.tensor([tag for path in paths for tag in path])
-        return tags
-
-
-@pytest.fixture(params=[(dtype, each) for dtype in (torch.float32, torch.float64) for each in (False, True)], ids=str)
-def case(request, engine):
-    return Case(*request.param)
+from tests.support.layers import MASKS, Case, gradients, new_layer, zeroed
 
 
 def test_the_likelihood_and_its_gradient_on_any_mask(case):
@@ -238,25 +181,22 @@ def test_gradcheck(query, engine):
 
 @pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")  # which forward mode calls
 @pytest.mark.parametrize("reduction", ["none", "sum"])
-def test_a_derivative_is_right_or_raises(reduction):
-    layer, emissions, tags = new_layer(3), torch.randn(2, 4, 3, requires_grad=True), torch.ones(2, 4, dtype=torch.int64)
-    (first,) = torch.autograd.grad(layer(emissions, tags, None, reduction).sum(), emissions, create_graph=True)
-    with pytest.raises(RuntimeError, match="no autograd formula"):
-        (first.square().sum() + emissions.sum()).backward()
-    direction = torch.randn(2, 4, 3)
-    expected = (torch.autograd.grad(layer.entropy(emissions).sum(), emissions)[0] * direction).sum()
+def test_every_kind_of_derivative(reduction, engine):
+    """Against finite differences, and against the fused engine's own gradient."""
+    layer, tags = new_layer(3, dtype=torch.float64), torch.ones(2, 4, dtype=torch.int64)
+    emissions, direction = torch.randn(2, 2, 4, 3, dtype=torch.float64)
+
+    def value(scores, *_):
+        return layer(scores, tags, None, reduction).sum()
+
+    assert torch.autograd.gradgradcheck(value, (emissions.requires_grad_(), *layer.parameters()), fast_mode=True)
+    (first,) = torch.autograd.grad(value(emissions), emissions)
     with torch.no_grad(), forward_ad.dual_level():
         dual = forward_ad.make_dual(emissions.detach(), direction)
-        assert_close(forward_ad.unpack_dual(layer.entropy(dual).sum()).tangent, expected)
-        with pytest.raises(NotImplementedError):
-            layer(dual, tags, None, reduction)
-
-
-def zeroed(n_tags):
-    layer = CRF(n_tags, batch_first=True)
-    for parameter in layer.parameters():
-        torch.nn.init.zeros_(parameter)
-    return layer
+        assert_close(forward_ad.unpack_dual(value(dual)).tangent, (first * direction).sum())
+    assert_close(torch.func.grad(value)(emissions.detach()), first)
+    layer.validate = False  # vmap cannot read a value
+    assert_close(torch.func.vmap(torch.func.grad(value))(torch.stack([direction, emissions.detach()]))[1], first)
 
 
 def test_a_hole_in_the_mask_and_ties(engine):

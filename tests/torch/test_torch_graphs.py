@@ -27,10 +27,10 @@ def batch(*shape):
     return torch.randn(*shape, 5), torch.rand(shape) < 0.7
 
 
-@pytest.mark.parametrize(("engine", "compiler"), [("kernels", "inductor"), ("tensors", "aot_eager")])
+@pytest.mark.parametrize(("name", "compiler"), [("kernels", "inductor"), ("tensors", "aot_eager")])
 @inductor_config.patch({"cpp.vec_isa_ok": False})  # skips its slow probes of the processor
-def test_one_graph(engine, compiler, monkeypatch):
-    use(engine, monkeypatch)
+def test_one_graph(name, compiler, monkeypatch):
+    use(name, monkeypatch)
     layer = new_layer()
 
     def step(emissions, tags, mask):
@@ -39,8 +39,8 @@ def test_one_graph(engine, compiler, monkeypatch):
         return layer(2 * emissions, tags, mask, "token_mean"), queries
 
     torch.compiler.reset()
-    compiled = torch.compile(step, fullgraph=True, backend=compiler, dynamic=engine == "kernels")
-    for shape in [(3, 4), (2, 9)][: 1 + (engine == "kernels")]:
+    compiled = torch.compile(step, fullgraph=True, backend=compiler, dynamic=name == "kernels")
+    for shape in [(3, 4), (2, 9)][: 1 + (name == "kernels")]:
         emissions, mask = batch(*shape)
         inputs = emissions.requires_grad_(), layer.sample(emissions, mask)[0], mask
         results = [each(*inputs) for each in (compiled, step)]
@@ -121,3 +121,29 @@ for kernel, flags in [
 """
     variables = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", program], env=variables, check=True)
+
+
+def test_the_first_call_does_not_import_the_compiler():
+    program = """
+import sys, torch, fastcrf.torch
+layer = fastcrf.torch.CRF(3)
+layer(torch.zeros(2, 1, 3), torch.zeros(2, 1).long()).backward()
+layer.decode(torch.zeros(2, 1, 3))
+assert "torch._dynamo" not in sys.modules and "transformers" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.filterwarnings("ignore:The .grad attribute")  # which the compiler reads where a graph breaks
+def test_partial_labels_in_one_graph_and_decoding_outside_it():
+    layer, (emissions, mask) = new_layer(), batch(3, 4)
+    allowed = (emissions > 0) | (torch.arange(5) == 4)
+    compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
+    assert_close(*(each(emissions, None, mask, allowed=allowed) for each in (compiled, layer)))
+    assert torch.compile(layer.decode, backend="aot_eager")(emissions, mask) == layer.decode(emissions, mask)
+
+
+def test_only_compiling_needs_the_private_assertion(monkeypatch):
+    monkeypatch.delattr(torch, "_assert_async")
+    with pytest.raises(ValueError, match="has the tag 5"):
+        new_layer()(batch(3, 4)[0], torch.full((3, 4), 5))

@@ -115,6 +115,14 @@ class Answer(NamedTuple):
     span_bounds: Any = None  # B + 1, int64
 
 
+class Likelihood(NamedTuple):
+    """The gradients are those of the sum of the weighted values, or None without weights."""
+
+    values: Array  # B, float64: the log-probability of each sequence's path, or without paths -log Z
+    d_emissions: Any = None  # N x L
+    d_transitions: Any = None  # L x L
+
+
 class Session(Protocol):
     """One thread's use of a tagger, which remembers what it has read."""
 
@@ -156,14 +164,14 @@ class ChainKernels(Protocol):
         piece_scores: tuple[PieceScores, ...] = (),  # for a TemplateIndex
     ) -> Tagger: ...
 
-    def infer(self, lattice: Lattice, query: Query) -> Answer: ...
+    def infer(self, lattice: Lattice, query: Query, ends: Array | None = None) -> Answer:
+        """`ends` (2 x L) scores the first label and the last. With them, log Z leaves out each token's top emission."""
+
+    def likelihood(self, lattice: Lattice, ends: Array, path: Array | None, weights: Array | None) -> Likelihood:
+        """`path` has N labels, and `weights` B numbers in float64. The transitions are L x L."""
 
     def pair_marginals(self, lattice: Lattice) -> tuple[Array, Array, Array]:
         """In float64: log Z, the marginals, and those of the step into each token (N x L x L)."""
-
-    def expectations(self, lattice: Lattice, weights: Array) -> tuple[Array, Array, Array]:
-        """log Z; then, with each sequence's times its float64 weight, the marginals and the sum of all pair marginals
-        (L x L). The transitions are L x L."""
 
     def prefixes(self, lattice: Lattice) -> Array:
         """N x L in float64: the log total of all paths into a label, before its emission."""

@@ -16,6 +16,8 @@ cdef extern from "fastcrf.h" nogil:
         void (*sum_terms)(
             const fcrf_term *, int64_t, const int32_t *, int64_t, const fcrf_transitions *, float *) noexcept nogil
         void (*prepare)(fcrf_transitions *, int64_t) noexcept nogil
+        double (*centre_rows)(const fcrf_transitions *, const float *, int64_t, float *) noexcept nogil
+        double (*path_score)(const fcrf_transitions *, const int32_t *, int64_t, const float *) noexcept nogil
         const fcrf_transitions *(*finish_lattice)(
             const fcrf_weights *, const fcrf_entries *, int64_t, int64_t, int, fcrf_workspace *) noexcept nogil
         int (*viterbi)(const fcrf_transitions *, const int64_t *, int64_t, fcrf_workspace *, int32_t *) noexcept nogil

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..._core.arrays import Array
 from ..._features.attribute_encoder import AttributeEncoder
+from ..._kernels.likelihood import log_ratio, path_scores
 from ..._model import Model
 from ..._model.formats import crfsuite
 from ...chain import _lattice
@@ -75,8 +76,8 @@ class OpenModel:
             lattice = _lattice.widened(self.model._score(self.session.last_input()))
         if len(path) != len(lattice.emissions):
             raise ValueError(f"the sequence has {len(lattice.emissions)} items, but there are {len(path)} labels")
-        score = _lattice.path_scores(lattice, np.array(path, int))
-        return math.exp(_lattice.log_ratio(score, _lattice.infer(lattice, _lattice.LOG_Z).log_z)[0])
+        score = path_scores(lattice, np.array(path, int))
+        return math.exp(log_ratio(score, _lattice.infer(lattice, _lattice.LOG_Z).log_z)[0])
 
     def label_number(self, label: str) -> int:
         if (number := self.model._label_numbers.get(label)) is None:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ...._core.arrays import Array
-from ...contract.chain import Answer, Lattice, Query, Structure
+from ...contract.chain import Answer, Lattice, Likelihood, Query, Structure
+from ...likelihood import likelihood, with_ends
 from ..text.words import TemplateIndex
 from .exact import ExactChains
-from .lattice import LatticeChains
+from .given import LatticeChains
 from .tagger import BatchSession, NameSession, Tagger
 from .template_session import CompiledTemplates, TemplateSession
 from .weights import tagging_weights
@@ -37,16 +38,15 @@ class ChainKernels:
             return Tagger(partial(TemplateSession, loaded, labels, reader, compiled))
         return Tagger(partial(NameSession, loaded, labels, reader, index))
 
-    def _chains(self, lattice: Lattice, with_factors: bool) -> Any:
+    def infer(self, lattice: Lattice, query: Query, ends: Array | None = None) -> Answer:
         if lattice.emissions.dtype == np.float32:
-            return LatticeChains(self.target, lattice, with_factors)
-        return ExactChains(lattice)
+            return LatticeChains(self.target, lattice, query.needs_posterior, ends).answer(query)
+        return ExactChains(with_ends(lattice, ends)).answer(query)
 
-    def infer(self, lattice: Lattice, query: Query) -> Answer:
-        return self._chains(lattice, query.needs_posterior).answer(query)
-
-    def expectations(self, lattice: Lattice, weights: Array) -> tuple[Array, Array, Array]:
-        return self._chains(lattice, True).expectations(weights)
+    def likelihood(self, lattice: Lattice, ends: Array, path: Array | None, weights: Array | None) -> Likelihood:
+        if lattice.emissions.dtype == np.float32:
+            return Likelihood(*LatticeChains(self.target, lattice, True, ends).likelihood(path, weights))
+        return likelihood(lambda whole, shares: ExactChains(whole).expectations(shares), lattice, ends, path, weights)
 
     def pair_marginals(self, lattice: Lattice) -> tuple[Array, Array, Array]:
         return ExactChains(lattice).pair_marginals()

@@ -1,14 +1,7 @@
 """Inference in float32, on the vector kernels. A sequence is scored once, and then gives all that was asked."""
 
-cimport cython
-from libc.string cimport memset
-
-from ..interrupt cimport fcrf_must_stop, new_watch, raise_if_stopped
-from ..memory cimport address, require
-from ..targets cimport Target, padded
-from .answers cimport HeldLattice
+from ..interrupt cimport fcrf_must_stop, raise_if_stopped
 from .declarations cimport *
-from .workspace cimport copy_rows, place_transitions
 
 import numpy as np
 
@@ -111,79 +104,3 @@ cdef class Chains:
                     self.answer_block(first, last, out, log_mask)
                 first = last
         return out.export()
-
-
-@cython.final
-cdef class LatticeChains(Chains):
-    """Their scores are given."""
-    cdef HeldLattice lattice
-    cdef fcrf_transitions transitions
-
-    def __init__(self, Target target not None, given, bint with_factors):
-        cdef HeldLattice lattice = HeldLattice(given, np.float32)
-        cdef int64_t n_labels = lattice.n_labels
-        self.lattice = lattice
-        self.kernels = target.kernels
-        self.bounds = lattice.bounds
-        self.n_sequences = lattice.n_sequences
-        self.n_labels = n_labels
-        self.stride = padded(self.kernels, n_labels)
-        self.workspace = Workspace(n_labels, self.stride, lattice.varying)
-        self.workspace.c.watch = new_watch()
-        self.workspace.fit(lattice.longest)
-        if lattice.varying:
-            self.transitions = self.workspace.c.varying
-            if not with_factors:
-                self.transitions.factors = NULL
-        else:
-            place_transitions(&self.transitions, lattice.memory, <int32_t>n_labels, self.stride, with_factors)
-            copy_rows(self.transitions.scores, self.stride, <float *>lattice.transitions, n_labels, n_labels, n_labels)
-            self.kernels.prepare(&self.transitions, 0)
-
-    cdef const fcrf_transitions *score(self, int64_t first, int64_t last, int forms) except NULL nogil:
-        cdef int64_t n_labels = self.n_labels
-        cdef int64_t start = self.bounds[first]
-        cdef int64_t length = self.bounds[last] - start
-        cdef const float *given = <float *>self.lattice.emissions + start * n_labels
-        self.workspace.fit(length)
-        memset(self.workspace.c.emissions, 0, 4 * length * self.stride)
-        copy_rows(self.workspace.c.emissions, self.stride, given, n_labels, length, n_labels)
-        if self.lattice.varying:
-            given = <float *>self.lattice.transitions + start * n_labels * n_labels
-            memset(self.transitions.scores, 0, 4 * length * n_labels * self.stride)
-            copy_rows(self.transitions.scores, self.stride, given, n_labels, length * n_labels, n_labels)
-            self.kernels.prepare(&self.transitions, length)
-        return &self.transitions
-
-    def answer(self, query):
-        return self.answer_all(query, NULL)
-
-    def expectations(self, weights):
-        require(not self.lattice.varying, "transitions that vary")
-        cdef int64_t n_labels = self.n_labels
-        totals = np.zeros(self.n_sequences)
-        states = np.empty((self.lattice.n_tokens, n_labels), np.float32)
-        steps = np.empty((n_labels, n_labels), np.float32)
-        cdef double *log_z = <double *>address(totals)
-        cdef float *out = <float *>address(states)
-        cdef const double *shares = <double *>self.lattice.memory.hold(weights, np.float64, self.n_sequences)
-        cdef float *pairs = <float *>self.lattice.memory.zeros(4 * n_labels * self.stride)
-        cdef fcrf_workspace *workspace = &self.workspace.c
-        cdef const fcrf_transitions *transitions
-        cdef int64_t s, t, j, length
-        cdef float share
-        with nogil:
-            for s in range(self.n_sequences):
-                length = self.bounds[s + 1] - self.bounds[s]
-                if length == 0:
-                    continue
-                share = <float>shares[s]
-                transitions = self.score(s, s + 1, FCRF_FOR_POSTERIOR)
-                log_z[s] = self.kernels.posterior(transitions, length, workspace, workspace.marginals, pairs, share)
-                raise_if_stopped(&workspace.watch)
-                for t in range(length):
-                    for j in range(n_labels):
-                        out[j] = share * workspace.marginals[t * self.stride + j]
-                    out += n_labels
-        copy_rows(<float *>address(steps), n_labels, pairs, self.stride, n_labels, n_labels)
-        return totals, states, steps

@@ -1,5 +1,8 @@
 """The reference side of contract/chain.py."""
 
+from functools import partial
+
+from ... import likelihood
 from . import lattice, tagger
 
 
@@ -7,7 +10,7 @@ class ChainKernels:
     tagger = staticmethod(tagger.Tagger)
     infer = staticmethod(lattice.infer)
     pair_marginals = staticmethod(lattice.posterior_by_token)
-    expectations = staticmethod(lattice.expectations)
+    likelihood = staticmethod(partial(likelihood.likelihood, lattice.expectations))
     prefixes = staticmethod(lattice.prefixes)
     entropy = staticmethod(lattice.entropy)
     top_k = staticmethod(lattice.top_k)

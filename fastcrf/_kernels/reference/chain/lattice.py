@@ -8,6 +8,7 @@ import numpy as np
 
 from ...._core.arrays import Array, bounds_of
 from ...contract.chain import SPAN, Answer, Lattice, Query, SpanRules
+from ...likelihood import with_ends
 
 overflow_forbids = np.errstate(over="ignore")  # two scores of finfo.min, a common mask, rightly sum to -inf
 
@@ -166,7 +167,8 @@ def spans_of(path: list[int], given: Array, steps: Array, rules: SpanRules) -> I
         yield start, end, kind, np.exp(np.minimum(log_sum(reached + beta[last]) - log_sum(alpha[-1]), 0))
 
 
-def infer(lattice: Lattice, query: Query) -> Answer:
+def infer(lattice: Lattice, query: Query, ends: Array | None = None) -> Answer:
+    lattice = with_ends(lattice, ends)
     answer = Answer(path=top_k(lattice, 1)[0] if query.needs_viterbi else None)
     if query.needs_posterior:
         log_z, marginals, _ = posterior(lattice)

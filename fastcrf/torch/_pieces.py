@@ -1,0 +1,73 @@
+"""Between words and the pieces that a transformer's tokenizer cuts them into."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from ._chains import NO_TAG
+
+
+def align_labels(word_ids: Iterable[int | None], labels: Sequence[Any]) -> list[Any]:
+    """Put each word's label on its first piece, and -100 on all other pieces.
+
+    A transformer's tokenizer cuts words into pieces, and adds special ones. With `mask=tags != -100`, the layer's chain
+    then has one token for each word. A word that has no piece, or was cut off, loses its label.
+
+    Parameters
+    ----------
+    word_ids : iterable of int or None
+        For each piece of one sequence, the number of its word, or None. An encoding's `word_ids()` gives that.
+    labels : sequence of int
+        One for each word.
+
+    Returns
+    -------
+    labels : list of int
+        One for each piece.
+
+    Raises
+    ------
+    ValueError
+        If a piece's word has no label, or the words are out of order.
+
+    Examples
+    --------
+    >>> from fastcrf.torch import align_labels
+    >>> align_labels([None, 0, 0, 1, None], [3, 7])
+    [-100, 3, -100, 7, -100]
+    """
+    listed = labels.tolist() if hasattr(labels, "tolist") else labels
+    aligned = []
+    last = -1
+    for piece, word in enumerate(word_ids):
+        if word is not None:
+            if not isinstance(word, Integral):
+                raise ValueError(f"piece {piece} has the word {word!r}, not an int or None. Pass one sequence's ids")
+            if not 0 <= word < len(listed):
+                raise ValueError(f"piece {piece} is of word {word}, but there are {len(listed)} labels")
+            if word < last:
+                raise ValueError(f"piece {piece} is of word {word}, after word {last}. Is this a pair of sequences?")
+        aligned.append(NO_TAG if word is None or word == last else listed[word])
+        last = last if word is None else word
+    return aligned
+
+
+class Window(NamedTuple):
+    """The pieces from `start` to `end` are read together. They give the scores of those from `first` to `last`."""
+
+    start: int
+    first: int
+    last: int
+    end: int
+
+
+def windows(n_pieces: int, size: int) -> Iterator[Window]:
+    """Every piece is scored once, with a quarter of a window on each side, where the text has that much."""
+    margin = size // 4
+    first = 0
+    while first < n_pieces:
+        start = max(min(first - margin, n_pieces - size), 0)
+        end = min(start + size, n_pieces)
+        last = end if end == n_pieces else end - margin
+        yield Window(start, first, last, end)
+        first = last
