@@ -23,6 +23,7 @@ MODULES = {
     "endurance": ("endurance",),
     "optimisers": ("grid", "defaults"),
     "graphs": ("belief_propagation", "graph_growth"),
+    "images": ("dense", "cut", "image_growth"),
     "scaling": ("stream", "cluster"),
     "layer": ("layer", "layer_threads", "layer_memory", "layer_gpu"),
     "fine_tuning": ("fine_tune",),

@@ -16,6 +16,11 @@ def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[fl
     return time.perf_counter() - began, result
 
 
+def alternately(n_rounds: int, *sides: Callable[[], Any]) -> list[tuple[float, ...]]:
+    """Each side's seconds in each round."""
+    return list(zip(*([timed(side)[0] for side in sides] for _ in range(n_rounds)), strict=True))
+
+
 def duration(seconds: float) -> str:
     scale, unit = next((each for each in ((1, "s"), (1e3, "ms"), (1e6, "µs")) if seconds * each[0] >= 1), (1e9, "ns"))
     return f"{seconds * scale:.3g} {unit}"

@@ -4,9 +4,10 @@
 
 #include "chain/chain.h"
 #include "graph/graph.h"
+#include "image/image.h"
 #include "learning/learning.h"
 
-/* Each kernel is described where it is defined, in chain/, learning/ or graph/. */
+/* Each kernel is described where it is defined, in chain/, learning/, graph/ or image/. */
 typedef struct {
     const char *name;
     int width;
@@ -42,6 +43,13 @@ typedef struct {
                      int64_t size, double *dots);
     double (*mix_rows)(const float *rows, int64_t row_stride, int32_t n_rows, const float *shares, const float *slope,
                        int keep_descent, int64_t size, float *direction);
+    void (*find_simplices)(const float *features, int64_t feature_stride, int64_t n_features, int64_t n_pixels,
+                           const uint64_t *steps, float *scratch, uint64_t *keys, float *weights);
+    void (*visit_band)(const fcrf_band_visit *);
+    void (*exchange_rows)(float *whole, const int32_t *places, int64_t count, int64_t stride, float *band,
+                          int is_fetch);
+    void (*blur_rows)(const float *rows, const int32_t *neighbours, int64_t first, int64_t end, int64_t stride,
+                      float *out);
     fcrf_belief_kernels beliefs;
 } fcrf_kernels;
 

@@ -1,4 +1,4 @@
-"""Cuts an object out of an image, with and without edges between pixels, and draws the results side by side.
+"""Cuts an object out of an image, and draws the pixels' own mask beside what three kinds of CRF make of it.
 
     python segmentation.py [FOLDER] [--output segmentation.png]
 
@@ -15,6 +15,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from fastcrf.graph import Graph, GraphCRF
+from fastcrf.image import DenseCRF, cut
 
 Pictures = tuple[list[np.ndarray], list[np.ndarray]]  # H x W x 3 colours from 0 to 1, and H x W masks
 
@@ -79,17 +80,30 @@ settings = {"c2": 1, "loss": "pseudo-likelihood", "tol": 1e-3, "verbose": bool(o
 alone = GraphCRF(**settings).fit(map(without_edges, images), map(np.ravel, masks))
 joined = GraphCRF(**settings, node_weights=alone.model_.node_weights).fit(map(with_edges, images), masks)
 
-columns = {"input": test_images}
+
+def probabilities_of(image: np.ndarray) -> np.ndarray:
+    """H x W x 2, from each pixel alone. A network's softmax would do as well."""
+    return alone.predict_marginals([without_edges(image)])[0].reshape(*image.shape[:2], 2)
+
+
+dense = DenseCRF().fit(map(probabilities_of, images[::2]), images[::2], masks[::2])
+print(dense)
+pairs = [(probabilities_of(image), image) for image in test_images]
+results = {
+    "input mask": [probabilities.argmax(axis=2) for probabilities, _ in pairs],
+    "cut": [cut(np.log(probabilities), image, smoothness=3) for probabilities, image in pairs],
+    "dense CRF": [dense.predict(*pair) for pair in pairs],
+    "learnt edges": joined.predict(map(with_edges, test_images)),
+}
 truth = np.concatenate([mask.ravel() for mask in test_masks])
-for title, crf, build in (("unary only", alone, without_edges), ("CRF", joined, with_edges)):
-    found = crf.predict(map(build, test_images))
-    columns[title] = [labels.reshape(mask.shape) for labels, mask in zip(found, test_masks, strict=True)]
+for title, found in results.items():
     guess = np.concatenate([labels.ravel() for labels in found])
     iou = np.sum(guess & truth) / np.sum(guess | truth)
-    print(f"{title:10}  pixel accuracy {np.mean(guess == truth):.4f}  IoU {iou:.4f}")
+    print(f"{title:12}  pixel accuracy {np.mean(guess == truth):.4f}  IoU {iou:.4f}")
 
-figure = Figure((8, 8), layout="constrained")
-rows = figure.subplots(min(len(test_images), 4), 3, squeeze=False)
+columns = {"image": test_images} | results
+figure = Figure((10, 6.6), layout="constrained")
+rows = figure.subplots(min(len(test_images), 4), len(columns), squeeze=False)
 for number, axes in enumerate(rows):
     for axis, (title, pictures) in zip(axes, columns.items(), strict=True):
         axis.imshow(pictures[number], cmap="gray", vmin=0, vmax=1)

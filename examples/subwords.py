@@ -27,5 +27,7 @@ arguments = TrainingArguments("tagger", num_train_epochs=8, learning_rate=3e-4, 
 Trainer(tagger, arguments, DataCollatorForTokenClassification(tagger.tokenizer), examples).train()
 tagger.save_pretrained("tagger")
 
-for entity in TransformerCRF.from_pretrained("tagger").predict_entities(["Book me a train from Graz to Lisbon on Friday."])[0]:
+for entity in TransformerCRF.from_pretrained("tagger").predict_entities(
+    ["Book me a train from Graz to Lisbon on Friday."]
+)[0]:
     print(f"{entity.label:8} {entity.probability:.2f} {entity.text}")

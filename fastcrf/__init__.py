@@ -65,7 +65,7 @@ _LAZY_NAMES = {
     "check_gradient": ".training._float64",
     "tune": "._fitting.tuning",
 }
-_LAZY_MODULES = ("compat", "dask", "frames", "graph", "plot", "torch", "training")
+_LAZY_MODULES = ("compat", "dask", "frames", "graph", "image", "plot", "torch", "training")
 
 
 def __getattr__(name: str) -> Any:

@@ -57,8 +57,8 @@ def test_the_transformer_trains_and_reloads(run, tmp_path, monkeypatch):
 
 
 def test_segmentation_gains_from_edges(run, tmp_path):
-    accuracy, iou, crf_accuracy, crf_iou = numbers(run("segmentation.py", "--output", tmp_path / "result.png"))
-    assert crf_accuracy > accuracy + 0.1 and crf_iou > iou + 0.2
+    alone, *ious = numbers(run("segmentation.py", "--output", tmp_path / "result.png"))[-7::2]
+    assert [iou > alone + 0.2 for iou in ious] == [True] * 3
     assert (tmp_path / "result.png").read_bytes().startswith(b"\x89PNG")
 
 

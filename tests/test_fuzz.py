@@ -3,7 +3,7 @@
 import pytest
 
 from fastcrf import CRF, metrics
-from tests.support.fuzz import files, objects
+from tests.support.fuzz import files, objects, pictures
 
 TARGETS = files.targets()
 
@@ -17,6 +17,11 @@ def test_a_damaged_file_is_refused_or_works(name):
 @pytest.mark.parametrize(("name", "n_rounds"), [("arguments", 1500), ("changes", 200)])
 def test_odd_input_is_refused_or_works(name, n_rounds):
     outcomes = objects.FUZZERS[name](n_rounds, seed=0)
+    assert outcomes["read"] and outcomes["refused"]
+
+
+def test_an_odd_picture_is_refused_or_works():
+    outcomes = pictures.fuzz(300, seed=0)
     assert outcomes["read"] and outcomes["refused"]
 
 

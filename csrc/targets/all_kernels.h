@@ -14,6 +14,8 @@
 #include "../learning/descent.h"
 #include "../learning/decay.h"
 #include "../learning/margin.h"
+#include "../image/simplices.h"
+#include "../image/mean_field.h"
 
 typedef float real; /* graph/precise.c compiles the same kernel with double */
 #include "../graph/belief.h"
@@ -42,5 +44,9 @@ typedef float real; /* graph/precise.c compiles the same kernel with double */
         .margin_steps = margin_steps,               \
         .dot_rows = dot_rows,                       \
         .mix_rows = mix_rows,                       \
+        .find_simplices = find_simplices,           \
+        .visit_band = visit_band,                   \
+        .exchange_rows = exchange_rows,             \
+        .blur_rows = blur_rows,                     \
         .beliefs = BELIEF_TABLE,                    \
     }

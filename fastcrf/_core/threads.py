@@ -4,7 +4,7 @@ import numbers
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, islice
@@ -78,6 +78,26 @@ class ThreadTeam:
     def run(self, work: Callable[[int], Result], n_jobs: int | None = None) -> list[Result]:
         others = [self._helpers.submit(work, number) for number in range(1, n_jobs or self.size)]
         return [work(0), *(_wait_for(other) for other in others)]
+
+    def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+        """Each thread takes the next job when it is free. An error is that of the first job that failed."""
+        waiting = deque(enumerate(jobs))
+        results: list[Any] = [None] * len(jobs)
+        errors: dict[int, Exception] = {}
+
+        def take_jobs(_: int) -> None:
+            with suppress(IndexError):  # none is left
+                while not (self.stopping or errors):
+                    number, job = waiting.popleft()
+                    try:
+                        results[number] = work(job)
+                    except Exception as error:
+                        errors[number] = error
+
+        self.run(take_jobs, max(min(self.size, len(jobs)), 1))
+        if errors:
+            raise errors[min(errors)]
+        return results
 
 
 def map_in_order(work: Callable[[Job], Result], jobs: Iterable[Job], n_jobs: int | None) -> Iterator[Result]:

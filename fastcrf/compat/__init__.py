@@ -1,4 +1,4 @@
-"""Stand-ins for python-crfsuite and sklearn-crfsuite. docs/migrating.md lists how they differ from the originals."""
+"""Stand-ins for python-crfsuite, sklearn-crfsuite and pydensecrf. The guide to migrating lists how they differ."""
 
 from ._aliases import install
 

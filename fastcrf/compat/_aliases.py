@@ -20,8 +20,11 @@ def _ours(name: str) -> str:
 class _Aliases(MetaPathFinder, Loader):
     """Imports on demand, so that a program that only tags never waits for scikit-learn."""
 
+    def __init__(self) -> None:
+        self.packages: set[str] = set()
+
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        is_ours = name.partition(".")[0] in PACKAGES and importlib.util.find_spec(_ours(name))
+        is_ours = name.partition(".")[0] in self.packages and importlib.util.find_spec(_ours(name))
         return ModuleSpec(name, self) if is_ours else None
 
     def exec_module(self, module: ModuleType) -> None:
@@ -31,23 +34,32 @@ class _Aliases(MetaPathFinder, Loader):
 _ALIASES = _Aliases()
 
 
-def install() -> None:
+def install(*, pydensecrf: bool = False) -> None:
     """Make `pycrfsuite` and `sklearn_crfsuite` import as fastcrf's stand-ins, from now on in this process.
 
     It is for packages that you cannot edit, and for pickles of `sklearn_crfsuite.CRF`. Call it before those packages
-    are imported. A second call does nothing.
+    are imported. A second call changes only what the first left out.
+
+    Parameters
+    ----------
+    pydensecrf : bool, default=False
+        Whether to stand in for `pydensecrf` too.
 
     Warns
     -----
     UserWarning
-        If an original was imported already. The modules that imported it still run on CRFsuite.
+        If an original was imported already. The modules that imported it still run on it.
     """
+    added = {*PACKAGES, *["pydensecrf"] * bool(pydensecrf)}
     if _ALIASES in sys.meta_path:
-        return
-    loaded = [name for name in sys.modules if name.partition(".")[0] in PACKAGES]
+        added -= _ALIASES.packages
+    else:
+        _ALIASES.packages.clear()
+        sys.meta_path.insert(0, _ALIASES)
+    _ALIASES.packages |= added
+    loaded = [name for name in sys.modules if name.partition(".")[0] in added]
     for name in loaded:
         del sys.modules[name]
-    sys.meta_path.insert(0, _ALIASES)
     if loaded:
         problem = f"{min(loaded)} was imported before fastcrf.compat.install()"
-        warnings.warn(f"{problem}, and the modules that imported it still run on CRFsuite", stacklevel=2)
+        warnings.warn(f"{problem}, and the modules that imported it still run on the original", stacklevel=2)

@@ -215,7 +215,7 @@ class GraphCRF(Estimator):
             partial(_model_with, labels, layout, self.inference, settings.schedule),
         )
 
-    def predict(self, X: Iterable[Graph], *, n_jobs: Any = ...) -> Array:
+    def predict(self, X: Iterable[Graph], *, n_jobs: Any = ..., method: str | None = None) -> Array:
         """Labels each graph with the best labels that inference finds.
 
         Parameters
@@ -223,13 +223,15 @@ class GraphCRF(Estimator):
         X : iterable of Graph
         n_jobs : int or None, optional
             The number of threads. By default it is the estimator's.
+        method : {"auto", "exact", "bp", "cut"}, optional
+            As for `FactorGraph.decode`. By default it is the `inference` of training.
 
         Returns
         -------
         ndarray of object, shape (n_graphs,)
             For each graph, an array of labels that has the graph's `shape`.
         """
-        return np.fromiter(self._ask("predict", X, n_jobs=n_jobs), object)
+        return np.fromiter(self._ask("predict", X, n_jobs=n_jobs, method=method), object)
 
     def predict_marginals(self, X: Iterable[Graph], *, n_jobs: Any = ...) -> list[Array]:
         """Gives the probability of each label at each node.

@@ -48,6 +48,10 @@ class Convergence(NamedTuple):
 
 
 def check_method(name: str, method: Any) -> str:
+    if isinstance(method, str) and method == "cut":
+        raise ValueError(
+            f'{name} cannot be "cut" here: a cut gives no probabilities, so only decode and predict take it'
+        )
     if not isinstance(method, str) or method not in METHODS:
         raise ValueError(f'{name} must be "auto", "exact" or "bp", not {method!r}')
     return method
@@ -67,6 +71,17 @@ def score_of(starts: Array, groups: list[FactorGroup], scores: GraphScores, stat
     """The sum of the log-potentials at these states."""
     chosen = (tables.take(group.chosen_entries(states)) for group, tables in zip(groups, scores.tables, strict=True))
     return float(scores.unary[starts[:-1] + states].sum() + sum(each.sum() for each in chosen))
+
+
+def with_evidence(starts: Array, scores: GraphScores, fixed: Array) -> GraphScores:
+    """Forbids the other states of each variable that has one in `fixed`."""
+    is_fixed = fixed >= 0
+    if not is_fixed.any():
+        return scores
+    kept = starts[:-1][is_fixed] + fixed[is_fixed]
+    unary = np.where(np.repeat(is_fixed, np.diff(starts)), -np.inf, scores.unary)
+    unary[kept] = scores.unary[kept]
+    return scores._replace(unary=unary)
 
 
 class InferenceEngine:
@@ -120,16 +135,6 @@ class InferenceEngine:
             f'{MAX_ENTRIES:,} entries (about 4 GiB). Use "bp"'
         )
 
-    def _with_evidence(self, scores: GraphScores) -> GraphScores:
-        """Forbids the other states of each fixed variable."""
-        is_fixed = self.fixed >= 0
-        if not is_fixed.any():
-            return scores
-        kept = self.starts[:-1][is_fixed] + self.fixed[is_fixed]
-        unary = np.where(np.repeat(is_fixed, self.sizes), -np.inf, scores.unary)
-        unary[kept] = scores.unary[kept]
-        return scores._replace(unary=unary)
-
     def _propagate(
         self,
         scores: GraphScores,
@@ -141,7 +146,9 @@ class InferenceEngine:
         span = max(map(_span, (scores.unary, *scores.tables)))
         precise = precise or 0 < schedule.tol < SINGLE_TOL or span > SINGLE_SPAN
         floor = -1000 * (1 + span)
-        run = self.kernels.propagation(self.topology, self._with_evidence(scores), maximise, precise, floor)
+        run = self.kernels.propagation(
+            self.topology, with_evidence(self.starts, scores, self.fixed), maximise, precise, floor
+        )
         n_sweeps = 0
         is_settled = False
         at_once = SLICE_WORK // self.work + 1

@@ -14,8 +14,9 @@ from numpy.typing import ArrayLike
 from .._core.arrays import Array, bounds_of
 from .._core.checks import as_array
 from .._kernels.contract.graph import MAX_ENTRIES, Contradiction, FactorGroup, FactorKind, GraphScores
+from . import _cuts
 from ._checks import as_variables, first_true
-from ._engine import ExactBudget, InferenceEngine, PropagationSchedule, check_method
+from ._engine import ExactBudget, InferenceEngine, PropagationSchedule, check_method, score_of, with_evidence
 
 MAX_SCORE = 1e100
 BUDGET = ExactBudget(entries=1 << 24, times=2)
@@ -59,9 +60,9 @@ class Decoding(NamedTuple):
     exact : bool
         Whether it is certain that no other states score higher.
     converged : bool
-        False if belief propagation's messages were still moving after `max_iter` sweeps.
+        False if belief propagation's messages, or expansion's states, were still moving after `max_iter`.
     n_iter : int
-        The sweeps of belief propagation, or 0 for an exact result.
+        The sweeps of belief propagation or the rounds of expansion, or 0 for an exact result.
     """
 
     states: Array
@@ -110,6 +111,11 @@ def _concatenated(parts: list[tuple[FactorGroup, Array]]) -> tuple[FactorGroup, 
     variables = np.concatenate([group.variables for group in groups])
     own_tables = [tables.repeat(group.n_factors, 0) if group.is_shared else tables for group, tables in parts]
     return groups[0]._replace(variables=variables, is_shared=False), np.concatenate(own_tables)
+
+
+def _impossible(evidence: Any) -> str:
+    cause = f"the evidence {reprlib.repr(dict(evidence))}" if evidence else "every assignment"
+    return f"{cause} is impossible"
 
 
 class FactorGraph:
@@ -307,8 +313,17 @@ class FactorGraph:
         try:
             yield engine, GraphScores(self._unary, [tables for _, tables in merged])
         except Contradiction as found:
-            cause = f"the evidence {reprlib.repr(dict(evidence))} is" if evidence else "every assignment is"
-            raise ValueError(f"{cause} impossible: the factors leave variable {found.variable} no state") from None
+            raise ValueError(f"{_impossible(evidence)}: the factors leave variable {found.variable} no state") from None
+
+    def _cut(self, evidence: Any, max_iter: int) -> Decoding:
+        merged = list(self._merged_groups())
+        groups = [group for group, _ in merged]
+        scores = GraphScores(self._unary, [tables for _, tables in merged])
+        scores = with_evidence(self._starts, scores, self._fixed(evidence))
+        states, is_exact, converged, n_rounds = _cuts.decode(self._starts, groups, scores, max_iter)
+        if states is None or (score := score_of(self._starts, groups, scores, states)) == -np.inf:
+            raise ValueError(_impossible(evidence))
+        return Decoding(states.astype(np.intp), score + self._constant, is_exact, converged, n_rounds)
 
     def infer(
         self,
@@ -373,8 +388,12 @@ class FactorGraph:
 
         Parameters
         ----------
-        evidence, method, max_iter, damping, tol
-            As for `infer`. Belief propagation is max-product here, and may miss the best states.
+        evidence, max_iter, damping, tol
+            As for `infer`.
+        method : {"auto", "exact", "bp", "cut"}, default "auto"
+            As for `infer`, but belief propagation is max-product here, and may miss the best states. "cut" is for pairs
+            that prefer to agree. With two states it is exact, on a graph of any shape. With more it makes up to
+            `max_iter` rounds of alpha-expansion, which needs each pair's cost to be a metric, as that of Potts is.
 
         Returns
         -------
@@ -384,7 +403,8 @@ class FactorGraph:
         Raises
         ------
         ValueError
-            As `infer` does, and if belief propagation finds no allowed assignment.
+            As `infer` does, and if belief propagation finds no allowed assignment. Also if `method` is
+            "cut" and a factor does not suit it.
 
         Examples
         --------
@@ -396,6 +416,8 @@ class FactorGraph:
         ([1, 1, 0], 1.0)
         """
         schedule = PropagationSchedule.checked(max_iter, damping, tol)
+        if isinstance(method, str) and method == "cut":
+            return self._cut(evidence, schedule.max_iter)
         with self._engine(evidence, method) as (engine, scores):
             states, score, convergence = engine.decode(scores, schedule)
         if score == -np.inf:

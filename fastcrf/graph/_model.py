@@ -12,9 +12,10 @@ from .._core.contents import Contents
 from .._core.files import write_atomically
 from .._core.limits import MAX_VALUE
 from .._core.threads import map_in_order
-from .._kernels.contract.graph import MAX_ARITY, MAX_ENTRIES, FactorKind, GraphScores
+from .._kernels.contract.graph import MAX_ARITY, MAX_ENTRIES, FactorKind
 from .._labels.coding import Label, check_labels
 from .._model.formats import container
+from . import _cuts
 from ._engine import ExactBudget, InferenceEngine, PropagationSchedule, check_method
 from ._factor_graph import FactorGraph
 from ._graph import Graph, iterate_graphs
@@ -122,17 +123,27 @@ class GraphModel:
         joined = self._checked(next(iterate_graphs([x])), 0)
         return FactorGraph._from_scores(joined.starts, joined.groups, joined.scores(self._weights))
 
-    def _answer(
-        self, X: Any, n_jobs: int | None, ask: Callable[[Graph, InferenceEngine, GraphScores], Result]
-    ) -> list[Result]:
+    def _answer(self, X: Any, n_jobs: int | None, ask: Callable[[Graph, JoinedGraphs, int], Result]) -> list[Result]:
+        """`ask` also gets the graph's number, for errors."""
+
         def answer(job: tuple[int, Graph]) -> Result:
             number, graph = job
-            joined = self._checked(graph, number)
-            return ask(graph, engine_of(joined, self._method, number), joined.scores(self._weights))
+            return ask(graph, self._checked(graph, number), number)
 
         return list(map_in_order(answer, enumerate(iterate_graphs(X)), n_jobs))
 
-    def predict(self, X: Iterable[Graph], *, n_jobs: int | None = -1) -> list[Array]:
+    def _best_states(self, joined: JoinedGraphs, method: str, number: int) -> Array:
+        scores = joined.scores(self._weights)
+        if method != "cut":
+            return engine_of(joined, method, number).decode(scores, self._schedule)[0]
+        try:
+            states = _cuts.decode(joined.starts, joined.groups, scores, _cuts.MAX_ROUNDS).states
+        except ValueError as error:
+            raise ValueError(f"graph {number}: {error}") from None
+        assert states is not None  # a model's scores are finite
+        return states
+
+    def predict(self, X: Iterable[Graph], *, n_jobs: int | None = -1, method: str | None = None) -> list[Array]:
         """Labels each graph with the best labels that inference finds.
 
         Parameters
@@ -141,6 +152,8 @@ class GraphModel:
         n_jobs : int or None, default -1
             The threads that share out the graphs. -1 is all the cores that the process may use, and None follows
             joblib's setting.
+        method : {"auto", "exact", "bp", "cut"}, optional
+            As for `FactorGraph.decode`. By default it is the `inference` of training.
 
         Returns
         -------
@@ -154,9 +167,10 @@ class GraphModel:
         """
         labels = np.array(self._labels, object if isinstance(self._labels[0], str) else None)
 
-        def ask(graph: Graph, engine: InferenceEngine, scores: GraphScores) -> Array:
-            states, _, _ = engine.decode(scores, self._schedule)
-            return labels[states].reshape(graph.shape)
+        chosen = self._method if method is None else method if method == "cut" else check_method("method", method)
+
+        def ask(graph: Graph, joined: JoinedGraphs, number: int) -> Array:
+            return labels[self._best_states(joined, chosen, number)].reshape(graph.shape)
 
         return self._answer(X, n_jobs, ask)
 
@@ -187,8 +201,9 @@ class GraphModel:
             If belief propagation does not converge.
         """
 
-        def ask(graph: Graph, engine: InferenceEngine, scores: GraphScores) -> tuple[Array, bool]:
-            beliefs, convergence = engine.beliefs(scores, self._schedule)
+        def ask(graph: Graph, joined: JoinedGraphs, number: int) -> tuple[Array, bool]:
+            engine = engine_of(joined, self._method, number)
+            beliefs, convergence = engine.beliefs(joined.scores(self._weights), self._schedule)
             return beliefs.expected.unary.reshape(*graph.shape, len(self._labels)), convergence.converged
 
         answers = self._answer(X, n_jobs, ask)

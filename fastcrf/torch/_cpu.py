@@ -56,7 +56,7 @@ class Packed:
         self.ends = shared[-2:]
         self.lattice = Lattice(emissions, shared[:-2], self.bounds)
 
-    def _break_rows(self, is_bad_token: Array) -> None:
+    def _break_rows(self, is_bad_token: Any) -> None:
         self.broken |= np.diff(bounds_of(is_bad_token)[self.bounds]) > 0
 
     def _pack_tags(self, tags: Tensor) -> Array:

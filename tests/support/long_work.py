@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from fastcrf import CRF, Templates, chain
+from fastcrf import CRF, Templates, chain, image
 from fastcrf.graph import FactorGraph
 
 from .synthetic import tagged_words
@@ -36,5 +36,7 @@ WORK = {
     "marginals": lambda: partial(chain.marginals, *scores(10_000, 2000, np.float32, spread=200)),
     "marginals in float64": lambda: partial(chain.marginals, *scores(5000, 2000, np.float64, spread=2000)),
     "junction tree": junction_tree,
+    "cut": lambda: partial(image.cut, scores(400 * 400, 40, np.float32)[0].reshape(400, 400, 40), smoothness=30),
+    "dense CRF": lambda: partial(image.DenseCRF(n_iter=10**9).predict, np.ones((300, 300, 2)), np.zeros((300, 300))),
     "threaded tagging": lambda: partial(wide_model().predict_marginals, [["a"] * 30_000] * 8, n_jobs=2),
 }

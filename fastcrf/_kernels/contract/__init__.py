@@ -1,4 +1,4 @@
-"""What a backend offers, in four parts. `native` and `reference` each implement all of it, and share no algorithm.
+"""What a backend offers, in five parts. `native` and `reference` each implement all of it, and share no algorithm.
 
 Each part's module has the plain values that cross into its kernels, and a protocol for the kernels themselves.
 """
@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .chain import ChainKernels
 from .graph import GraphKernels
+from .image import ImageKernels
 from .learning import LearningKernels
 from .text import TextKernels
 
@@ -17,3 +18,4 @@ class Backend(NamedTuple):
     chain: ChainKernels
     learning: LearningKernels
     graph: GraphKernels
+    image: ImageKernels

@@ -103,7 +103,26 @@ class Topology(Protocol):
         """The loss and its gradient. The scores are finite, and `states` has a state or -1 for each variable."""
 
 
+class Edges(NamedTuple):
+    """E pairs of variables, each with equally many states, and their scores in float64."""
+
+    ends: Array  # E x 2, int32
+    weights: Array  # E: what an edge without a table scores where its states agree
+    table_starts: Array | None = None  # E, int64: an edge's square table in `tables`, or -1. None if no edge has one
+    tables: Any = None
+
+
+class Expansion(Protocol):
+    """See csrc/graph/cut.h."""
+
+    def expand(self, alpha: int, states: Array) -> int:
+        """Moves the best set of variables to the state alpha, in place, if that raises the score. Of sets that tie it
+        takes the smallest. Returns its size, or -1 if every such move is forbidden."""
+
+
 class GraphKernels(Protocol):
+    def expansion(self, starts: Array, unary: Array, edges: Edges) -> Expansion: ...
+
     def topology(self, starts: Array, groups: list[FactorGroup]) -> Topology:
         """`starts` says where each variable's states begin."""
 

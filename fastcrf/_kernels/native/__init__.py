@@ -8,6 +8,7 @@ from functools import cache
 from ..contract import Backend
 from .chain import ChainKernels
 from .graph import GraphKernels
+from .image import ImageKernels
 from .learning import LearningKernels
 from .targets import available
 from .text import TextKernels
@@ -17,6 +18,13 @@ from .text import TextKernels
 def backends() -> list[Backend]:
     """One for each instruction set that this processor can run, fastest first."""
     return [
-        Backend(target.name, TextKernels(), ChainKernels(target), LearningKernels(target), GraphKernels(target))
+        Backend(
+            target.name,
+            TextKernels(),
+            ChainKernels(target),
+            LearningKernels(target),
+            GraphKernels(target),
+            ImageKernels(target),
+        )
         for target in available()
     ]

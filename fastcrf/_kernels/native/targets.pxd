@@ -1,8 +1,9 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from .chain.declarations cimport *
 from .graph.declarations cimport fcrf_belief_kernels
+from .image.declarations cimport fcrf_band_visit
 from .learning.declarations cimport *
 
 
@@ -47,6 +48,11 @@ cdef extern from "fastcrf.h" nogil:
             const float *, int64_t, int32_t, const float *, const float *, int64_t, double *) noexcept nogil
         double (*mix_rows)(
             const float *, int64_t, int32_t, const float *, const float *, int, int64_t, float *) noexcept nogil
+        void (*find_simplices)(
+            const float *, int64_t, int64_t, int64_t, const uint64_t *, float *, uint64_t *, float *) noexcept nogil
+        void (*visit_band)(const fcrf_band_visit *) noexcept nogil
+        void (*exchange_rows)(float *, const int32_t *, int64_t, int64_t, float *, int) noexcept nogil
+        void (*blur_rows)(const float *, const int32_t *, int64_t, int64_t, int64_t, float *) noexcept nogil
     const fcrf_kernels *fcrf_available(int)
 
 

@@ -3,7 +3,8 @@
 from ..contract import Backend
 from .chain import ChainKernels
 from .graph import GraphKernels
+from .image import ImageKernels
 from .learning import LearningKernels
 from .text import TextKernels
 
-BACKEND = Backend("reference", TextKernels(), ChainKernels(), LearningKernels(), GraphKernels())
+BACKEND = Backend("reference", TextKernels(), ChainKernels(), LearningKernels(), GraphKernels(), ImageKernels())

@@ -100,7 +100,9 @@ cdef class LatticeChains(Chains):
     def likelihood(self, path, weights):
         cdef int64_t n_labels = self.n_labels
         require(self.ends != NULL and (path is None or len(path) == self.lattice.n_tokens), "the ends, or the path")
-        cdef const int32_t *labels = NULL if path is None else self.lattice.memory.hold_indices(path, 0, n_labels)
+        cdef const int32_t *labels = NULL
+        if path is not None:
+            labels = self.lattice.memory.hold_indices(path, 0, n_labels)
         totals = np.zeros(self.n_sequences)
         cdef double *values = <double *>address(totals)
         cdef const double *shares = NULL
@@ -120,7 +122,7 @@ cdef class LatticeChains(Chains):
                 length = self.bounds[s + 1] - self.bounds[s]
                 if length == 0:
                     continue
-                own = NULL if labels == NULL else labels + self.bounds[s]
+                own = labels if labels == NULL else labels + self.bounds[s]
                 self.score(s, s + 1, FCRF_FOR_POSTERIOR)
                 if pairs == NULL:
                     log_z = self.kernels.posterior(&self.transitions, length, workspace, NULL, NULL, 0)

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from .expansion import Expansion
 from .junction import JunctionTree
 from .propagation import Propagation
 from .topology import Topology
@@ -13,3 +14,4 @@ class GraphKernels:
         self.topology = Topology
         self.junction_tree = JunctionTree
         self.propagation = partial(Propagation, target)
+        self.expansion = Expansion

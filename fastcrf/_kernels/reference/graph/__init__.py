@@ -1,5 +1,6 @@
 """The reference side of contract/graph.py."""
 
+from .expansion import Expansion
 from .junction import JunctionTree
 from .propagation import Propagation
 from .topology import Topology
@@ -9,3 +10,4 @@ class GraphKernels:
     topology = staticmethod(Topology)
     junction_tree = staticmethod(JunctionTree)
     propagation = staticmethod(Propagation)
+    expansion = staticmethod(Expansion)

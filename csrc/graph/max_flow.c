@@ -1,0 +1,277 @@
+/* Maximum flow by two search trees (Boykov and Kolmogorov, 2004).
+ *
+ * One tree grows from the source and one from the sink, along arcs that have capacity left. Where they touch, flow is
+ * pushed along the path. That saturates some arcs, and the orphans below them find new parents or leave their tree.
+ * So the trees are repaired and never rebuilt. */
+#include <math.h>
+
+#include "cut.h"
+
+/* In place of an arc to a parent. */
+#define TERMINAL (-1)
+#define ORPHAN (-2)
+
+#define STEP_WORK 32 /* of following one arc, in multiplications */
+
+typedef struct {
+    fcrf_node *nodes;
+    fcrf_arc *arcs;
+    int32_t first_active, last_active; /* -1 when the queue is empty */
+    int32_t *orphans;                  /* a ring */
+    int32_t ring_size, first_orphan, n_orphans;
+    int32_t time;
+    int64_t n_steps; /* since the last look at the watch */
+} search;
+
+static inline void activate(search *s, int32_t node) {
+    if (s->nodes[node].next_active >= 0) {
+        return;
+    }
+    s->nodes[node].next_active = node;
+    *(s->last_active < 0 ? &s->first_active : &s->nodes[s->last_active].next_active) = node;
+    s->last_active = node;
+}
+
+static inline void drop_first_active(search *s) {
+    fcrf_node *first = s->nodes + s->first_active;
+    if (first->next_active == s->first_active) {
+        s->first_active = s->last_active = -1;
+    } else {
+        s->first_active = first->next_active;
+    }
+    first->next_active = -1;
+}
+
+static inline void make_orphan(search *s, int32_t node) {
+    const int64_t place = (int64_t)s->first_orphan + s->n_orphans++;
+    s->orphans[place < s->ring_size ? place : place - s->ring_size] = node;
+    s->nodes[node].parent = ORPHAN;
+}
+
+/* Of an arc from a child to its parent and the arc back, the one that flow takes in a tree of this side. */
+static inline fcrf_arc *flow_arc(const search *s, int32_t to_parent, const int side) {
+    return s->arcs + (side == FCRF_SINK ? to_parent : s->arcs[to_parent].reverse);
+}
+
+static inline void push(fcrf_arc *arcs, fcrf_arc *arc, double flow) {
+    arc->capacity -= flow;
+    arcs[arc->reverse].capacity += flow;
+}
+
+static inline double smaller(double a, double b) { return a < b ? a : b; }
+
+/* Most flow takes a single arc between two terminals, and needs no search. Returns 0 if it is infinite. */
+static int push_short_paths(fcrf_network *network) {
+    fcrf_node *nodes = network->nodes;
+    fcrf_arc *arcs = network->arcs;
+    for (fcrf_node *node = nodes; node < nodes + network->n_nodes; node++) {
+        double supply = node->terminal;
+        if (!(supply > 0)) {
+            continue;
+        }
+        for (int32_t a = node->first_arc; a < node[1].first_arc; a++) {
+            fcrf_node *other = nodes + arcs[a].head;
+            const double flow = smaller(smaller(supply, arcs[a].capacity), -smaller(other->terminal, 0));
+            if (flow == INFINITY) {
+                return 0;
+            }
+            push(arcs, arcs + a, flow);
+            other->terminal += flow;
+            supply -= flow;
+        }
+        node->terminal = supply;
+    }
+    return 1;
+}
+
+/* Whether `grow` has anything to do. For most nodes it has not, and this tells with no branch to mispredict. */
+static inline int is_on_border(const search *s, const fcrf_node *node) {
+    int found = 0;
+    for (int32_t a = node->first_arc; a < node[1].first_arc; a++) {
+        const int32_t along = a ^ ((a ^ s->arcs[a].reverse) & -(node->side == FCRF_SINK));
+        found |= (s->nodes[s->arcs[a].head].side != node->side) & (s->arcs[along].capacity > 0);
+    }
+    return found & (node->side != 0);
+}
+
+/* Takes free neighbours into the node's tree. Returns an arc from the source's tree to the sink's, or -1. */
+static inline int32_t grow(search *s, const fcrf_node *node, const int side) {
+    for (int32_t a = node->first_arc; a < node[1].first_arc; a++) {
+        const int32_t back = s->arcs[a].reverse;
+        const int32_t along = side == FCRF_SOURCE ? a : back;
+        fcrf_node *other = s->nodes + s->arcs[a].head;
+        if (other->side == side) {
+            if (other->depth <= node->depth + 1 || other->checked_at > node->checked_at) {
+                continue; /* otherwise this node is a nearer parent for it */
+            }
+        }
+        if (!(s->arcs[along].capacity > 0)) {
+            continue;
+        }
+        if (other->side == -side) {
+            return along;
+        }
+        if (!other->side) {
+            other->side = side;
+            activate(s, s->arcs[a].head);
+        }
+        other->parent = back;
+        other->checked_at = node->checked_at;
+        other->depth = node->depth + 1;
+    }
+    return -1;
+}
+
+/* The least capacity between a node and its tree's terminal. */
+static inline double bottleneck(search *s, int32_t node, const int side) {
+    double least = INFINITY;
+    for (int32_t a; (a = s->nodes[node].parent) != TERMINAL; node = s->arcs[a].head) {
+        least = smaller(least, flow_arc(s, a, side)->capacity);
+        s->n_steps++;
+    }
+    return smaller(least, side * s->nodes[node].terminal);
+}
+
+static inline void push_to_terminal(search *s, int32_t node, double flow, const int side) {
+    for (int32_t a; (a = s->nodes[node].parent) != TERMINAL; node = s->arcs[a].head) {
+        fcrf_arc *arc = flow_arc(s, a, side);
+        push(s->arcs, arc, flow);
+        if (arc->capacity == 0) {
+            make_orphan(s, node);
+        }
+    }
+    s->nodes[node].terminal -= side * flow;
+    if (s->nodes[node].terminal == 0) {
+        make_orphan(s, node);
+    }
+}
+
+/* A node's depth, which it then notes along the way to the terminal; or INT32_MAX if that way meets an orphan. */
+static inline int32_t find_depth(search *s, fcrf_node *start) {
+    int32_t depth = 0;
+    fcrf_node *node = start;
+    for (; node->checked_at != s->time && node->parent >= 0; depth++) {
+        node = s->nodes + s->arcs[node->parent].head;
+    }
+    s->n_steps += depth;
+    if (node->parent == ORPHAN) {
+        return INT32_MAX;
+    }
+    depth += node->depth;
+    for (int32_t left = depth; start != node; left--) {
+        start->checked_at = s->time;
+        start->depth = left;
+        start = s->nodes + s->arcs[start->parent].head;
+    }
+    return depth;
+}
+
+/* Gives an orphan the parent that is nearest to the terminal. With none it leaves the tree, and orphans its children.
+ */
+static inline void adopt(search *s, fcrf_node *node, const int side) {
+    int32_t least = INT32_MAX;
+    int32_t best = ORPHAN;
+    for (int32_t a = node->first_arc; a < node[1].first_arc; a++) {
+        fcrf_node *other = s->nodes + s->arcs[a].head;
+        if (other->side == side && flow_arc(s, a, side)->capacity > 0) {
+            const int32_t depth = find_depth(s, other);
+            best = depth < least ? a : best;
+            least = depth < least ? depth : least;
+        }
+    }
+    if (best != ORPHAN) {
+        node->parent = best;
+        node->checked_at = s->time;
+        node->depth = least + 1;
+        return;
+    }
+    node->side = 0;
+    for (int32_t a = node->first_arc; a < node[1].first_arc; a++) {
+        const int32_t other = s->arcs[a].head;
+        if (s->nodes[other].side != side) {
+            continue;
+        }
+        if (flow_arc(s, a, side)->capacity > 0) {
+            activate(s, other);
+        }
+        if (s->nodes[other].parent == s->arcs[a].reverse) {
+            make_orphan(s, other);
+        }
+    }
+}
+
+static inline int must_stop(search *s, fcrf_watch *watch) {
+    const int64_t work = (s->n_steps + 4) * STEP_WORK;
+    s->n_steps = 0;
+    return fcrf_must_stop(watch, work);
+}
+
+/* Pushes flow along the path through `bridge`, and repairs the trees. Returns 0 if that flow is infinite. */
+static int augment(search *s, int32_t bridge, fcrf_watch *watch) {
+    fcrf_arc *arc = s->arcs + bridge;
+    const int32_t tail = s->arcs[arc->reverse].head;
+    const double flow =
+        smaller(arc->capacity, smaller(bottleneck(s, tail, FCRF_SOURCE), bottleneck(s, arc->head, FCRF_SINK)));
+    if (flow == INFINITY) {
+        return 0;
+    }
+    push(s->arcs, arc, flow);
+    push_to_terminal(s, tail, flow, FCRF_SOURCE);
+    push_to_terminal(s, arc->head, flow, FCRF_SINK);
+    if (++s->time == INT32_MAX) { /* with equal marks, `grow` can still make no cycle */
+        for (int32_t node = 0; node < s->ring_size; node++) {
+            s->nodes[node].checked_at = 0;
+            s->nodes[node].depth = 1;
+        }
+        s->time = 1;
+    }
+    while (s->n_orphans && !must_stop(s, watch)) {
+        fcrf_node *orphan = s->nodes + s->orphans[s->first_orphan];
+        s->first_orphan = s->first_orphan + 1 < s->ring_size ? s->first_orphan + 1 : 0;
+        s->n_orphans--;
+        if (orphan->side == FCRF_SOURCE) {
+            adopt(s, orphan, FCRF_SOURCE);
+        } else {
+            adopt(s, orphan, FCRF_SINK);
+        }
+    }
+    s->first_orphan = 0;
+    return 1;
+}
+
+int fcrf_max_flow(fcrf_network *network) {
+    search s = {network->nodes, network->arcs, -1, -1, network->orphans, network->n_nodes, 0, 0, 0, 0};
+    if (!push_short_paths(network)) {
+        return 0;
+    }
+    for (int32_t n = 0; n < network->n_nodes; n++) {
+        fcrf_node *node = s.nodes + n;
+        node->side = (node->terminal > 0) - (node->terminal < 0);
+        node->parent = TERMINAL;
+        node->next_active = -1;
+        node->checked_at = 0;
+        node->depth = 1;
+    }
+    /* The roots join the queue one at a time. So the search stays in one part of memory, and settles it. */
+    for (int32_t root = 0; root < network->n_nodes; root++) {
+        if (is_on_border(&s, s.nodes + root)) { /* even if it is no longer a root */
+            activate(&s, root);
+        }
+        while (s.first_active >= 0) {
+            const fcrf_node *node = s.nodes + s.first_active;
+            int32_t bridge = -1;
+            if (node->side) {
+                bridge = node->side == FCRF_SOURCE ? grow(&s, node, FCRF_SOURCE) : grow(&s, node, FCRF_SINK);
+            }
+            if (bridge < 0) {
+                drop_first_active(&s);
+            } else if (!augment(&s, bridge, &network->watch)) {
+                return 0;
+            }
+            if (must_stop(&s, &network->watch)) {
+                return 0;
+            }
+        }
+    }
+    return 1;
+}

@@ -1,0 +1,182 @@
+"""The fully connected CRF."""
+
+from collections.abc import Iterable
+from itertools import zip_longest
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.arrays import Array
+from .._core.checks import iterate
+from .._core.settings import check_count, check_number
+from .._core.threads import check_jobs
+from ._field import MAX_WEIGHT
+from ._inputs import as_labels
+from ._picture import Kernel, Picture
+from ._search import scorer, search
+
+MISSING = object()
+
+
+def _as_kernel(name: str, given: Any, fields: tuple[str, ...]) -> Kernel:
+    if not isinstance(given, tuple | list) or len(given) != len(fields):
+        raise ValueError(f"{name} must be ({', '.join(fields)}) or None, not {given!r}")
+    sigma, *colour, weight = given
+    sigmas = [check_number(f"{name}'s sigma", each, positive=True) for each in (sigma if np.ndim(sigma) else [sigma])]
+    return Kernel(
+        tuple(sigmas) if np.ndim(sigma) else sigmas[0],
+        check_number(f"{name}'s colour sigma", colour[0], positive=True) if colour else None,
+        check_number(f"{name}'s weight", weight, below=MAX_WEIGHT),
+    )
+
+
+class DenseCRF:
+    """A CRF that joins every pair of pixels, and so moves a mask's borders to the edges in the image.
+
+    Each pair gains for sharing a label, by two Gaussian kernels. The spatial one falls with their distance, and removes
+    specks. The bilateral one also falls with their difference in colour. Inference is mean field, with a fast filter
+    that only approximates those Gaussians.
+
+    The default settings are the usual ones, and they can make a mask worse. `fit` chooses others from a few examples.
+
+    Parameters
+    ----------
+    spatial : (sigma, weight) or None, default=(3, 3)
+        The width in pixels, and the weight. A width may also be a number for each axis. None leaves a kernel out.
+    bilateral : (sigma, colour sigma, weight) or None, default=(80, 13, 10)
+        The colour's width is in the image's own units. A float image whose values all lie within ±2 is taken to run
+        from 0 to 1, and is first multiplied by 255. A grey level counts as three equal channels, and an alpha channel
+        that is the same everywhere is ignored.
+    n_iter : int, default=5
+        The iterations of mean field.
+    n_jobs : int or None, default=-1
+        The number of threads, which does not change the result. -1 is all the cores that the process may use.
+
+    Attributes
+    ----------
+    score_ : float
+        After `fit`, the mean IoU on its examples.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastcrf.image import DenseCRF
+    >>> image = np.tile(np.uint8([0, 0, 0, 255, 255, 255]), (6, 1))  # dark on the left
+    >>> p = np.tile([0.1, 0.1, 0.6, 0.9, 0.9, 0.9], (6, 1))  # of the label 1, which spills over
+    >>> DenseCRF().predict(np.stack([1 - p, p], axis=-1), image)[0].tolist()
+    [0, 0, 0, 1, 1, 1]
+    """
+
+    def __init__(
+        self,
+        *,
+        spatial: tuple[Any, float] | None = (3, 3),
+        bilateral: tuple[Any, float, float] | None = (80, 13, 10),
+        n_iter: int = 5,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.spatial = spatial
+        self.bilateral = bilateral
+        self.n_iter = n_iter
+        self.n_jobs = n_jobs
+        self._checked_kernels()
+
+    def __repr__(self) -> str:
+        return f"DenseCRF(spatial={self.spatial}, bilateral={self.bilateral}, n_iter={self.n_iter})"
+
+    def _checked_kernels(self) -> list[Kernel]:
+        check_count("n_iter", self.n_iter, lowest=0)
+        check_jobs(self.n_jobs)
+        kernels = [] if self.spatial is None else [_as_kernel("spatial", self.spatial, ("sigma", "weight"))]
+        if self.bilateral is not None:
+            kernels.append(_as_kernel("bilateral", self.bilateral, ("sigma", "colour sigma", "weight")))
+        return kernels
+
+    def predict_marginals(self, probabilities: ArrayLike, image: ArrayLike | None = None) -> Array:
+        """Refine each pixel's probabilities.
+
+        Parameters
+        ----------
+        probabilities : array-like of shape (H, W, L), or (D, H, W, L) for a volume
+            Of each label at each pixel, as from a network's softmax. A label whose probability is 0 keeps that.
+        image : array-like of shape (H, W) or (H, W, C), default=None
+            With any number of channels, and for a volume with D first. Only the bilateral kernel needs it.
+
+        Returns
+        -------
+        marginals : ndarray of float32
+            Shaped like the probabilities. Mean field makes them more certain than they should be.
+
+        Raises
+        ------
+        ValueError
+            If the shapes do not fit, a value is NaN, or a probability is negative.
+        """
+        return Picture(probabilities, image).infer(self._checked_kernels(), self.n_iter, self.n_jobs, as_labels=False)
+
+    def predict(self, probabilities: ArrayLike, image: ArrayLike | None = None) -> Array:
+        """Give each pixel the label whose refined probability is highest.
+
+        Parameters
+        ----------
+        probabilities, image
+            As in `predict_marginals`.
+
+        Returns
+        -------
+        labels : ndarray of int, of shape (H, W)
+            For a volume, of shape (D, H, W).
+        """
+        picture = Picture(probabilities, image)
+        return picture.infer(self._checked_kernels(), self.n_iter, self.n_jobs, as_labels=True).astype(np.intp)
+
+    def fit(self, probabilities: Iterable[ArrayLike], images: Iterable[ArrayLike], masks: Iterable[ArrayLike]) -> Self:
+        """Replace `spatial` and `bilateral` with the widths and weights that do best on some labelled images.
+
+        The measure is mean IoU: for each label, the pixels that have it in both the result and the mask, over those
+        that have it in either. The search starts near the present settings, and labels the images about 60 times. If
+        no setting beats the probabilities alone, the weights become 0.
+
+        Parameters
+        ----------
+        probabilities, images : lists of arrays
+            As in `predict_marginals`. Use images that the network was not trained on, where you can.
+        masks : list of arrays of int
+            Each pixel's right label, or -1 where that is not known.
+
+        Returns
+        -------
+        self : DenseCRF
+            With its new settings.
+
+        Raises
+        ------
+        ValueError
+            As `predict` does, or for a bad mask. The message names the example.
+        """
+        given = tuple(self._checked_kernels())
+        lists = iterate(probabilities, "probabilities"), iterate(images, "images"), iterate(masks, "masks")
+        examples: list[tuple[Picture, Array]] = []
+        for number, (scores, image, mask) in enumerate(zip_longest(*lists, fillvalue=MISSING)):
+            try:
+                if any(each is MISSING for each in (scores, image, mask)):
+                    raise ValueError("probabilities, images and masks must be equally long")
+                picture = Picture(scores, image)
+                picture.infer([], 0, 1, as_labels=True)  # which checks the probabilities
+                if examples and picture.n_labels != examples[0][0].n_labels:
+                    raise ValueError(f"it has {picture.n_labels} labels, but the first has {examples[0][0].n_labels}")
+                examples.append((picture, as_labels(mask, "mask", "probabilities", picture.probabilities)))
+            except ValueError as error:
+                raise ValueError(f"example {number}: {error}") from None
+        if not any((mask >= 0).any() for _, mask in examples):
+            raise ValueError("there is nothing to fit to: no mask has a labelled pixel")
+        score = scorer(examples, self.n_iter, self.n_jobs)
+        best = search(given, score)
+        for sigma, colour_sigma, weight in best:
+            if colour_sigma is None:
+                self.spatial = sigma, weight
+            else:
+                self.bilateral = sigma, colour_sigma, weight
+        self.score_ = score(best)
+        return self

@@ -1,0 +1,110 @@
+"""One picture's scores and features, as the dense CRF takes them."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.arrays import Array
+from .._kernels.contract.image import MapBands
+from ..graph._checks import first_true
+from ._field import Field
+from ._inputs import as_colours, as_scores, refuse
+
+UNIT_RANGE = 2  # a float image within this of 0 is taken to run from 0 to 1. Resizing may overshoot
+
+
+class Kernel(NamedTuple):
+    """One Gaussian over the pixels' positions, and perhaps their colours."""
+
+    sigma: Any  # a number, or one for each axis
+    colour_sigma: float | None
+    weight: float
+
+
+def _is_grey(colours: Array) -> bool:
+    """Whether it has three equal channels. A few pixels rule most images out."""
+    samples = (colours[::16, ::16], colours) if colours.shape[-1] == 3 else ()
+    return bool(samples) and all((some[..., 1:] == some[..., :1]).all() for some in samples)
+
+
+class Picture:
+    def __init__(self, probabilities: Any, image: Any) -> None:
+        self.probabilities = as_scores(probabilities, "probabilities")
+        self.shape = self.probabilities.shape[:-1]
+        self.n_labels = self.probabilities.shape[-1]
+        self.field = Field(math.prod(self.shape[:-1]), self.shape[-1], self.n_labels)
+        self.colours: Array | None = None  # rows x W x C
+        if image is not None:
+            self._read_colours(as_colours(image, "probabilities", self.probabilities))
+
+    def _read_colours(self, colours: Array) -> None:
+        """A grey level counts as three equal channels."""
+        colours = colours[..., :1] if _is_grey(colours) else colours
+        self.colours = colours.reshape(math.prod(self.shape[:-1]), *colours.shape[-2:])
+        self.largest_colour = max(float(colours.max(initial=0)), -float(colours.min(initial=0)))
+        is_unit = colours.dtype.kind in "bf" and self.largest_colour <= UNIT_RANGE
+        self.colour_scale = (255 if is_unit else 1) * (math.sqrt(3) if colours.shape[-1] == 1 else 1)
+
+    def _refuse_probabilities(self) -> None:
+        given = self.probabilities
+        advice = "a probability. For logits, take their softmax first"
+        refuse(~((given >= 0) & np.isfinite(given)), given, "probabilities", advice)
+        raise ValueError(
+            f"probabilities{list(first_true(given.max(axis=-1) == 0))} are all 0, so that pixel has no label"
+        )
+
+    def scores(self, map_bands: MapBands) -> list[Array]:
+        """The logs of the probabilities."""
+        rows = self.probabilities.reshape(math.prod(self.shape[:-1]), *self.probabilities.shape[-2:])
+
+        def of_band(own: slice) -> Array:
+            given = rows[own].reshape(-1, self.n_labels)
+            lowest = given.min(initial=1)
+            if not (lowest >= 0 and given.max(initial=0) < np.inf) or (lowest == 0 and not given.any(axis=1).all()):
+                self._refuse_probabilities()
+            with np.errstate(divide="ignore"):
+                return np.log(given, dtype=np.float64 if given.itemsize > 4 else np.float32).astype("f", copy=False)
+
+        return map_bands(of_band, self.field.rows)
+
+    def features(self, kernel: Kernel) -> Callable[[int], Array]:
+        """For each band, x, y, then z for a volume, and any colours; each divided by its width."""
+        n_axes = len(self.shape)
+        if np.size(kernel.sigma) not in (1, n_axes):
+            raise ValueError(f"the width {kernel.sigma} must be one number, or one for each of the {n_axes} axes")
+        sigmas = np.broadcast_to(kernel.sigma, n_axes)
+        colours = None if kernel.colour_sigma is None else self.colours
+        if kernel.colour_sigma is not None and colours is None:
+            raise ValueError("the bilateral kernel needs an image. Without one, use DenseCRF(bilateral=None)")
+        factor = 0 if kernel.colour_sigma is None else self.colour_scale / kernel.colour_sigma
+        n_features = n_axes + (0 if colours is None else colours.shape[-1])
+        self.field.check_features(n_features, max(*(self.shape / sigmas), factor and factor * self.largest_colour))
+
+        def of_band(band: int) -> Array:
+            rows = self.field.rows[band]
+            features = np.empty((n_features, rows.stop - rows.start, self.shape[-1]), np.float32)
+            features[0] = np.arange(self.shape[-1]) / sigmas[-1]
+            for axis, places in enumerate(np.unravel_index(np.arange(rows.start, rows.stop), self.shape[:-1])):
+                features[n_axes - 1 - axis] = (places / sigmas[axis])[:, None]
+            if colours is not None:
+                features[n_axes:] = np.moveaxis(colours[rows], -1, 0)
+                features[n_axes:] *= np.float32(factor)
+            return features.reshape(n_features, -1)
+
+        return of_band
+
+    def infer(self, kernels: list[Kernel], n_iter: int, n_jobs: int | None, as_labels: bool) -> Array:
+        """The marginals, or the best labels in int32."""
+        field = self.field
+        out = np.empty(field.n_pixels, np.int32) if as_labels else np.empty((field.n_pixels, self.n_labels), np.float32)
+        if field.n_pixels:
+            used = [kernel for kernel in kernels if kernel.weight and n_iter]
+            features = list(map(self.features, used))
+            with field.threads(n_jobs) as map_bands:
+                scores = self.scores(map_bands)
+                filters = field.filters(features, map_bands)
+                terms = [each.term(kernel.weight) for each, kernel in zip(filters, used, strict=True)]
+                field.kernels.mean_field(terms, scores, None, n_iter, field.split(out), map_bands)
+        return out.reshape(*self.shape, *out.shape[1:])

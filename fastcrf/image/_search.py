@@ -1,0 +1,74 @@
+"""Chooses the dense CRF's widths and weights, by the labels that they give on some pictures."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from .._core.arrays import Array
+from .._core.threads import map_in_order
+from ._picture import Kernel, Picture
+
+Kernels = tuple[Kernel, ...]
+
+FACTORS = (2, 2**0.5)  # by which one setting moves: first coarsely, and then finely
+LIMITS = {"sigma": (0.5, 500), "colour_sigma": (0.5, 1e9), "weight": (0.1, 100)}
+LEAST_GAIN = 2e-4  # in IoU. A smaller one is taken for noise
+MAX_SWEEPS = 5
+
+
+def mean_iou(confusion: Array) -> float:
+    """Over the labels that occur: the pixels that have one in both, over those that have it in either."""
+    unions = confusion.sum(axis=0) + confusion.sum(axis=1) - confusion.diagonal()
+    return float(np.mean(confusion.diagonal()[unions > 0] / unions[unions > 0]))
+
+
+def scorer(examples: list[tuple[Picture, Array]], n_iter: int, n_jobs: int | None) -> Callable[[Kernels], float]:
+    n_labels = examples[0][0].n_labels
+    inner_jobs = n_jobs if len(examples) == 1 else 1
+
+    @cache
+    def score(kernels: Kernels) -> float:
+        def count(example: tuple[Picture, Array]) -> Array:
+            picture, mask = example
+            cells = mask * n_labels + picture.infer(list(kernels), n_iter, inner_jobs, as_labels=True)
+            return np.bincount(cells[mask >= 0], minlength=n_labels**2).reshape(n_labels, n_labels)
+
+        return mean_iou(sum(map_in_order(count, examples, n_jobs), np.zeros((n_labels, n_labels), np.int64)))
+
+    return score
+
+
+def _scaled(kernel: Kernel, name: str, factor: float) -> Kernel:
+    """To three digits."""
+    value = getattr(kernel, name)
+    moved = [float(f"{each:.3g}") for each in np.clip(np.ravel(value) * factor, *LIMITS[name])]
+    changes: dict[str, Any] = {name: tuple(moved) if np.ndim(value) else moved[0]}
+    return kernel._replace(**changes)
+
+
+def _starts(given: Kernels) -> Iterator[Kernels]:
+    """Narrower and weaker than the given kernels too, since the usual ones suit only large and coarse masks."""
+    yield given
+    for narrowing, weakening in product((1, 1 / 3, 1 / 8), (1, 1 / 3)):
+        yield tuple(_scaled(_scaled(kernel, "sigma", narrowing), "weight", weakening) for kernel in given)
+
+
+def search(given: Kernels, score: Callable[[Kernels], float]) -> Kernels:
+    """Moves one setting at a time for as long as that helps. If nothing beats no CRF, the weights are 0."""
+    best = max(_starts(given), key=score)
+    settings = [(number, name) for number, kernel in enumerate(given) for name in LIMITS if getattr(kernel, name)]
+    for factor in FACTORS:
+        for _ in range(MAX_SWEEPS):
+            before = best
+            for (number, name), step in product(settings, (factor, 1 / factor)):
+                while True:
+                    moved = (*best[:number], _scaled(best[number], name, step), *best[number + 1 :])
+                    if score(moved) < score(best) + LEAST_GAIN:
+                        break
+                    best = moved
+            if best == before:
+                break
+    return max(tuple(kernel._replace(weight=0.0) for kernel in best), best, key=score)

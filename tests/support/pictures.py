@@ -1,0 +1,15 @@
+"""Real photographs, and coarse guesses at their regions."""
+
+import numpy as np
+import skimage.data
+from scipy.ndimage import gaussian_filter
+from scipy.special import softmax
+
+
+def photograph(name="coffee", step=4):
+    return np.ascontiguousarray(getattr(skimage.data, name)()[::step, ::step])
+
+
+def guesses(shape, n_labels, width=4):
+    fields = gaussian_filter(np.random.default_rng(0).normal(size=(*shape, n_labels)), (*[width] * len(shape), 0))
+    return softmax(2 * fields / (fields.std() or 1), axis=-1).astype(np.float32)
