@@ -14,8 +14,9 @@ from tests.support.backends import FORCED, backends
 pytest.register_assert_rewrite("tests.support.chains")
 
 # Quick, and in need of no package but pytest.
-CORE = """backends chain column_files command_line estimator extraction factor_graph fuzz graph_files limits
-model_files objective prefixes sharing sheets templates tokenizer tokens uai vector_kernels"""
+CORE = """backends chain column_files command_line estimator extraction factor_graph fuzz graph_files
+image_kernels likelihood limits model_files objective prefixes sharing sheets templates tokenizer tokens uai
+vector_kernels"""
 BREADTHS = ("once", "both_sides", "every_backend")
 
 

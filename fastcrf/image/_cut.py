@@ -13,7 +13,7 @@ from .._kernels.contract.graph import Edges
 from ..graph._checks import first_true
 from ..graph._cuts import MAX_ROUNDS, expand
 from ..graph._factor_graph import MAX_SCORE
-from ._inputs import as_colours, as_labels, as_scores, refuse
+from ._inputs import as_colours, as_labels, as_scores, refuse, warn_of_layout
 
 # For an image and for a volume: each number of neighbours, with how many axes a step to one may change.
 REACHES = {2: {4: 1, 8: 2}, 3: {4: 1, 6: 1, 18: 2, 26: 3}}
@@ -132,6 +132,7 @@ def cut(
     if math.prod(shape) * len(steps) > MAX_EDGES:
         raise ValueError(f"scores has the shape {given.shape}, but a cut's limit is {MAX_EDGES:,} edges: use tiles")
     unary = _unary(given, fixed).ravel()
+    warn_of_layout(given, "scores", colours)
     edges = _grid_edges(tuple(shape), steps, colours, float(smoothness))
     states = expand(np.arange(0, unary.size + 1, n_labels), unary, edges, n_labels, MAX_ROUNDS).states
     assert states is not None  # every edge is finite

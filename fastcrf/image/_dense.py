@@ -1,7 +1,8 @@
 """The fully connected CRF."""
 
+import warnings
 from collections.abc import Iterable
-from itertools import zip_longest
+from itertools import repeat, zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from .._core.checks import iterate
 from .._core.settings import check_count, check_number
 from .._core.threads import check_jobs
 from ._field import MAX_WEIGHT
-from ._inputs import as_labels
+from ._inputs import as_labels, warn_of_layout
 from ._picture import Kernel, Picture
 from ._search import scorer, search
 
@@ -93,6 +94,16 @@ class DenseCRF:
             kernels.append(_as_kernel("bilateral", self.bilateral, ("sigma", "colour sigma", "weight")))
         return kernels
 
+    def _infer(self, picture: Picture, as_labels: bool) -> Array:
+        kernels = self._checked_kernels()
+        found = picture.infer(kernels, self.n_iter, self.n_jobs, as_labels)
+        warn_of_layout(picture.probabilities, "probabilities", picture.colours)
+        is_float = picture.colours is not None and picture.colours.dtype.kind == "f"
+        if is_float and self.bilateral and 0 < picture.colour_range < self.bilateral[1]:
+            problem = f"the image's values span {picture.colour_range:.3g}, which is less than the colour sigma"
+            warnings.warn(f"{problem}, so colour hardly counts. Scale it to run from 0 to 255", stacklevel=3)
+        return found
+
     def predict_marginals(self, probabilities: ArrayLike, image: ArrayLike | None = None) -> Array:
         """Refine each pixel's probabilities.
 
@@ -113,7 +124,7 @@ class DenseCRF:
         ValueError
             If the shapes do not fit, a value is NaN, or a probability is negative.
         """
-        return Picture(probabilities, image).infer(self._checked_kernels(), self.n_iter, self.n_jobs, as_labels=False)
+        return self._infer(Picture(probabilities, image), as_labels=False)
 
     def predict(self, probabilities: ArrayLike, image: ArrayLike | None = None) -> Array:
         """Give each pixel the label whose refined probability is highest.
@@ -128,15 +139,16 @@ class DenseCRF:
         labels : ndarray of int, of shape (H, W)
             For a volume, of shape (D, H, W).
         """
-        picture = Picture(probabilities, image)
-        return picture.infer(self._checked_kernels(), self.n_iter, self.n_jobs, as_labels=True).astype(np.intp)
+        return self._infer(Picture(probabilities, image), as_labels=True).astype(np.intp)
 
-    def fit(self, probabilities: Iterable[ArrayLike], images: Iterable[ArrayLike], masks: Iterable[ArrayLike]) -> Self:
+    def fit(
+        self, probabilities: Iterable[ArrayLike], images: Iterable[ArrayLike] | None, masks: Iterable[ArrayLike]
+    ) -> Self:
         """Replace `spatial` and `bilateral` with the widths and weights that do best on some labelled images.
 
         The measure is mean IoU: for each label, the pixels that have it in both the result and the mask, over those
-        that have it in either. The search starts near the present settings, and labels the images about 60 times. If
-        no setting beats the probabilities alone, the weights become 0.
+        that have it in either. The search starts from the present settings or near the usual ones, and labels the
+        images about 60 times. If no setting beats the probabilities alone, the weights become 0.
 
         Parameters
         ----------
@@ -156,7 +168,12 @@ class DenseCRF:
             As `predict` does, or for a bad mask. The message names the example.
         """
         given = tuple(self._checked_kernels())
-        lists = iterate(probabilities, "probabilities"), iterate(images, "images"), iterate(masks, "masks")
+        listed = list(iterate(probabilities, "probabilities"))
+        lists = (
+            listed,
+            repeat(None, len(listed)) if images is None else iterate(images, "images"),
+            iterate(masks, "masks"),
+        )
         examples: list[tuple[Picture, Array]] = []
         for number, (scores, image, mask) in enumerate(zip_longest(*lists, fillvalue=MISSING)):
             try:
@@ -172,7 +189,7 @@ class DenseCRF:
         if not any((mask >= 0).any() for _, mask in examples):
             raise ValueError("there is nothing to fit to: no mask has a labelled pixel")
         score = scorer(examples, self.n_iter, self.n_jobs)
-        best = search(given, score)
+        best = search(given, max(picture.colour_range for picture, _ in examples), score)
         for sigma, colour_sigma, weight in best:
             if colour_sigma is None:
                 self.spatial = sigma, weight

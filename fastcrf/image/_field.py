@@ -56,7 +56,10 @@ class Field:
             limit = f"pixels x (features + 1) ** 2 may be at most {MAX_LINKS:,}"
             raise ValueError(f"{self.n_pixels:,} pixels with {n_features} features are too many: {limit}")
         if not largest <= MAX_FEATURE:
-            raise ValueError(f"a position or colour is {largest:g} times its width, but the limit is {MAX_FEATURE:g}")
+            raise ValueError(
+                f"a position or colour is {largest:g} times its width, but the limit is {MAX_FEATURE:g}. "
+                "Scale the image down, or widen the kernel"
+            )
 
     def filters(self, features: list[Callable[[int], Array]], map_bands: MapBands) -> list[Filter]:
         lattices = self.kernels.lattices(features, len(self.rows), map_bands)

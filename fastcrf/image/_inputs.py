@@ -1,6 +1,7 @@
 """Checks of the arrays that describe a picture: an image or a volume. S is its shape, and L the number of labels."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,15 @@ MAX_PIXELS = 1 << 27
 MAX_SCORES = 1 << 31  # pixels x labels
 MAX_CHANNELS = 256
 MAX_COLOUR = 1e15
+MOVE_AXIS = "Labels and channels come last: np.moveaxis(array, 0, -1) moves them there"
+STACK = "For one probability p at each pixel, pass np.stack([1 - p, p], axis=-1)"
 
 
 def as_scores(given: Any, name: str) -> Array:
     """S x L."""
     scores = as_array(given, name, "biuf")
     if scores.ndim not in (3, 4):
-        advice = ". For one probability p at each pixel, pass np.stack([1 - p, p], axis=-1)" * (scores.ndim == 2)
+        advice = f". {STACK}" * (scores.ndim == 2)
         raise ValueError(f"{name} has the shape {scores.shape}, but must be H x W x L, or D x H x W x L{advice}")
     check_size(math.prod(scores.shape[:-1]), scores.shape[-1], f"{name} has the shape {scores.shape}")
     return scores
@@ -34,8 +37,17 @@ def check_size(n_pixels: int, n_labels: int, where: str) -> None:
 
 
 def mismatch(name: str, shape: tuple[int, ...], scores_name: str, scores: Array) -> ValueError:
-    both = f"{name} has the shape {shape}, but {scores_name} has {scores.shape}"
-    return ValueError(f"{both}. Labels and channels come last: np.moveaxis(array, 0, -1) moves them there")
+    return ValueError(f"{name} has the shape {shape}, but {scores_name} has {scores.shape}. {MOVE_AXIS}")
+
+
+def warn_of_layout(scores: Array, name: str, colours: Array | None) -> None:
+    """For shapes that are valid, and yet look like a network's output as it comes."""
+    n_labels = scores.shape[-1]
+    is_confirmed = colours is not None and colours.shape[-1] != n_labels
+    if not is_confirmed and scores.shape[0] > 1 and n_labels >= max(8 * scores.shape[0], 32):
+        warnings.warn(f"{name} has the shape {scores.shape}, and so {n_labels} labels. {MOVE_AXIS}", stacklevel=3)
+    if n_labels == 1 and scores.size and scores.min() < scores.max():
+        warnings.warn(f"{name} has only one label, which every pixel gets. {STACK}", stacklevel=3)
 
 
 def refuse(is_bad: Array, values: Array, name: str, need: str) -> None:
@@ -46,7 +58,8 @@ def refuse(is_bad: Array, values: Array, name: str, need: str) -> None:
 
 def as_colours(given: Any, scores_name: str, scores: Array) -> Array:
     """S x C, without an alpha channel that is the same everywhere."""
-    image = as_array(given, "image", "biuf")
+    has_palette = getattr(given, "mode", None) in ("P", "PA")  # Pillow would give the palette's indices
+    image = as_array(given.convert("RGB") if has_palette else given, "image", "biuf")
     shape = scores.shape[:-1]
     if shape not in (image.shape, image.shape[:-1]) or (image.size == 0 and scores.size):
         raise mismatch("image", image.shape, scores_name, scores)

@@ -14,7 +14,7 @@ from ._picture import Kernel, Picture
 Kernels = tuple[Kernel, ...]
 
 FACTORS = (2, 2**0.5)  # by which one setting moves: first coarsely, and then finely
-LIMITS = {"sigma": (0.5, 500), "colour_sigma": (0.5, 1e9), "weight": (0.1, 100)}
+LIMITS = {"sigma": (0.5, 500), "colour_sigma": (0.01, 1e14), "weight": (0.1, 100)}
 LEAST_GAIN = 2e-4  # in IoU. A smaller one is taken for noise
 MAX_SWEEPS = 5
 
@@ -49,17 +49,25 @@ def _scaled(kernel: Kernel, name: str, factor: float) -> Kernel:
     return kernel._replace(**changes)
 
 
-def _starts(given: Kernels) -> Iterator[Kernels]:
-    """Narrower and weaker than the given kernels too, since the usual ones suit only large and coarse masks."""
+def _starts(given: Kernels, colour_range: float) -> Iterator[Kernels]:
+    """The usual kernels for this range of colours, and narrower and weaker ones, which suit finer masks."""
     yield given
+    bilateral = _scaled(Kernel(80, 13, 10), "colour_sigma", colour_range / 255 or 1)
+    usual = [Kernel(3, None, 3) if kernel.colour_sigma is None else bilateral for kernel in given]
+    # Widths that differ by axis keep their proportions.
+    usual = [
+        own._replace(sigma=old.sigma) if np.ndim(old.sigma) else own for own, old in zip(usual, given, strict=True)
+    ]
     for narrowing, weakening in product((1, 1 / 3, 1 / 8), (1, 1 / 3)):
-        yield tuple(_scaled(_scaled(kernel, "sigma", narrowing), "weight", weakening) for kernel in given)
+        yield tuple(_scaled(_scaled(kernel, "sigma", narrowing), "weight", weakening) for kernel in usual)
 
 
-def search(given: Kernels, score: Callable[[Kernels], float]) -> Kernels:
+def search(given: Kernels, colour_range: float, score: Callable[[Kernels], float]) -> Kernels:
     """Moves one setting at a time for as long as that helps. If nothing beats no CRF, the weights are 0."""
-    best = max(_starts(given), key=score)
-    settings = [(number, name) for number, kernel in enumerate(given) for name in LIMITS if getattr(kernel, name)]
+    best = max(_starts(given, colour_range), key=score)
+    settings = [
+        (number, name) for number, kernel in enumerate(given) for name in LIMITS if getattr(kernel, name) is not None
+    ]
     for factor in FACTORS:
         for _ in range(MAX_SWEEPS):
             before = best

@@ -1,14 +1,21 @@
-"""Checks of the values in tensors. Each waits for the device."""
+"""Checks of a layer's labels, and of the values in tensors, which wait for the device."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Set
 from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from .._labels.coding import check_labels
 from ._exporting import is_exporting
+
+
+def ordered_labels(labels: Any) -> tuple[Any, ...]:
+    if isinstance(labels, Mapping | Set):
+        raise ValueError(f"labels must be a list in the order of their tags, not a {type(labels).__name__}")
+    return check_labels(labels)
 
 
 def refuse(is_wrong: Tensor, problem: str, detail: Callable[[int, int], str] = lambda *_: "") -> None:

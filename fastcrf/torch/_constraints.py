@@ -1,11 +1,15 @@
 """The part of the layer that keeps its constraints, across devices and checkpoints."""
 
+import warnings
+import zlib
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
-KEY = "forbidden"  # in a state_dict. A checkpoint without it leaves the layer's constraints as they are
+# In a state_dict. A checkpoint without them leaves the layer's constraints as they are.
+FORBIDDEN_KEY = "_fastcrf_forbidden"
+LABELS_KEY = "_fastcrf_labels"
 
 
 def forbidden_by(constraints: Any, n_tags: int) -> Tensor:
@@ -17,13 +21,26 @@ def forbidden_by(constraints: Any, n_tags: int) -> Tensor:
     return ~torch.vstack(allowed)
 
 
+def digest_of(labels: tuple[Any, ...]) -> Tensor:
+    """Their CRC-32 as booleans, which no change of a checkpoint's precision can spoil."""
+    checksum = zlib.crc32(ascii(labels).encode())
+    return torch.tensor([bool(checksum >> bit & 1) for bit in range(32)], device="cpu")
+
+
+def warn_of_unreachable(labels: tuple[Any, ...], constraints: Any, scheme: str) -> None:
+    """Under any scheme, a label that can occur is at most one step from a start, and one from an end."""
+    transitions, start, end = constraints
+    can_occur = (start | transitions[start].any(axis=0)) & (end | transitions[:, end].any(axis=1))
+    if lost := [label for label, is_possible in zip(labels, can_occur, strict=True) if not is_possible]:
+        warnings.warn(f"no sequence of these labels in the scheme {scheme} can have {lost}", stacklevel=3)
+
+
 class Constrained(nn.Module):
     """The constraints are a plain attribute, because a buffer's values are lost when a model is built on "meta"."""
 
     transitions: nn.Parameter
-    labels: tuple[Any, ...] | None = None
     _forbidden: Tensor | None
-    _saves_constraints = False
+    _labels_digest: Tensor | None = None  # with it, the constraints are saved
 
     def _follow_parameters(self) -> None:
         """A copy to the device in each step would wait for it."""
@@ -37,23 +54,23 @@ class Constrained(nn.Module):
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
-        if self._saves_constraints:
-            destination[prefix + KEY] = self._forbidden
+        if self._labels_digest is not None:
+            destination[prefix + FORBIDDEN_KEY] = self._forbidden
+            destination[prefix + LABELS_KEY] = self._labels_digest
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *arguments: Any, **options: Any) -> None:
-        saved = state_dict.pop(prefix + KEY, None)  # `load_state_dict` passes a copy
-        if saved is not None:
-            self._adopt_constraints(saved.to("cpu", torch.bool, copy=True))
+        keys = prefix + FORBIDDEN_KEY, prefix + LABELS_KEY
+        if all(key in state_dict for key in keys):  # `load_state_dict` passes a copy
+            self._adopt_constraints(*(state_dict.pop(key).to("cpu", torch.bool, copy=True) for key in keys))
         super()._load_from_state_dict(state_dict, prefix, *arguments, **options)
         self._follow_parameters()
 
-    def _adopt_constraints(self, saved: Tensor) -> None:
+    def _adopt_constraints(self, forbidden: Tensor, digest: Tensor) -> None:
         n_tags = len(self.transitions)
-        if saved.shape != (n_tags + 2, n_tags):
-            raise RuntimeError(
-                f"the checkpoint's constraints have the shape {tuple(saved.shape)}, not of {n_tags} tags"
-            )
-        if self._forbidden is not None and not torch.equal(saved, self._forbidden.cpu()):
-            raise RuntimeError("the checkpoint has other constraints: it is for other labels, another order or scheme")
-        self._forbidden = saved
-        self._saves_constraints = True
+        if forbidden.shape != (n_tags + 2, n_tags):
+            raise RuntimeError(f"the checkpoint has constraints of {forbidden.shape[-1]} tags, not of {n_tags} tags")
+        for own, saved in ((self._forbidden, forbidden), (self._labels_digest, digest)):
+            if own is not None and not torch.equal(own.cpu(), saved):
+                raise RuntimeError("the checkpoint is for other labels, another order of them, or another scheme")
+        self._forbidden = forbidden
+        self._labels_digest = digest

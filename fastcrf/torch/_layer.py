@@ -9,13 +9,12 @@ from torch import Tensor, nn
 
 from .._core.limits import MAX_LABELS, MAX_TOP_K
 from .._core.settings import check_count, check_flag
-from .._labels.coding import check_labels
 from .._labels.schemes import constraints_of
 from .._labels.spans import Span, SpanSpelling
 from . import _cpu, _engines, _tensors
 from ._chains import NO_TAG, Chains
-from ._checks import refuse, require_paths, warn_of_forbidden_step
-from ._constraints import Constrained, forbidden_by
+from ._checks import ordered_labels, refuse, require_paths, warn_of_forbidden_step
+from ._constraints import Constrained, digest_of, forbidden_by, warn_of_unreachable
 
 REDUCTIONS = ("none", "sum", "mean", "token_mean")
 
@@ -51,8 +50,8 @@ class CRF(Constrained):
         The scores of adjacent tags, indexed [from, to].
     start_transitions, end_transitions : torch.nn.Parameter of shape (num_tags,)
         The scores of a sequence's first tag, and of its last.
-    labels : tuple or None
-        Each tag's label, for a layer that `from_labels` made.
+    labels : tuple
+        Each tag's label. Only a layer that `from_labels` made has it.
 
     Examples
     --------
@@ -68,7 +67,9 @@ class CRF(Constrained):
     [[0, 1]]
     """
 
-    validate = True  # for layers that were pickled without it
+    # For layers that were pickled without them. Users' subclasses may have taken the plainer names.
+    _checks_values = True
+    _tag_labels: tuple[Any, ...] | None = None
 
     def __init__(
         self, num_tags: int, batch_first: bool = False, *, constraints: Any = None, validate: bool = True
@@ -77,7 +78,7 @@ class CRF(Constrained):
         check_flag("validate", validate)
         self.num_tags = check_count("num_tags", num_tags, highest=MAX_LABELS)
         self.batch_first = batch_first
-        self.validate = validate
+        self._checks_values = validate
         self.start_transitions = nn.Parameter(torch.empty(self.num_tags))
         self.end_transitions = nn.Parameter(torch.empty(self.num_tags))
         self.transitions = nn.Parameter(torch.empty(self.num_tags, self.num_tags))  # [from, to]
@@ -92,7 +93,7 @@ class CRF(Constrained):
         """Make a layer that knows its labels, and forbids the sequences that their scheme does.
 
         Its `state_dict` has those constraints. Loading it gives them to a layer that has none, and raises for a layer
-        that has others.
+        that has others, or other labels.
 
         Parameters
         ----------
@@ -119,10 +120,13 @@ class CRF(Constrained):
         >>> span.start, span.end, span.label
         (0, 2, 'PER')
         """
-        listed = check_labels(labels)
-        layer = cls(len(listed), batch_first, constraints=constraints_of(listed, scheme), validate=validate)
-        layer.labels = listed
-        layer._saves_constraints = scheme is not None
+        listed = ordered_labels(labels)
+        constraints = constraints_of(listed, scheme)
+        layer = cls(len(listed), batch_first, constraints=constraints, validate=validate)
+        vars(layer).update(labels=listed, _tag_labels=listed)
+        if scheme is not None:
+            warn_of_unreachable(listed, constraints, scheme)
+            layer._labels_digest = digest_of(listed)
         return layer
 
     def reset_parameters(self) -> None:
@@ -150,7 +154,7 @@ class CRF(Constrained):
             raise ValueError(f"{name} is on {tensor.device}, but emissions is on {emissions.device}")
         return self._swapped(tensor, batch_first)
 
-    def _allowed(self, allowed: Tensor, emissions: Tensor) -> Tensor:
+    def _checked_allowed(self, allowed: Tensor, emissions: Tensor) -> Tensor:
         """Checks it, and returns it as B x T x L."""
         if not (isinstance(allowed, Tensor) and allowed.dtype == torch.bool):
             raise TypeError(f"allowed must be a tensor of booleans, not {getattr(allowed, 'dtype', type(allowed))}")
@@ -175,7 +179,7 @@ class CRF(Constrained):
             mask = emissions.new_ones(emissions.shape[:2], dtype=torch.bool)
         mask = self._by_token("mask", mask, emissions, batch_first)
         if mask.dtype != torch.bool:
-            if self.validate:
+            if self._checks_values:
                 refuse((mask != 0) & (mask != 1), "a mask holds only 0 and 1", lambda _, token: f", token {token}")
             mask = mask.bool()
         dtype = torch.float64 if torch.float64 in (emissions.dtype, shared[0].dtype) else torch.float32
@@ -191,7 +195,7 @@ class CRF(Constrained):
             start = start.masked_fill(forbidden[-2], -inf)
             end = end.masked_fill(forbidden[-1], -inf)
         chains = Chains(self._swapped(scores, batch_first), mask, transitions, start, end)
-        return chains if allowed is None else _restricted(chains, self._allowed(allowed, emissions))
+        return chains if allowed is None else _restricted(chains, self._checked_allowed(allowed, emissions))
 
     def _tags(self, tags: Tensor, emissions: Tensor, batch_first: bool | None = None) -> Tensor:
         """As B x T int64."""
@@ -201,7 +205,7 @@ class CRF(Constrained):
         return given.long()
 
     def _check_range(self, tags: Tensor, is_read: Tensor) -> None:
-        if self.validate:
+        if self._checks_values:
             refuse(
                 is_read & ((tags < 0) | (tags >= self.num_tags)),
                 f"a tag is from 0 to {self.num_tags - 1}. To leave tokens out, pass mask=tags != -100",
@@ -210,7 +214,7 @@ class CRF(Constrained):
 
     def _with_paths(self, chains: Chains, tags: Tensor) -> Tensor:
         """Passes decoded tags through, unless some sequence had no path."""
-        if self.validate:
+        if self._checks_values:
             require_paths(chains.mask, tags)
         return tags
 
@@ -225,14 +229,14 @@ class CRF(Constrained):
 
     def _of_full_tags(self, chains: Chains, tags: Tensor, is_summed: bool) -> Tensor:
         """The log-likelihood. A bad tag makes it NaN, so on the CPU only a loss that is not finite needs a check."""
-        is_cheap_to_read = self.validate and tags.is_cpu and not torch.compiler.is_compiling()
+        is_cheap_to_read = self._checks_values and tags.is_cpu and not torch.compiler.is_compiling()
         if not is_cheap_to_read:
             self._check_range(tags, chains.mask)
         value = (_engines.total_log_likelihood if is_summed else _engines.log_likelihoods)(chains, tags)
         if is_cheap_to_read and not (value if is_summed else value.sum()) > -inf:
             self._check_range(tags, chains.mask)
             if self._forbidden is not None:
-                warn_of_forbidden_step(tags, chains.mask, self._forbidden, self.labels)
+                warn_of_forbidden_step(tags, chains.mask, self._forbidden, self._tag_labels)
         return value
 
     def _of_partial_tags(self, chains: Chains, tags: Tensor | None, allowed: Tensor) -> Tensor:
@@ -299,7 +303,7 @@ class CRF(Constrained):
         chains = self._chains(emissions, mask)
         given = None if tags is None else self._tags(tags, emissions)
         if allowed is not None:
-            values = self._of_partial_tags(chains, given, self._allowed(allowed, emissions))
+            values = self._of_partial_tags(chains, given, self._checked_allowed(allowed, emissions))
             total = values if reduction == "none" else values.sum()
         elif given is not None:
             total = self._of_full_tags(chains, given, reduction != "none")
@@ -376,10 +380,10 @@ class CRF(Constrained):
         ValueError
             As `decode` does, and if the layer has no labels.
         """
-        if self.labels is None:
+        if self._tag_labels is None:
             raise ValueError("spans needs a layer that knows its labels: make it with CRF.from_labels")
         chains = _engines.on_cpu(self._chains(emissions, mask, allowed))
-        tags, spans = _cpu.spans(chains, SpanSpelling(self.labels))
+        tags, spans = _cpu.spans(chains, SpanSpelling(self._tag_labels))
         require_paths(chains.mask, tags)
         return spans
 
@@ -405,7 +409,7 @@ class CRF(Constrained):
         """
         chains = self._chains(emissions, mask, allowed)
         table = _engines.marginals(chains)
-        if self.validate:
+        if self._checks_values:
             refuse(chains.mask & (table.detach().sum(2) == 0), "every tag sequence is forbidden")
         return self._swapped(table)
 
@@ -430,7 +434,7 @@ class CRF(Constrained):
             If all the tag sequences of some sequence are forbidden.
         """
         chains = self._chains(emissions, mask, allowed)
-        if self.validate:
+        if self._checks_values:
             lowered = _tensors.centred(_engines.detached(chains))[0]  # or -log Z might overflow
             refuse((_engines.log_likelihoods(lowered, None) == inf)[:, None], "every tag sequence is forbidden")
         return _engines.entropy(chains)
@@ -469,7 +473,7 @@ class CRF(Constrained):
         scores = _tensors.token_scores(chains, paths)
         log_probs = _engines.log_likelihoods(chains, best)[:, None] + (scores - scores[..., :1]).sum(1)
         # A sequence with no tokens has one path, which is all NO_TAG too.
-        is_missing = (paths == NO_TAG).all(1) & (torch.arange(k, device=paths.device) > 0)
+        is_missing = (paths == NO_TAG).all(1) & ((torch.arange(k, device=paths.device) > 0) | chains.mask.any(1, True))
         return self._swapped(paths).movedim(2, 0), log_probs.masked_fill(is_missing, -inf).T
 
     def sample(

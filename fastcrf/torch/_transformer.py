@@ -1,6 +1,8 @@
 """A Hugging Face encoder with the CRF layer on top."""
 
+import copy
 import os
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +16,10 @@ from .._core.extras import needs_extra
 from .._core.settings import check_count
 from .._data.texts import in_pieces, iterate_texts
 from .._data.tokenizer import Tokenizer, as_tokenizer
-from .._labels.coding import check_labels
 from .._labels.entities import Entity, text_error
 from .._model.extraction import check_min_probability
 from ._chains import NO_TAG
+from ._checks import ordered_labels
 from ._layer import CRF
 from ._pieces import Window, align_labels, windows
 
@@ -34,6 +36,8 @@ class TaggerOutput(ModelOutput):
     loss: Tensor | None = None
     logits: Tensor | None = None
     emissions: Tensor | None = None
+    hidden_states: Any = None
+    attentions: Any = None
 
 
 class EncodedText(NamedTuple):
@@ -63,7 +67,7 @@ class TransformerCRF(PreTrainedModel):
 
     Attributes
     ----------
-    network, tokenizer
+    network, tokenizer, scheme
         As given.
     crf : CRF
         The layer.
@@ -81,8 +85,8 @@ class TransformerCRF(PreTrainedModel):
         self.network = network
         self.tokenizer = tokenizer
         self.crf = CRF.from_labels(self.labels, scheme).to(network.device)
-        ignored = ["emissions"]  # so Trainer's predictions are one array
-        self.config.update({"fastcrf_format": FORMAT, "crf_scheme": scheme, "keys_to_ignore_at_inference": ignored})
+        self.scheme = scheme
+        self.config.keys_to_ignore_at_inference = ["emissions"]  # so Trainer's predictions are one array
         self.train(network.training)
 
     @classmethod
@@ -119,17 +123,19 @@ class TransformerCRF(PreTrainedModel):
         is_tagger = is_saved or any(name.endswith("ForTokenClassification") for name in config.architectures or ())
         if labels is None and not is_tagger:
             raise ValueError(f"{source} has no labels of its own: pass labels=[...]")
-        listed = own if labels is None else check_labels(labels)
-        if is_tagger and listed != own and (is_saved or len(listed) == len(own)):
+        listed = own if labels is None else ordered_labels(labels)
+        has_names = is_tagger and own != tuple(f"LABEL_{tag}" for tag in range(len(own)))
+        if listed != own and (is_saved or (has_names and len(listed) == len(own))):
             raise ValueError(f"{source} was trained with the labels {list(own)}, in that order: leave `labels` out")
         config.id2label = dict(enumerate(listed))
         config.label2id = {label: tag for tag, label in enumerate(listed)}
-        tokenizer = AutoTokenizer.from_pretrained(source, add_prefix_space=True)
         if not is_saved:
+            tokenizer = AutoTokenizer.from_pretrained(source, add_prefix_space=True)  # since words come one by one
             network = AutoModelForTokenClassification.from_pretrained(
                 source, config=config, ignore_mismatched_sizes=listed != own, dtype=torch.float32
             )
             return cls(network, tokenizer, scheme).eval()
+        tokenizer = AutoTokenizer.from_pretrained(source)
         tagger = cls(AutoModelForTokenClassification.from_config(config), tokenizer, config.crf_scheme)
         tagger.load_state_dict(load_file(str(cached_file(source, SAFE_WEIGHTS_NAME))))
         return tagger.eval()
@@ -160,11 +166,17 @@ class TransformerCRF(PreTrainedModel):
         copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in weights.items()}
         save_file(copies, Path(folder, SAFE_WEIGHTS_NAME), {"format": "pt"})  # it refuses tensors that share memory
         self.tokenizer.save_pretrained(folder)
-        self.config.save_pretrained(folder)
+        config = copy.deepcopy(self.network.config)
+        config.update({"fastcrf_format": FORMAT, "crf_scheme": self.scheme})
+        config.save_pretrained(folder)
 
     def get_input_embeddings(self) -> Any:
         """Give the network's table of pieces, as the methods of transformers expect."""
         return self.network.get_input_embeddings()
+
+    def resize_token_embeddings(self, *arguments: Any, **options: Any) -> Any:
+        """Resize that table, after you have added pieces to the tokenizer."""
+        return self.network.resize_token_embeddings(*arguments, **options)
 
     def forward(
         self,
@@ -181,7 +193,7 @@ class TransformerCRF(PreTrainedModel):
         input_ids, attention_mask, token_type_ids : Tensor of shape (B, T)
             As the tokenizer gives them.
         labels : Tensor of shape (B, T), default=None
-            As `align_labels` gives them. The chain has the pieces whose label is not -100.
+            As `align_labels` gives them. The chain has the pieces whose label is not -100, less any padding.
         **inputs
             Further inputs of the network.
 
@@ -195,17 +207,24 @@ class TransformerCRF(PreTrainedModel):
         if token_type_ids is not None:
             inputs["token_type_ids"] = token_type_ids
         inputs["return_dict"] = True
-        emissions = self.network(input_ids=input_ids, attention_mask=attention_mask, **inputs).logits
+        output = self.network(input_ids=input_ids, attention_mask=attention_mask, **inputs)
+        emissions = output.logits
+        others = emissions, output.hidden_states, output.attentions
         if labels is None:
-            return TaggerOutput(None, emissions, emissions)
+            if self.training:
+                cause = "Trainer withholds them under label_smoothing_factor or compute_loss_func"
+                warnings.warn(f"a training step without labels does not train the CRF layer. {cause}", stacklevel=2)
+            return TaggerOutput(None, emissions, *others)
         mask = labels != NO_TAG
+        if attention_mask is not None and attention_mask.shape == mask.shape:
+            mask = mask & attention_mask.bool()
         loss = -self.crf(emissions, labels, mask, "token_mean")
         if self.training:
-            return TaggerOutput(loss, emissions, emissions)
+            return TaggerOutput(loss, emissions, *others)
         scores = emissions.float()
         is_best = self.crf.viterbi(emissions, mask)[..., None] == torch.arange(len(self.labels), device=mask.device)
         is_behind = is_best & ~(is_best.gather(2, scores.argmax(2, keepdim=True)))
-        return TaggerOutput(loss, torch.where(is_behind, scores.amax(2, keepdim=True) + 1, scores), emissions)
+        return TaggerOutput(loss, torch.where(is_behind, scores.amax(2, keepdim=True) + 1, scores), *others)
 
     def _encode(self, text: str, number: int, splitter: Tokenizer) -> EncodedText:
         offsets = splitter.offsets(text)

@@ -1,35 +1,19 @@
-"""The dense CRF against the reference, the exact sum over all pairs, and pydensecrf."""
+"""The dense CRF against the exact sum over all pairs, and pydensecrf."""
 
 import numpy as np
 import pydensecrf.densecrf as peer
 import pytest
 from numpy.testing import assert_allclose
+from PIL import Image
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from fastcrf.image import DenseCRF, _field
+from fastcrf.image import DenseCRF, cut
 from tests.support.pictures import guesses, photograph
-from tests.support.synthetic import on_reference
 
 IMAGE = photograph(step=20)
 GUESSES = guesses(IMAGE.shape[:2], 3, 2)
 GENTLE = {"spatial": (2, 1), "bilateral": (8, 20, 2)}
-
-
-@pytest.mark.every_backend
-@pytest.mark.compiled
-@pytest.mark.parametrize("n_labels", [1, 2, 8, 21, 70])
-@pytest.mark.parametrize("shape", [(13, 11, 3), (9, 17, 1), (8, 8, 7), (3, 5, 6, 2), (1, 1, 3), (40, 1, 3)], ids=str)
-def test_against_the_reference_in_several_bands(shape, n_labels, monkeypatch):
-    monkeypatch.setattr(_field, "FEWEST_BAND_PIXELS", 30)
-    image = np.random.default_rng(0).normal(100, 15, shape)
-    probabilities = guesses(shape[:-1], n_labels, 1)
-    crf = DenseCRF(spatial=((1.31, 2.13, 0.97)[: len(shape) - 1], 1), bilateral=(5.1, 20, 2), n_jobs=3)
-    found = crf.predict_marginals(probabilities, image)
-    assert_allclose(found, on_reference(lambda: crf.predict_marginals(probabilities, image)), atol=1e-4)
-    assert np.array_equal(crf.predict(probabilities, image), found.argmax(axis=-1))
-    crf.n_jobs = 1
-    assert np.array_equal(crf.predict_marginals(probabilities, image), found)
 
 
 @pytest.mark.both_sides
@@ -145,3 +129,27 @@ def test_fit_mends_settings_that_do_harm():
     for bad, message in [(masks[:2], "example 2: .*equally long"), ([masks[1], 255 * mask, mask], "example 1: mask")]:
         with pytest.raises(ValueError, match=message):
             crf.fit(probabilities, images, bad)
+
+
+@pytest.mark.parametrize("start", [{}, {"bilateral": (80, 13, 0)}], ids=str)
+def test_fit_finds_the_scale_of_the_colours_from_any_start(start):
+    probabilities, image, mask = specks(0)
+    deep = (image + 100 * mask[..., None]).astype(np.uint16) * 257
+    assert DenseCRF(spatial=None, **start).fit([probabilities], [deep], [mask]).score_ > 0.99
+    assert DenseCRF(bilateral=None).fit([probabilities], None, [mask]).spatial[1] > 0
+
+
+def test_likely_mistakes_are_named():
+    with pytest.raises(ValueError, match=r"\(3, 20, 30\), where \(20, 30, 3\) is expected"):
+        DenseCRF().predict(GUESSES.transpose(2, 0, 1), IMAGE.transpose(2, 0, 1))
+    with pytest.warns(UserWarning, match="so 40 labels"):
+        cut(np.zeros((2, 30, 40)))
+    with pytest.warns(UserWarning, match="np.stack"):
+        DenseCRF().predict(GUESSES[..., :1], IMAGE)
+    with pytest.warns(UserWarning, match="colour hardly counts"):
+        DenseCRF().predict(GUESSES, (IMAGE - IMAGE.mean()) / 50)
+
+
+def test_an_image_with_a_palette():
+    image, crf = Image.fromarray(IMAGE).convert("P"), DenseCRF(**GENTLE)
+    assert np.array_equal(crf.predict_marginals(GUESSES, image), crf.predict_marginals(GUESSES, image.convert("RGB")))

@@ -12,6 +12,7 @@ from fastcrf import CRF, Templates, _kernels, allowed_transitions
 from fastcrf._kernels.contract.chain import Lattice, Query
 from fastcrf._labels.spans import SpanSpelling
 from tests.support.enumeration import Paths
+from tests.support.synthetic import draw_scores
 
 pytestmark = pytest.mark.every_backend
 LABELS = {
@@ -57,20 +58,10 @@ def assert_answers(answer, lattice, labels, tolerance):
     return answer.spans["probability"]
 
 
-def draw(random, shape, style):
-    """Multiples of 1 / 256, whose sums are exact in float32. Where the extreme parts tie, the small parts decide."""
-    scores = np.round(random.normal(size=shape) * 256) / 256
-    if style == "extreme":
-        scores += 150 * random.integers(-1, 2, shape)
-    if style == "forbidden":
-        scores[random.random(shape) < 0.25] = -np.inf
-    return scores
-
-
 def random_lattice(n_labels, dtype, style="mild", is_varying=False):
     random, n_tokens = np.random.default_rng(0), BOUNDS[-1]
     shapes = (n_tokens, n_labels), (*[n_tokens] * is_varying, n_labels, n_labels)
-    return Lattice(*(draw(random, shape, style).astype(dtype) for shape in shapes), BOUNDS)
+    return Lattice(*(draw_scores(random, shape, style).astype(dtype) for shape in shapes), BOUNDS)
 
 
 @pytest.mark.parametrize("dtype", TOLERANCES)
@@ -183,7 +174,7 @@ def test_a_tagger(kind, name, scheme, style):
     gold = ["B-X", "I-X", "E-X", "S-X", "O"] if scheme else labels
     seen = [[as_token(word)] * len(gold) for word in ("a", "bb", "c")]
     objective = CRF(features, scheme=scheme, all_states=True).objective(seen, [gold] * 3)
-    point = draw(random, objective.size, style)
+    point = draw_scores(random, objective.size, style)
     model, weights = objective.to_model(point), dict(zip(objective.names, point, strict=True))
     assert model.labels == labels
 
@@ -208,21 +199,3 @@ def test_a_tagger(kind, name, scheme, style):
     allowed = [[set(np.compress(row, labels).tolist()) for row in is_allowed[a:b]] for a, b in pairwise(BOUNDS)]
     masked = model._tagger.infer(given, everything(labels), log_mask)
     assert model.predict_spans(X, allowed=allowed) == SpanSpelling(labels).list_spans(masked)
-
-
-@pytest.mark.compiled
-@pytest.mark.parametrize("style", ["mild", "forbidden", "extreme"])
-@pytest.mark.parametrize("n_labels", [9, 21, 131, 144])
-def test_log_z_alone_and_matrices_that_are_read_once_for_both_passes(n_labels, style):
-    """Against float64. Extreme emissions leave mild transitions on the short cuts."""
-    random = np.random.default_rng(0)
-    bounds = np.cumsum([0, 1, 2, 0, 7, 70])
-    for emission_style in {style, "extreme"}:
-        scores = draw(random, (80, n_labels), emission_style), draw(random, (n_labels, n_labels), style)
-        narrow = Lattice(*(each.astype(np.float32) for each in scores), bounds)
-        kernels, ends = _kernels.current().chain, draw(random, (2, n_labels), "mild")
-        for path in (None, random.integers(n_labels, size=80)):
-            expected = kernels.likelihood(Lattice(*scores, bounds), ends, path, np.arange(1.0, 6))
-            for found, wanted in zip(kernels.likelihood(narrow, ends, path, np.arange(1.0, 6)), expected, strict=True):
-                assert_allclose(found, wanted, rtol=1e-5, atol=2e-5)
-            assert_allclose(kernels.likelihood(narrow, ends, path, None).values, expected.values, rtol=0, atol=1e-4)

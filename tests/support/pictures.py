@@ -1,12 +1,13 @@
 """Real photographs, and coarse guesses at their regions."""
 
 import numpy as np
-import skimage.data
 from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 
 
 def photograph(name="coffee", step=4):
+    import skimage.data  # which the tests of a wheel do without
+
     return np.ascontiguousarray(getattr(skimage.data, name)()[::step, ::step])
 
 

@@ -40,3 +40,13 @@ def entities(n_sequences=40, seed=0):
         X.append([str(random.choice(words[label.split("-")[-1]])) for label in labels])
         y.append(labels)
     return X, y
+
+
+def draw_scores(random, shape, style):
+    """Multiples of 1 / 256, whose sums are exact in float32. Where the extreme parts tie, the small parts decide."""
+    scores = np.round(random.normal(size=shape) * 256) / 256
+    if style == "extreme":
+        scores += 150 * random.integers(-1, 2, shape)
+    if style == "forbidden":
+        scores[random.random(shape) < 0.25] = -np.inf
+    return scores

@@ -50,7 +50,14 @@ def test_older_checkpoints_load_and_keep_their_keys():
     peer.load_state_dict(CRF.from_labels(LABELS, None).state_dict())
 
 
-@pytest.mark.parametrize(("labels", "message"), [(LABELS[::-1], "other constraints"), (LABELS[:3], "not of 3 tags")])
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (LABELS[::-1], "another order"),
+        (["O", *LABELS[3:], *LABELS[1:3]], "another order"),
+        (LABELS[:3], "not of 3 tags"),
+    ],
+)
 def test_a_checkpoint_of_other_labels_is_refused(labels, message):
     with pytest.raises(RuntimeError, match=message):
         CRF.from_labels(labels).load_state_dict(CRF.from_labels(LABELS).state_dict())
@@ -67,9 +74,9 @@ def test_a_checkpoint_of_other_labels_is_refused(labels, message):
 )
 def test_tags_that_break_the_constraints_are_named(scheme, tags, message, reduction):
     tags = torch.tensor([[0] * 4, tags])
-    layer = CRF.from_labels(["O", "B-X", "I-X"], scheme)
+    layer = CRF.from_labels(["O", "B-X", "I-X", "E-X" if scheme == "BIOES" else "B-Y"], scheme)
     with pytest.warns(UserWarning, match=message) as caught:
-        assert layer(torch.zeros(2, 4, 3), tags, tags != -100, reduction).sum() == -math.inf
+        assert layer(torch.zeros(2, 4, 4), tags, tags != -100, reduction).sum() == -math.inf
     assert caught[0].filename == __file__
 
 
@@ -148,6 +155,7 @@ def test_without_validation_a_bad_tag_gives_nan(bad, is_partial, engine):
     assert gradients(total, emissions, layer)[0].isnan().flatten(1).any(1).tolist() == [False, True]
     with pytest.raises(ValueError, match="forbidden"):
         layer.decode(emissions - math.inf)
+    assert layer.top_k(emissions - math.inf, k=2)[1].isneginf().all()
 
 
 @pytest.mark.both_sides
@@ -179,3 +187,27 @@ def test_aligned_labels():
     for word_ids, message in [([0, 2], "2 labels"), ([0, 1, None, 0], "a pair"), ([[0]], "one sequence")]:
         with pytest.raises(ValueError, match=message):
             align_labels(word_ids, [1, 2])
+
+
+def test_labels_that_are_unordered_or_can_never_occur():
+    for labels in (set(LABELS), {"B-X": 1, "O": 0}):
+        with pytest.raises(ValueError, match="in the order of their tags"):
+            CRF.from_labels(labels)
+    for labels, scheme, lost in [(LABELS[:3], "BIOES", "'B-PER', 'I-PER'"), (["O", "I-X"], "BIO", "'I-X'")]:
+        with pytest.warns(UserWarning, match=rf"can have \[{lost}\]"):
+            CRF.from_labels(labels, scheme)
+
+
+def test_a_subclass_keeps_its_own_names():
+    class Own(CRF):
+        def __init__(self):
+            super().__init__(3)
+            self.register_buffer("forbidden", torch.eye(3))
+            self.labels = torch.nn.Embedding(3, 2)
+
+        def validate(self):
+            return self.labels.num_embeddings
+
+    layer = Own()
+    layer.load_state_dict(layer.state_dict())
+    assert layer.validate() == 3

@@ -195,7 +195,7 @@ def test_every_kind_of_derivative(reduction, engine):
         dual = forward_ad.make_dual(emissions.detach(), direction)
         assert_close(forward_ad.unpack_dual(value(dual)).tangent, (first * direction).sum())
     assert_close(torch.func.grad(value)(emissions.detach()), first)
-    layer.validate = False  # vmap cannot read a value
+    layer._checks_values = False  # vmap cannot read a value
     assert_close(torch.func.vmap(torch.func.grad(value))(torch.stack([direction, emissions.detach()]))[1], first)
 
 

@@ -6,7 +6,13 @@ from itertools import pairwise
 import pytest
 import torch
 from torch.testing import assert_close
-from transformers import DataCollatorForTokenClassification, Trainer, TrainingArguments
+from transformers import (
+    AutoModelForTokenClassification,
+    AutoTokenizer,
+    DataCollatorForTokenClassification,
+    Trainer,
+    TrainingArguments,
+)
 
 import fastcrf
 from fastcrf.torch import TransformerCRF, align_labels
@@ -135,3 +141,24 @@ def test_a_long_text_with_odd_words(encoder):
 def test_bad_texts(encoder, texts, options, message):
     with pytest.raises(ValueError, match=message):
         TransformerCRF.from_pretrained(encoder, LABELS).predict_entities(texts, **options)
+
+
+def test_added_pieces_and_placeholder_labels(encoder, tmp_path):
+    AutoModelForTokenClassification.from_pretrained(encoder, num_labels=len(LABELS)).save_pretrained(tmp_path)
+    AutoTokenizer.from_pretrained(encoder).save_pretrained(tmp_path)
+    tagger = TransformerCRF.from_pretrained(tmp_path, LABELS)
+    tagger.tokenizer.add_tokens(["Zyzzyva"])
+    tagger.resize_token_embeddings(len(tagger.tokenizer), mean_resizing=False)
+    tagger.save_pretrained(tmp_path / "larger")
+    assert_close(TransformerCRF.from_pretrained(tmp_path / "larger").state_dict(), tagger.state_dict())
+
+
+def test_padding_never_counts_and_a_step_without_labels_warns(encoder):
+    tagger = TransformerCRF.from_pretrained(encoder, LABELS)
+    batch = DataCollatorForTokenClassification(tagger.tokenizer)(examples(tagger))
+    expected = tagger(**batch).loss
+    batch["labels"][batch["attention_mask"] == 0] = 0
+    output = tagger(**batch, output_hidden_states=True)
+    assert (output.loss, len(output.hidden_states)) == (expected, 2)
+    with pytest.warns(UserWarning, match="label_smoothing_factor"):
+        tagger.train()(batch["input_ids"])

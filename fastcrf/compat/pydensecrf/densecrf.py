@@ -13,7 +13,7 @@ from ..._core.settings import check_count
 from ..._kernels.contract.image import Pairwise
 from ...image._field import MAX_WEIGHT, Field
 from ...image._inputs import check_size, refuse
-from .utils import create_pairwise_bilateral, create_pairwise_gaussian
+from .utils import _widths, create_pairwise_bilateral, create_pairwise_gaussian
 
 MAX_ENERGY = 1e30
 
@@ -210,7 +210,7 @@ class DenseCRF2D(DenseCRF):
         compat, kernel, normalization
             As in `addPairwiseEnergy`.
         """
-        features = create_pairwise_gaussian(np.broadcast_to(sxy, 2)[::-1], self._size)
+        features = create_pairwise_gaussian(_widths(sxy, 2, "sxy")[::-1], self._size)
         self.addPairwiseEnergy(features[::-1], compat, kernel, normalization)
 
     def addPairwiseBilateral(
@@ -240,6 +240,6 @@ class DenseCRF2D(DenseCRF):
             raise ValueError(f"Bad shape for pairwise bilateral (Need {(*self._size, 3)}, got {image.shape})")
         if image.dtype.kind == "f" and 0 < np.abs(image).max() <= 1 <= np.min(srgb):
             raise ValueError("rgbim runs from 0 to 1, but srgb is for colours from 0 to 255: multiply the image by 255")
-        features = create_pairwise_bilateral(np.broadcast_to(sxy, 2)[::-1], srgb, image, 2)
+        features = create_pairwise_bilateral(_widths(sxy, 2, "sxy")[::-1], srgb, image, 2)
         features[:2] = features[1::-1]
         self.addPairwiseEnergy(features, compat, kernel, normalization)

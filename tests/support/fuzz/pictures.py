@@ -1,5 +1,6 @@
 """Odd arrays and settings for the CRFs on images."""
 
+import warnings
 from collections import Counter
 
 import numpy as np
@@ -53,5 +54,6 @@ def fuzz(n_rounds, seed, before_each=lambda: None):
         for use, arrays in ((use_cut, picture), (use_dense, picture), (use_stand_in, points)):
             before_each()
             arguments = *arrays, [setting(random) for _ in range(5)]
-            outcomes[outcome(use, arguments, arguments)] += 1
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                outcomes[outcome(use, arguments, arguments)] += 1
     return outcomes
