@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # bash tools/installs.sh PYTHON ...: builds the last commit as a release would, and installs it in every way that we
-# describe, into empty environments outside the checkout. It needs Linux, and: pip install auditwheel build patchelf uv
+# describe, into empty environments outside the checkout. It needs Linux, the model hub, and:
+#   pip install auditwheel build patchelf uv
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
@@ -8,7 +9,7 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 git clone --quiet "$root" clone
 python -m build --quiet --sdist --outdir . clone
-tar -xf fastcrf-*.tar.gz --strip-components 1 --wildcards '*/tests' '*/examples' '*/pyproject.toml'
+tar -xf fastcrf-*.tar.gz --strip-components 1 --wildcards '*/tests' '*/docs' '*/examples' '*/pyproject.toml'
 sdist=$(ls fastcrf-*.tar.gz)
 sed -n '/^dependencies/,/^]/s/ *"\(.*\)",/\1/p' pyproject.toml > dependencies.txt
 
@@ -19,8 +20,24 @@ fresh() {
 install() { uv pip install --quiet --python env "$@"; }
 train_and_tag() {
     env/bin/fastcrf --version
-    env/bin/fastcrf train examples/trips-train.conll -o trips.crf --quiet --tol 0.01
-    echo "Find a train from Graz to Rome" | env/bin/fastcrf tag trips.crf --text | grep "Graz.B-FROM"
+    env/bin/fastcrf train examples/trips-train.jsonl -o trips.crf --quiet --tol 0.01
+    echo "Find a train from Graz to Rome" | env/bin/fastcrf tag trips.crf --raw | grep '"FROM"'
+}
+# The first so many Python blocks of a page.
+run_page() {
+    awk -v last="$2" '/^```/ { inside = $0 == "```python" && ++count <= last; next } inside' "docs/$1" > page.py
+    MPLBACKEND=agg env/bin/python page.py > /dev/null
+}
+extras() {
+    for case in plot:tutorial.md:99 frames:tables.md:1 spacy:text.md:99 dask:scaling.md:2 torch:torch.md:1 \
+        transformers:transformers.md:3 vectors:vectors.md:1; do
+        IFS=: read -r extra page n_blocks <<< "$case"
+        echo "== only the extra $extra"
+        fresh "$1"
+        install "$(ls repaired/*.whl)[$extra]"
+        run_page "$page" "$n_blocks"
+    done
+    env/bin/fastcrf train examples/trips-train.conll -o trips.crf --quiet --vectors FacebookAI/roberta-base
 }
 core_tests() { env/bin/python -m pytest -q --compiled --core | tail -n 30; }
 
@@ -40,6 +57,7 @@ for python in "$@"; do
         install repaired/*.whl pytest
         uv pip freeze --quiet --python env | paste -s
         core_tests
+        extras "$python"
     fi
     echo "== a git URL"
     fresh "$python"

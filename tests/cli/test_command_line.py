@@ -185,7 +185,7 @@ def test_tag_names_the_line_of_a_sentence_with_no_path(flags, text, line, run):
         ("tag names.crf ragged", "ragged, line 2"),
         ("tag names.crf names --columns 0,1", "the model reads 1"),
         ("eval names.crf words", "no gold labels"),
-        ("inspect .", "Is a directory"),
+        ("inspect .", "Permission denied" if sys.platform == "win32" else "Is a directory"),
     ],
 )
 def test_an_error_is_one_line(command, message, model, run):
@@ -194,6 +194,7 @@ def test_an_error_is_one_line(command, message, model, run):
     assert not Path("m").exists()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="a closed pipe is another error there")
 def test_tag_answers_a_pipe_at_once_and_ends_quietly_when_it_closes(model):
     command, pipe = [sys.executable, "-m", "fastcrf", "tag", "names.crf", "--text"], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0) as child:
