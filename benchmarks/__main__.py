@@ -7,8 +7,8 @@ import click
 
 import fastcrf
 
+from . import results, timing
 from .bench import Bench
-from .timing import HEADER
 
 # A module is imported when its turn comes, so that torch is not in the process while tagging is timed.
 MODULES = {
@@ -27,8 +27,10 @@ MODULES = {
     "scaling": ("stream", "cluster"),
     "layer": ("layer", "layer_threads", "layer_memory", "layer_gpu"),
     "fine_tuning": ("fine_tune",),
+    "choice": ("choice",),
 }
 MEASURES = {name: module for module, names in MODULES.items() for name in names}
+HEADLINE = "tag tag_morph marginals load fit_chunk fit_ner sgd dense cut text text_spacy layer"
 
 
 @click.command()
@@ -36,13 +38,21 @@ MEASURES = {name: module for module, names in MODULES.items() for name in names}
 @click.option("--data", envvar="FASTCRF_DATA", required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--models", default=".benchmarks", type=Path, help="Where trained models are kept between runs.")
 @click.option("--rounds", default=5, type=click.IntRange(1))
-@click.option("--slow-rounds", default=1, type=click.IntRange(1), help="For the whole fits of python-crfsuite.")
-def main(names: tuple[str, ...], data: Path, models: Path, rounds: int, slow_rounds: int) -> None:
-    """Run the named measurements, or all of them. The corpora are in --data, or in FASTCRF_DATA."""
+@click.option("--slow-rounds", default=1, type=click.IntRange(1), help="For runs that take minutes each.")
+@click.option("--save", is_flag=True, help="Keeps the named measurements in results.json too.")
+def main(names: tuple[str, ...], data: Path, models: Path, rounds: int, slow_rounds: int, save: bool) -> None:
+    """Run the named measurements. With no name, run the headline ones and keep them in results.json.
+
+    The corpora are in --data, or in FASTCRF_DATA."""
+    saved = results.resume() if save or not names else None
     models.mkdir(exist_ok=True)
-    print(f"fastcrf {fastcrf.__version__} on {fastcrf.backend()}, {rounds} rounds\n\n{HEADER}")
-    for name in names or MEASURES:
+    print(f"fastcrf {fastcrf.__version__} on {fastcrf.backend()}, {rounds} rounds\n\n{timing.HEADER}")
+    for name in names or HEADLINE.split():
+        timing.rows.clear()
         getattr(import_module(f".{MEASURES[name]}", __package__), name)(Bench(data, models, rounds, slow_rounds))
+        if saved:
+            saved["measurements"][name] = timing.rows.copy()
+            results.write(saved)
 
 
 main()

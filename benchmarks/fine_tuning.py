@@ -1,9 +1,8 @@
 """A small pretrained encoder on `wnut17`, with the layer and with a plain softmax. It needs the model hub."""
 
-import sys
 import time
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from transformers import DataCollatorForTokenClassification, Trainer, TrainingArguments, set_seed
@@ -12,7 +11,7 @@ import fastcrf
 from fastcrf.torch import TransformerCRF, align_labels
 
 from .bench import Bench
-from .timing import check, timed
+from .timing import check, record, timed
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SETTINGS = {"num_train_epochs": 3, "learning_rate": 3e-4, "per_device_train_batch_size": 16, "warmup_steps": 50}
@@ -57,28 +56,37 @@ def _layers_share(trainer: Trainer, tagger: TransformerCRF) -> float:
     return alone / whole
 
 
+class Tuned(NamedTuple):
+    tagger: TransformerCRF
+    trainer: Trainer
+    seconds: float
+
+
+def tuned_encoder(bench: Bench, has_layer: bool) -> Tuned:
+    X, y = bench.read("noisy", "train")
+    set_seed(0)
+    tagger = TransformerCRF.from_pretrained(ENCODER, sorted({label for row in y for label in row}))
+    arguments = TrainingArguments(
+        bench.folder / "scratch-run",
+        save_strategy="no",
+        disable_tqdm=True,
+        train_sampling_strategy="group_by_length",
+        dataloader_pin_memory=torch.cuda.is_available(),
+        **SETTINGS,
+    )
+    collator = DataCollatorForTokenClassification(tagger.tokenizer)
+    trainer = Trainer(tagger if has_layer else tagger.network, arguments, collator, _examples(tagger, X, y))
+    return Tuned(tagger, trainer, timed(trainer.train)[0])
+
+
 def fine_tune(bench: Bench) -> None:
-    train, test = bench.read("noisy", "train"), bench.read("noisy", "test")
-    labels = sorted({label for row in train[1] for label in row})
+    X, y = bench.read("noisy", "test")
     for has_layer in (True, False):
-        set_seed(0)
-        tagger = TransformerCRF.from_pretrained(ENCODER, labels)
-        arguments = TrainingArguments(
-            bench.folder / "scratch-run",
-            save_strategy="no",
-            disable_tqdm=True,
-            train_sampling_strategy="group_by_length",
-            dataloader_pin_memory=torch.cuda.is_available(),
-            **SETTINGS,
-        )
-        collator = DataCollatorForTokenClassification(tagger.tokenizer)
-        trainer = Trainer(tagger if has_layer else tagger.network, arguments, collator, _examples(tagger, *train))
-        seconds = timed(trainer.train)[0]
+        tagger, trainer, _ = tuned_encoder(bench, has_layer)
         trainer.args.train_sampling_strategy = "random"  # or `predict` would sort the test set too
-        tagging, rows = timed(_predicted, trainer, tagger, *test)
-        f1 = fastcrf.metrics.span_f1(test[1], rows)
+        rows = _predicted(trainer, tagger, X, y)
+        f1 = fastcrf.metrics.span_f1(y, rows)
         check(f1 > 0.15, "the encoder has learnt")
-        notes = f"span F1 {100 * f1:.1f}, {sum(map(_is_invalid, rows))} of {len(rows)} sequences invalid"
-        notes += f", fit {seconds:.0f} s, tagging {1e6 * tagging / sum(map(len, rows)):.0f} µs a token"
-        share = f", the layer is {_layers_share(trainer, tagger):.1%} of a step" if has_layer else ""
-        print(f"{'With the layer' if has_layer else 'With a softmax'}: {notes}{share}", file=sys.stderr)
+        share = f"{_layers_share(trainer, tagger):.1%}" if has_layer else ""
+        invalid = f"{sum(map(_is_invalid, rows))} of {len(rows):,}"
+        record("The CRF layer" if has_layer else "A softmax", f"{100 * f1:.1f}", invalid, share)

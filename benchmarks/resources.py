@@ -14,7 +14,7 @@ from fastcrf._fitting.dataset import build_dataset
 
 from .bench import Bench
 from .jobs import Usage, in_turn, run_python
-from .timing import check, megabytes, report, timed
+from .timing import check, megabytes, record, report, timed
 from .workloads import WORKLOADS
 
 COPIES = 100  # of `chunk`'s training file make the large file: 21 million tokens
@@ -35,7 +35,7 @@ def memory(bench: Bench) -> None:
     _report_peaks("Peak memory to train, `chunk`", theirs, auto)
     _report_peaks("Peak memory to train, `chunk`, L-BFGS", theirs, lbfgs)
     (with_edges,) = in_turn(bench, ("train_edges", bench.corpora))
-    print(f"`morph` with an edge template peaks at {megabytes(max(usage.peak for usage in with_edges))}")
+    record("Peak memory to train, `morph` with an `edge(...)` template", "", megabytes(with_edges[0].peak), "", "")
 
 
 def growth(bench: Bench) -> None:

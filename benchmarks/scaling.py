@@ -1,7 +1,6 @@
 """Corpora of millions of tokens, on one machine and on Dask. docs/scaling.md has the results."""
 
 import re
-import sys
 import time
 import warnings
 from collections import Counter
@@ -20,7 +19,7 @@ from fastcrf.dask._workers import local_cluster
 
 from .bench import Bench
 from .jobs import CHUNK, in_turn
-from .timing import check, duration, megabytes, report, timed
+from .timing import check, duration, megabytes, record, report, timed
 
 BRIEFLY = {"algorithm": "lbfgs", "c2": CHUNK.c2, "tol": 0, "max_iter": 12, "n_jobs": 2}
 
@@ -49,7 +48,7 @@ def _iteration(crf: Any) -> float:
     return (last["seconds"] - first["seconds"]) / (len(crf.history_) - 1)
 
 
-def _print_costs(client: Client, path: Path) -> None:
+def _record_costs(client: Client, path: Path) -> None:
     """What docs/scaling.md's estimate needs."""
     problem = ClusterObjective(client, read_conll(path), DaskCRF(CHUNK.templates)._feature_settings(), None)
     weights = np.random.default_rng(0).normal(0, 0.1, problem.size).astype(np.float32)
@@ -62,11 +61,14 @@ def _print_costs(client: Client, path: Path) -> None:
     sent = client.scatter(weights, broadcast=True)
     seconds, n_bytes = np.sum([client.submit(costs, shard, sent).result() for shard in problem.shards], axis=0)
     whole = median(timed(problem.evaluate, weights, np.empty_like(weights))[0] for _ in range(9))
-    print(
-        f"{len(problem.shards)} partitions: {duration(seconds)} of compute and {megabytes(n_bytes)} of gradients; "
-        f"{megabytes(weights.nbytes)} of weights; {duration(whole)} for an evaluation",
-        file=sys.stderr,
+    record(
+        f"A pass over its {len(problem.shards)} partitions: compute, and in all",
+        duration(seconds),
+        duration(whole),
+        "",
+        "",
     )
+    record("What a pass sends: weights, and gradients", megabytes(weights.nbytes), megabytes(n_bytes), "", "")
 
 
 def cluster(bench: Bench) -> None:
@@ -85,4 +87,4 @@ def cluster(bench: Bench) -> None:
             for crf, side in zip((far, near), times, strict=True):
                 side.append(_iteration(crf))
         report("An iteration on 10 times `chunk`: two workers, and two threads", *times)
-        _print_costs(client, path)
+        _record_costs(client, path)

@@ -1,4 +1,4 @@
-"""Times two sides in turn, and prints one row of a Markdown table."""
+"""Times two sides in turn, and prints and keeps the rows of a Markdown table."""
 
 import gc
 import time
@@ -7,6 +7,8 @@ from statistics import median
 from typing import Any
 
 HEADER = "| Measure | Peer | fastcrf | Ratio | Spread |\n|---|---|---|---|---|"
+
+rows: list[dict[str, Any]] = []  # of the measurement that is running
 
 
 def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
@@ -23,11 +25,20 @@ def alternately(n_rounds: int, *sides: Callable[[], Any]) -> list[tuple[float, .
 
 def duration(seconds: float) -> str:
     scale, unit = next((each for each in ((1, "s"), (1e3, "ms"), (1e6, "µs")) if seconds * each[0] >= 1), (1e9, "ns"))
-    return f"{seconds * scale:.3g} {unit}"
+    return f"{figure(seconds * scale)} {unit}"
 
 
 def megabytes(n_bytes: float) -> str:
     return f"{n_bytes / 1e6:.0f} MB"
+
+
+def figure(number: float) -> str:
+    return f"{number:.3g}" if number < 1000 else f"{number:,.0f}"
+
+
+def record(title: str, *cells: str, **numbers: Any) -> None:
+    rows.append({"title": title, "cells": list(cells), **numbers})
+    print(f"| {' | '.join((title, *cells))} |", flush=True)
 
 
 def report(
@@ -35,8 +46,9 @@ def report(
 ) -> None:
     """The median of each side, and the median and range of the rounds' ratios."""
     ratios = [one / other for one, other in zip(theirs, ours, strict=True)]
-    sides = " | ".join(show(median(side) / per) for side in (theirs, ours))
-    print(f"| {title} | {sides} | {median(ratios):.3g}x | {min(ratios):.3g} to {max(ratios):.3g} |", flush=True)
+    sides = (show(median(side) / per) for side in (theirs, ours))
+    spread = f"{figure(min(ratios))} to {figure(max(ratios))}" if len(ratios) > 1 else "One round"
+    record(title, *sides, f"{figure(median(ratios))}x", spread, ratio=round(median(ratios), 3), rounds=len(ratios))
 
 
 def check(holds: bool, claim: str) -> None:

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs fastcrf into .venv, lints it, and tests every backend that this machine can run. Arguments go to pytest.
+# Installs fastcrf into .venv, lints it, builds the manual, and tests every backend that this machine can run.
+# Arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python3 -m venv .venv
@@ -11,4 +12,5 @@ ruff check .
 ruff format --check .
 mypy
 lint-imports --no-cache
+mkdocs build --strict
 OMP_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 4 --dist worksteal -p no:benchmark "$@"

@@ -2,18 +2,21 @@
 
 import json
 import pkgutil
+import re
 
 import pytest
 
 import fastcrf
-from tests.support.paths import RELEASES
-from tools import api_reference, record_release
+from tests.support.paths import RELEASES, ROOT
+from tools import record_release
 
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
 
 def keeps_parameters(old, new):
-    """Each is a list of [name, kind, default]."""
+    """Each is a list of [name, kind, default]. A parameter that was required may gain a default."""
+    required = [name for name, _, default in old if default is None]
+    new = [[name, kind, None if name in required else default] for name, kind, default in new]
     positional = [each for each in old if each[1] in POSITIONAL]
     added = [each for each in new if each not in old]
     is_optional = all(default is not None or kind.startswith("VAR_") for _, kind, default in added)
@@ -51,6 +54,8 @@ def test_a_releases_names_parameters_and_flags_all_stay(release):
     [
         (lambda a, b=1, *, c=2: None, True),
         (lambda a, b=1, d=0, *, e=0, c=2, **more: None, True),
+        (lambda a=0, b=1, *, c=2: None, True),
+        (lambda a, b, *, c=2: None, False),
         (lambda x, b=1, *, c=2: None, False),
         (lambda a, d=0, b=1, *, c=2: None, False),
         (lambda a, b=3, *, c=2: None, False),
@@ -73,11 +78,12 @@ def test_a_lost_name_and_changed_flags_are_noticed():
     assert broken_promises(old, new) == ["lost", "fastcrf tag --changed", "fastcrf tag --needed"]
 
 
-def test_the_reference_page_is_current():
-    assert api_reference.page() == api_reference.PAGE.read_text(encoding="utf-8"), "run python -m tools.api_reference"
-
-
-def test_all_other_modules_are_private():
+def test_the_reference_has_every_public_module_and_name():
+    pages = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("docs/api*.md"))
+    listed = set(re.findall(r"^::: (\S+)", pages, re.MULTILINE))
     found = {each.name for each in pkgutil.walk_packages(fastcrf.__path__, "fastcrf.") if "._" not in each.name}
-    mirrors = tuple(f"fastcrf.compat.{name}" for name in api_reference.MIRRORS)
-    assert {"fastcrf"} | {name for name in found if not name.startswith(mirrors)} == set(api_reference.MODULES)
+    mirrors = ("fastcrf.compat.py", "fastcrf.compat.sklearn_crfsuite")  # which have their originals' modules
+    assert {name for name in (found | {"fastcrf"}) ^ listed if not name.startswith(mirrors)} == set()
+    members = {name for names in re.findall(r"members: \[(.*)\]", pages) for name in names.split(", ")}
+    public = {name for name in fastcrf.__all__ + fastcrf.torch.__all__ if f"fastcrf.{name}" not in listed}
+    assert members == public | {"TransformerCRF"}
