@@ -27,6 +27,8 @@ def pytest_addoption(parser):
 
 
 def pytest_ignore_collect(collection_path, config):
+    if config.getoption("core") and collection_path.name == "torch":  # whose conftest.py imports torch
+        return True
     if config.getoption("core") and collection_path.name.startswith("test_"):
         return collection_path.stem.removeprefix("test_") not in CORE.split()
     return None
