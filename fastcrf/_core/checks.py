@@ -65,7 +65,8 @@ def _has_rows(sparse: Any) -> bool:
     try:
         if hasattr(sparse, "check_format"):
             sparse.check_format()
-    except ValueError:
+        next(iter(sparse), None)  # older versions cannot index a sparse array's row
+    except (NotImplementedError, TypeError, ValueError):
         return False
     return hasattr(sparse, "__getitem__")
 
