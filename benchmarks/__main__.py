@@ -52,6 +52,7 @@ def main(names: tuple[str, ...], data: Path, models: Path, rounds: int, slow_rou
         getattr(import_module(f".{MEASURES[name]}", __package__), name)(Bench(data, models, rounds, slow_rounds))
         if saved:
             saved["measurements"][name] = timing.rows.copy()
+            saved["commits"][name] = results.commit()
             results.write(saved)
 
 

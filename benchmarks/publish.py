@@ -5,6 +5,7 @@ before the paragraph that describes the run.
 """
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -48,10 +49,15 @@ def rounded(ratio: float) -> str:
 def _machine(results: dict[str, Any]) -> str:
     machine = results["machine"]
     packages = ", ".join(f"{name} {number}" for name, number in machine["packages"].items())
+    (usual, _), *others = Counter(results["commits"].values()).most_common()
+    exceptions = "".join(
+        f"Those of {', '.join(f'`{name}`' for name, own in results['commits'].items() if own == commit)} are of `{commit}`.\n"
+        for commit, _ in others
+    )
     return (
-        f"The figures are of commit `{results['commit']}`, on {machine['cores']} cores of an {machine['processor']}, "
-        f"with the backend `{machine['backend']}`,\n{machine['system']} and Python {machine['python']}.\n"
-        f"The packages were {packages}.\n"
+        f"The machine has {machine['cores']} cores of an {machine['processor']}, and uses the backend "
+        f"`{machine['backend']}`.\nIt runs {machine['system']} and Python {machine['python']}, with {packages}.\n"
+        f"The figures are of commit `{usual}`.\n{exceptions}"
     )
 
 

@@ -53,11 +53,16 @@ def write(results: dict[str, Any]) -> None:
     PATH.write_text(json.dumps(results, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def resume() -> dict[str, Any]:
-    """The file's results, if they are of this machine and this library's code. Otherwise it begins afresh."""
+def commit() -> str:
+    """The last that changed the library."""
     if _git("status", "--porcelain", *PRODUCT):
         raise SystemExit("commit your changes to the library first, so that the results can name their code")
-    origin = {"machine": _machine(), "code": _git("rev-parse", *(f"HEAD:{folder}" for folder in PRODUCT)).split()}
-    if PATH.exists() and origin.items() <= read().items():
+    return _git("log", "-1", "--format=%h", *PRODUCT).strip()
+
+
+def resume() -> dict[str, Any]:
+    """The file's results, if they are of this machine. Otherwise it begins afresh."""
+    commit()
+    if PATH.exists() and read()["machine"] == _machine():
         return read()
-    return {"commit": _git("rev-parse", "--short", "HEAD").strip(), **origin, "measurements": {}}
+    return {"machine": _machine(), "commits": {}, "measurements": {}}

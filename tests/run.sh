@@ -10,7 +10,15 @@ pip install --quiet --no-compile --editable ".[dev]"
 
 ruff check .
 ruff format --check .
-mypy
-lint-imports --no-cache
-mkdocs build --strict
-OMP_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 4 --dist worksteal -p no:benchmark "$@"
+
+# These use one core each, so they run beside the tests.
+report=$(mktemp)
+trap 'rm -f "$report"' EXIT
+{ mypy && lint-imports --no-cache && NO_MKDOCS_2_WARNING=1 mkdocs build --strict; } > "$report" 2>&1 &
+checks=$!
+
+status=0
+OMP_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 4 --dist worksteal -p no:benchmark "$@" || status=$?
+wait "$checks" || status=$?
+cat "$report"
+exit "$status"

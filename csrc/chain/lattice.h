@@ -5,7 +5,7 @@ INLINE int prunes(const fcrf_transitions *transitions, int64_t stride) {
     return stride >= 5 * WIDTH && !transitions->step;
 }
 
-#define LARGE_MATRIX (1 << 14) /* floats: it overflows the fastest cache */
+#define LARGE_MATRIX (1 << 13) /* floats: it overflows the fastest cache */
 #define MILD_SPREAD 18
 
 /* Whether forward-backward reads the matrix once for both its passes, and so needs no reversed one. */

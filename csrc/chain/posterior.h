@@ -49,6 +49,7 @@ INLINE void row_times_matrix(const float *x, const float *matrix, int32_t n_labe
 }
 
 #define SWEEP_ROWS 4
+#define FAR_MATRIX (1 << 16) /* floats: a smaller one stays in the second cache, and needs no prefetching */
 
 /* The vectors that one sweep multiplies by a matrix M: out = x M, and unless y is NULL, back = M y. */
 typedef struct {
@@ -56,7 +57,7 @@ typedef struct {
     float *out, *back;
 } sweep_vectors;
 
-/* Their part from `height` rows at i. It fetches as many rows from `next` meanwhile. */
+/* Their part from `height` rows at i. It fetches as many rows from `next` meanwhile, unless that is NULL. */
 INLINE void sweep_rows(sweep_vectors vectors, const float *matrix, int64_t stride, int32_t i, const int height,
                        const float *next, const int goes_back) {
     vec scales[SWEEP_ROWS];
@@ -66,12 +67,13 @@ INLINE void sweep_rows(sweep_vectors vectors, const float *matrix, int64_t strid
         dots[h] = v_set(0);
     }
     for (int64_t j = 0; j < stride; j += WIDTH) {
-        for (int k = 0; k < height * WIDTH; k += FLOATS_PER_LINE) {
+        for (int k = 0; next && k < height * WIDTH; k += FLOATS_PER_LINE) {
             PREFETCH(next + j * height + k);
         }
         vec sum = v_load(vectors.out + j);
         for (int h = 0; h < height; h++) {
-            const vec entries = v_load(matrix + (i + h) * stride + j);
+            vec entries = v_load(matrix + (i + h) * stride + j);
+            entries = goes_back ? v_add(entries, v_set(0)) : entries; /* or GCC would load them for each use */
             sum = v_fma(scales[h], entries, sum);
             dots[h] = goes_back ? v_fma(v_load(vectors.y + j), entries, dots[h]) : dots[h];
         }
@@ -91,7 +93,9 @@ static void sweep_matrix(sweep_vectors vectors, const float *matrix, int32_t n_l
     for (int32_t n_done = 0; n_done < n_swept; n_done += SWEEP_ROWS) {
         const int32_t i = t % 2 ? n_done : n_swept - SWEEP_ROWS - n_done;
         const float *next = matrix + (n_done + SWEEP_ROWS < n_swept ? i + advance : i) * stride;
-        if (vectors.y) {
+        if (vectors.y && stride * stride < FAR_MATRIX) {
+            sweep_rows(vectors, matrix, stride, i, SWEEP_ROWS, NULL, 1);
+        } else if (vectors.y) {
             sweep_rows(vectors, matrix, stride, i, SWEEP_ROWS, next, 1);
         } else {
             sweep_rows(vectors, matrix, stride, i, SWEEP_ROWS, next, 0);

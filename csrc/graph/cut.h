@@ -43,6 +43,7 @@ int fcrf_max_flow(fcrf_network *);
 /* Scores of variables and of their pairs. -inf is allowed in `unary`, and off the diagonal of a 2 x 2 table. */
 typedef struct {
     int64_t n_edges;
+    int is_binary;               /* whether no variable has over two states, so that one move is the last */
     const int64_t *starts;       /* N + 1: where each variable's states begin */
     const double *unary;         /* for each state */
     const int32_t *ends;         /* E x 2: two variables with equally many states */
@@ -53,7 +54,7 @@ typedef struct {
     fcrf_network network;
 } fcrf_expansion;
 
-/* Points the arrays into `memory`, which is all zeros, and joins the arcs. With NULL memory it only measures. */
+/* Points the arrays into `memory`, and joins the arcs. With NULL memory it only measures. */
 size_t fcrf_expansion_place(fcrf_expansion *, char *memory);
 
 /* Moves the best set of variables to the state alpha, if that raises the score. Returns how many moved, or -1 if every

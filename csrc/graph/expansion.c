@@ -2,9 +2,8 @@
  *
  * Each variable keeps its state, on the source's side, or takes alpha, on the sink's. A cut costs the score that this
  * loses. With two states, the move from all 0 to alpha = 1 reaches every assignment, and so finds the best. */
-#include <math.h>
-
 #include "../carve.h"
+#include "../simd/base.h"
 #include "cut.h"
 
 size_t fcrf_expansion_place(fcrf_expansion *problem, char *memory) {
@@ -17,6 +16,7 @@ size_t fcrf_expansion_place(fcrf_expansion *problem, char *memory) {
     if (!memory) {
         return arena.used;
     }
+    memset(nodes, 0, ((size_t)network->n_nodes + 1) * sizeof(fcrf_node));
     /* `first_arc` begins at the end of a node's arcs, and falls as they are filled in. */
     for (int64_t k = 0; k < 2 * problem->n_edges; k++) {
         nodes[problem->ends[k]].first_arc++;
@@ -64,7 +64,7 @@ static inline double at_least_0(double x) { return x > 0 ? x : 0; }
  *   (stay - both) x_u + forward (1 - x_u) x_v + backward x_u (1 - x_v),    where forward + backward >= 0.
  *
  * A capacity cannot be negative, so a negative one of those two goes to the terminals and to the other. */
-static void set_capacities(fcrf_expansion *problem, int32_t alpha, const int32_t *states) {
+INLINE void set_capacities(const fcrf_expansion *problem, int32_t alpha, const int32_t *states) {
     fcrf_node *nodes = problem->network.nodes;
     fcrf_arc *arcs = problem->network.arcs;
     for (int32_t n = 0; n < problem->network.n_nodes; n++) {
@@ -73,7 +73,7 @@ static void set_capacities(fcrf_expansion *problem, int32_t alpha, const int32_t
     for (int64_t e = 0; e < problem->n_edges; e++) {
         const int32_t u = problem->ends[2 * e];
         const int32_t v = problem->ends[2 * e + 1];
-        const int64_t size = n_states(problem, u);
+        const int64_t size = problem->table_starts ? n_states(problem, u) : INT64_MAX; /* Potts suits any */
         const double stay = edge_score(problem, e, size, states[u], states[v]);
         const double both = edge_score(problem, e, size, alpha, alpha);
         const double forward = stay - edge_score(problem, e, size, states[u], alpha);
@@ -109,7 +109,13 @@ static double loss_of_move(const fcrf_expansion *problem, int32_t alpha, const i
 
 int64_t fcrf_expand(fcrf_expansion *problem, int32_t alpha, int32_t *states) {
     fcrf_network *network = &problem->network;
-    set_capacities(problem, alpha, states);
+    if (problem->table_starts) {
+        set_capacities(problem, alpha, states);
+    } else { /* a copy, from which the compiler can tell that there are no tables */
+        fcrf_expansion potts = *problem;
+        potts.table_starts = NULL;
+        set_capacities(&potts, alpha, states);
+    }
     if (fcrf_must_stop(&network->watch, 32 * problem->n_edges) || !fcrf_max_flow(network)) {
         return -1;
     }
@@ -117,7 +123,7 @@ int64_t fcrf_expand(fcrf_expansion *problem, int32_t alpha, int32_t *states) {
     for (int32_t n = 0; n < network->n_nodes; n++) {
         n_moved += network->nodes[n].side == FCRF_SINK && states[n] != alpha;
     }
-    if (!n_moved || !(loss_of_move(problem, alpha, states) < 0)) {
+    if (!n_moved || !(problem->is_binary || loss_of_move(problem, alpha, states) < 0)) {
         return 0;
     }
     for (int32_t n = 0; n < network->n_nodes; n++) {

@@ -3,8 +3,7 @@
  * One tree grows from the source and one from the sink, along arcs that have capacity left. Where they touch, flow is
  * pushed along the path. That saturates some arcs, and the orphans below them find new parents or leave their tree.
  * So the trees are repaired and never rebuilt. */
-#include <math.h>
-
+#include "../simd/base.h"
 #include "cut.h"
 
 /* In place of an arc to a parent. */
@@ -84,40 +83,34 @@ static int push_short_paths(fcrf_network *network) {
     return 1;
 }
 
-/* Whether `grow` has anything to do. For most nodes it has not, and this tells with no branch to mispredict. */
-static inline int is_on_border(const search *s, const fcrf_node *node) {
-    int found = 0;
-    for (int32_t a = node->first_arc; a < node[1].first_arc; a++) {
-        const int32_t along = a ^ ((a ^ s->arcs[a].reverse) & -(node->side == FCRF_SINK));
-        found |= (s->nodes[s->arcs[a].head].side != node->side) & (s->arcs[along].capacity > 0);
+/* A bit for each of the node's arcs from `first` on: whether it leads out of the tree, and has capacity for its flow.
+ * That is unpredictable, so there is no branch on it. */
+static inline uint32_t ways_out(const search *s, const fcrf_node *node, int32_t first) {
+    const int32_t is_sink = -(node->side == FCRF_SINK);
+    const int32_t count = node[1].first_arc - first < 32 ? node[1].first_arc - first : 32;
+    uint32_t bits = 0;
+    for (int32_t k = 0, a = first; k < count; k++, a++) {
+        const int32_t along = a ^ ((a ^ s->arcs[a].reverse) & is_sink);
+        bits |= (uint32_t)((s->nodes[s->arcs[a].head].side != node->side) & (s->arcs[along].capacity > 0)) << k;
     }
-    return found & (node->side != 0);
+    return bits;
 }
 
 /* Takes free neighbours into the node's tree. Returns an arc from the source's tree to the sink's, or -1. */
-static inline int32_t grow(search *s, const fcrf_node *node, const int side) {
-    for (int32_t a = node->first_arc; a < node[1].first_arc; a++) {
-        const int32_t back = s->arcs[a].reverse;
-        const int32_t along = side == FCRF_SOURCE ? a : back;
-        fcrf_node *other = s->nodes + s->arcs[a].head;
-        if (other->side == side) {
-            if (other->depth <= node->depth + 1 || other->checked_at > node->checked_at) {
-                continue; /* otherwise this node is a nearer parent for it */
+static inline int32_t grow(search *s, const fcrf_node *node) {
+    for (int64_t first = node->first_arc; first < node[1].first_arc; first += 32) {
+        for (uint32_t bits = ways_out(s, node, (int32_t)first); bits; bits &= bits - 1) {
+            const int32_t a = (int32_t)first + lowest_bit(bits);
+            fcrf_node *other = s->nodes + s->arcs[a].head;
+            if (other->side == -node->side) {
+                return node->side == FCRF_SOURCE ? a : s->arcs[a].reverse;
+            }
+            if (!other->side) { /* or a repeated edge has just taken it */
+                other->side = node->side;
+                other->parent = s->arcs[a].reverse;
+                activate(s, s->arcs[a].head);
             }
         }
-        if (!(s->arcs[along].capacity > 0)) {
-            continue;
-        }
-        if (other->side == -side) {
-            return along;
-        }
-        if (!other->side) {
-            other->side = side;
-            activate(s, s->arcs[a].head);
-        }
-        other->parent = back;
-        other->checked_at = node->checked_at;
-        other->depth = node->depth + 1;
     }
     return -1;
 }
@@ -218,10 +211,9 @@ static int augment(search *s, int32_t bridge, fcrf_watch *watch) {
     push(s->arcs, arc, flow);
     push_to_terminal(s, tail, flow, FCRF_SOURCE);
     push_to_terminal(s, arc->head, flow, FCRF_SINK);
-    if (++s->time == INT32_MAX) { /* with equal marks, `grow` can still make no cycle */
+    if (++s->time == INT32_MAX) {
         for (int32_t node = 0; node < s->ring_size; node++) {
             s->nodes[node].checked_at = 0;
-            s->nodes[node].depth = 1;
         }
         s->time = 1;
     }
@@ -252,17 +244,14 @@ int fcrf_max_flow(fcrf_network *network) {
         node->checked_at = 0;
         node->depth = 1;
     }
-    /* The roots join the queue one at a time. So the search stays in one part of memory, and settles it. */
-    for (int32_t root = 0; root < network->n_nodes; root++) {
-        if (is_on_border(&s, s.nodes + root)) { /* even if it is no longer a root */
-            activate(&s, root);
+    /* The queue is emptied after each node, so the search stays in one part of memory and settles it. */
+    for (int32_t first = 0; first < network->n_nodes; first++) {
+        if (s.nodes[first].side && grow(&s, s.nodes + first) >= 0) {
+            activate(&s, first);
         }
         while (s.first_active >= 0) {
             const fcrf_node *node = s.nodes + s.first_active;
-            int32_t bridge = -1;
-            if (node->side) {
-                bridge = node->side == FCRF_SOURCE ? grow(&s, node, FCRF_SOURCE) : grow(&s, node, FCRF_SINK);
-            }
+            const int32_t bridge = node->side ? grow(&s, node) : -1;
             if (bridge < 0) {
                 drop_first_active(&s);
             } else if (!augment(&s, bridge, &network->watch)) {

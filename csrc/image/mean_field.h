@@ -156,8 +156,8 @@ static void visit_band(const fcrf_band_visit *visit) {
     restore_denormals(mode);
 }
 
-/* Between a band's rows, from 1 on, and those of the whole lattice that `places` names: adds the band's to the whole
- * and clears them, or with `is_fetch` copies the whole's to the band. */
+/* Between a band's rows, from 1 on, and those of the whole lattice that `places` names: adds the band's to the whole,
+ * or with `is_fetch` copies the whole's to the band. */
 static void exchange_rows(float *whole, const int32_t *places, int64_t count, int64_t row_size, float *band,
                           int is_fetch) {
     WITH_STRIDE(row_size, {
@@ -169,7 +169,6 @@ static void exchange_rows(float *whole, const int32_t *places, int64_t count, in
                     v_store(own + j, v_load(shared + j));
                 } else {
                     v_store(shared + j, v_add(v_load(shared + j), v_load(own + j)));
-                    v_store(own + j, v_set(0));
                 }
             }
         }

@@ -1,5 +1,6 @@
 /* What every instruction set needs first. portable.h documents the operations that each one defines. */
 #include <math.h>
+#include <stdint.h>
 #include <string.h>
 
 #ifdef FCRF_X86

@@ -90,7 +90,7 @@ class TransformerCRF(PreTrainedModel):
         self.train(network.training)
 
     @classmethod
-    def from_pretrained(  # type: ignore[override]
+    def from_pretrained(
         cls, name_or_folder: str | os.PathLike[str], labels: Iterable[str] | None = None, scheme: str | None = "BIO"
     ) -> Self:
         """Load a tagger that was saved, or put a new layer on a pretrained encoder.
@@ -140,7 +140,7 @@ class TransformerCRF(PreTrainedModel):
         tagger.load_state_dict(load_file(str(cached_file(source, SAFE_WEIGHTS_NAME))))
         return tagger.eval()
 
-    def save_pretrained(  # type: ignore[override]
+    def save_pretrained(
         self,
         folder: str | os.PathLike[str],
         *,

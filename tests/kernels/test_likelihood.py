@@ -12,7 +12,7 @@ from tests.support.synthetic import draw_scores
 @pytest.mark.every_backend
 @pytest.mark.compiled
 @pytest.mark.parametrize("style", ["mild", "forbidden", "extreme"])
-@pytest.mark.parametrize("n_labels", [9, 21, 131, 144])
+@pytest.mark.parametrize("n_labels", [9, 21, 93, 144, 259])
 def test_log_z_alone_and_matrices_that_are_read_once_for_both_passes(n_labels, style):
     """Against float64. Extreme emissions leave mild transitions on the short cuts."""
     random = np.random.default_rng(0)

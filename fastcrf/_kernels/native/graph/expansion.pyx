@@ -15,6 +15,7 @@ cdef extern from "graph/cut.h" nogil:
         fcrf_watch watch
     ctypedef struct fcrf_expansion:
         int64_t n_edges
+        bint is_binary
         const int64_t *starts
         const double *unary
         const int32_t *ends
@@ -46,9 +47,13 @@ cdef class Expansion:
             require(((edges.table_starts < 0) | (edges.table_starts <= len(edges.tables) - sizes**2)).all(), "tables")
             self.c.table_starts = <int64_t *>self.memory.hold(edges.table_starts, np.int64, n_edges)
             self.c.tables = <double *>self.memory.hold(edges.tables, np.float64, len(edges.tables))
+        cdef int64_t n
+        self.c.is_binary = True
+        for n in range(n_variables):
+            self.c.is_binary &= self.c.starts[n + 1] - self.c.starts[n] <= 2
         self.c.network.n_nodes = <int32_t>n_variables
         self.c.network.watch = new_watch()
-        cdef char *memory = <char *>self.memory.zeros(fcrf_expansion_place(&self.c, NULL))
+        cdef char *memory = <char *>self.memory.empty(fcrf_expansion_place(&self.c, NULL))
         with nogil:
             fcrf_expansion_place(&self.c, memory)
         raise_if_stopped(&self.c.network.watch)

@@ -43,7 +43,7 @@ cdef class Filter:
             own.n_corners = band.n_corners
             own.vertices = band.vertices
             own.weights = band.weights
-            own.sums = <float *>self.memory.zeros(4 * (band.n_vertices + 1) * self.stride)
+            own.sums = <float *>self.memory.empty(4 * (band.n_vertices + 1) * self.stride)
             own.before = NULL if before is None else <float *>self.memory.hold(before[number], "f", band.n_pixels)
             own.after = NULL if after is None else <float *>self.memory.hold(after[number], "f", band.n_pixels)
             own.gain = gain / (1 + 0.5 ** (band.n_corners - 1))  # the scale of pydensecrf's filter
@@ -52,7 +52,7 @@ cdef class Filter:
     cdef object new_rows(self):
         """Aligned to a cache line."""
         cdef int64_t size = (self.lattice.n_vertices + 1) * self.stride
-        floats = np.zeros(size + 16, np.float32)
+        floats = np.empty(size + 16, np.float32)
         cdef int64_t skipped = (64 - <size_t>address(floats) % 64) // 4
         return floats[skipped : skipped + size].reshape(-1, self.stride)
 
@@ -66,6 +66,7 @@ cdef class Filter:
         cdef Band band
         with nogil:
             memset(rows, 0, 4 * (n_vertices + 1) * self.stride)
+            memset(spare, 0, 4 * self.stride)
         for band in self.lattice.bands:
             with nogil:
                 self.kernels.exchange_rows(rows, band.places, band.n_vertices, self.stride, own.sums, False)
@@ -119,6 +120,9 @@ def visit(Target target not None, list filters not None, Py_ssize_t number, shap
         require(band.n_pixels == c.n_pixels, "a band's pixels")
         own[k] = each.of_bands[number]
         own[k].sums = own[k].sums if splats else NULL
+        if splats:
+            with nogil:
+                memset(own[k].sums, 0, 4 * (band.n_vertices + 1) * c.stride)
         if slices:
             own[k].blurred = <float *>memory.empty(4 * (band.n_vertices + 1) * c.stride)
             whole = <float *>address(each.rows)
