@@ -50,10 +50,10 @@ def _machine(results: dict[str, Any]) -> str:
     machine = results["machine"]
     packages = ", ".join(f"{name} {number}" for name, number in machine["packages"].items())
     (usual, _), *others = Counter(results["commits"].values()).most_common()
-    exceptions = "".join(
-        f"Those of {', '.join(f'`{name}`' for name, own in results['commits'].items() if own == commit)} are of `{commit}`.\n"
-        for commit, _ in others
-    )
+    exceptions = ""
+    for commit, _ in others:
+        names = ", ".join(f"`{name}`" for name, own in results["commits"].items() if own == commit)
+        exceptions += f"Those of {names} are of `{commit}`.\n"
     return (
         f"The machine has {machine['cores']} cores of an {machine['processor']}, and uses the backend "
         f"`{machine['backend']}`.\nIt runs {machine['system']} and Python {machine['python']}, with {packages}.\n"

@@ -56,7 +56,7 @@ def _record_costs(client: Client, path: Path) -> None:
     def costs(shard: Any, weights: np.ndarray) -> tuple[float, int]:
         shard.evaluate(weights)
         began, share = time.perf_counter(), shard.evaluate(weights)
-        return time.perf_counter() - began, share.gradient.nbytes + share.places.nbytes
+        return time.perf_counter() - began, share.by_weight.nbytes + share.places.nbytes
 
     sent = client.scatter(weights, broadcast=True)
     seconds, n_bytes = np.sum([client.submit(costs, shard, sent).result() for shard in problem.shards], axis=0)
