@@ -6,7 +6,15 @@ cd "$(dirname "$0")/.."
 python3 -m venv .venv
 source .venv/bin/activate
 unset PYTHONDONTWRITEBYTECODE  # bytecode is compiled on first import, which skips most of torch
-pip install --quiet --no-compile --editable ".[dev]"
+
+# The kernels compile while the other packages install.
+python -c 'import tomllib
+project = tomllib.load(open("pyproject.toml", "rb"))["project"]
+print(*project["dependencies"], *project["optional-dependencies"]["dev"], sep="\n")' > .venv/requirements.txt
+pip install --quiet --no-deps --editable . &
+build=$!
+pip install --quiet --no-compile --requirement .venv/requirements.txt
+wait "$build"
 
 ruff check .
 ruff format --check .

@@ -7,7 +7,6 @@ import sys
 import pyarrow.parquet
 import pytest
 
-from tests.support.encoders import save_tiny_encoder
 from tests.support.paths import EXAMPLES
 from tests.support.texts import trips, trips_model
 
@@ -50,6 +49,9 @@ def test_the_bilstm_learns_and_reloads(flags, run, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:'pin_memory' argument")
 def test_the_transformer_trains_and_reloads(run, tmp_path, monkeypatch):
+    # Not at the top: transformers imports Triton, which must wait until tests/torch has chosen its interpreter.
+    from tests.support.encoders import save_tiny_encoder
+
     monkeypatch.chdir(tmp_path)
     words = (EXAMPLES / "trips-train.conll").read_text(encoding="utf-8").split()
     run("subwords.py", save_tiny_encoder(tmp_path / "encoder", words))

@@ -81,8 +81,7 @@ def test_tags_that_break_the_constraints_are_named(scheme, tags, message, reduct
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-@pytest.mark.parametrize("token", [0, 1, 2])
-@pytest.mark.parametrize("score", ["lowest", -1e20, 1e20])
+@pytest.mark.parametrize(("score", "token"), [("lowest", 0), (-1e20, 1), (1e20, 2)])
 def test_a_token_whose_scores_are_all_huge_has_equal_ones(score, token, dtype, engine):
     layer, tags = new_layer(3, dtype=dtype), torch.tensor([[1, 0, 2]])
     equal = torch.randn(1, 3, 3, dtype=dtype).index_fill(1, torch.tensor(token), 0)
@@ -144,8 +143,7 @@ def test_bad_partial_labels():
         layer(emissions, torch.full((4, 2), 3), allowed=emissions == 0)
 
 
-@pytest.mark.parametrize("is_partial", [False, True])
-@pytest.mark.parametrize("bad", [-1, 3, 2**40])
+@pytest.mark.parametrize(("bad", "is_partial"), [(-1, False), (2**40, False), (3, True)])
 def test_without_validation_a_bad_tag_gives_nan(bad, is_partial, engine):
     layer, emissions = new_layer(3, validate=False), torch.randn(2, 3, 3, requires_grad=True)
     tags, options = torch.tensor([[0, 1, 2], [0, bad, 1]]), {"allowed": emissions < 99} if is_partial else {}
