@@ -79,6 +79,27 @@ class ThreadTeam:
         others = [self._helpers.submit(work, number) for number in range(1, n_jobs or self.size)]
         return [work(0), *(_wait_for(other) for other in others)]
 
+    def run_together(self, work: Callable[[int], None], n_jobs: int, abort: Callable[[], None]) -> None:
+        """For jobs that wait for each other. If one fails, `abort` makes the others raise CancelledError."""
+
+        def work_or_abort(number: int) -> CancelledError | None:
+            try:
+                work(number)
+            except CancelledError as error:  # it must not hide the error of the job that failed
+                abort()
+                return error
+            except BaseException:
+                abort()
+                raise
+            return None
+
+        try:
+            for error in filter(None, self.run(work_or_abort, n_jobs)):
+                raise error
+        except BaseException:  # it may have come before the caller's own job began
+            abort()
+            raise
+
     def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
         """Each thread takes the next job when it is free. An error is that of the first job that failed."""
         waiting = deque(enumerate(jobs))

@@ -1,7 +1,8 @@
 """Cuts a corpus into the runs of sequences that take a step of dual ascent together.
 
 Each block holds an L x L matrix, and each step renews one. With many labels that would outweigh a short sequence's own
-work and memory, so neighbours share a block.
+work and memory, so neighbours share a block. Sparse storage would not serve: most marginals are large enough that the
+proof of convergence needs them.
 """
 
 import numpy as np

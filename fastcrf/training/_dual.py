@@ -23,7 +23,7 @@ from ._stopping import Progress
 
 PASSES = 2  # in an iteration
 LOWEST_C2 = 1e-4
-GAP_SHARE = 0.7  # of the steps go to blocks in proportion to their gaps
+GAP_SHARE = 0.95  # of the steps go to blocks by their gaps, and the rest to all alike
 PULL = 0.08  # k for an attribute that occurs once, when c2 is 0.1 or more
 FREQUENT_PULL = 0.06  # k is at least this times the geometric mean of c2 and the count
 USUAL_CROWDING = 30  # where tokens' attributes have a larger sum of squares, k grows in proportion

@@ -4,13 +4,15 @@ Each thread owns a shard of the blocks, and a copy of the surplus. A pass has ro
 are summed: after each round for the most frequent attributes, after every second one for the next, and so on.
 
 Between those merges, all threads would mend the same error in an attribute that they share. So each counts its own
-changes once for every sharer, as in CoCoA+ (Ma and others, 2015). Nothing depends on timing, so a fit repeats exactly.
+changes up to once for every thread, as in CoCoA+ (Ma and others, 2015). Nothing depends on timing, so a fit repeats
+exactly.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from .. import _kernels
 from .._core.arrays import Array, bounds_of
 from .._kernels.contract.learning import DualAscent
 from ._levels import COUNTS, Levels
@@ -20,28 +22,36 @@ MIN_BLOCKS = 200  # for one thread. With fewer, a pass is too few steps to beat 
 MOST_SHARDS = 4  # more need so many more passes and merges that little is gained
 DAMPING = 0.7
 FEWEST_ROUNDS = 16  # in a pass on several threads
-MOST_ROUNDS = 32
-ROUND_WORK = 1 << 21  # multiplications in one thread's round, so that waking it pays
+MOST_ROUNDS = 64
+ROUND_WORK = 1 << 21  # multiplications in one thread's round, so that a merge pays
 FEWEST_MERGES = 2  # of an attribute, in a pass
-USES_PER_MERGE = 3
-SHARED_COUNT = 256  # an attribute this frequent counts as shared by all threads
+USES_PER_MERGE = 4
+SHARED_COUNT = 16  # of an attribute whose error each thread may mend before a merge
+LEAST_SHARING = 0.6  # of the threads, for such an attribute. Below a half, their sum would swing ever wider
+FULLY_SHARED_COUNT = 32768
 
 
 class Shard(NamedTuple):
     kernel: DualAscent
     blocks: Array  # its numbers among all
     costs: Array  # of each
-    change: Array  # in its surplus, since the last merge
 
-    def draw(self, gap_share: float, n_rounds: int, random: np.random.Generator) -> list[Array]:
-        """As many steps as there are blocks, each one's number as near to its expectation as can be, in rounds of
-        equal work. The share `gap_share` of them goes to the blocks in proportion to their gaps."""
-        gaps = self.kernel.gaps.astype(np.float64)
-        chances = np.cumsum((1 - gap_share) * (gaps.mean() or 1) + gap_share * gaps)
-        marks = (np.arange(len(gaps)) + random.random()) * (chances[-1] / len(gaps))
-        order = random.permutation(np.searchsorted(chances[:-1], marks))
+    def draw(self, gap_share: float, n_rounds: int, random: np.random.Generator) -> tuple[Array, Array]:
+        """As many steps as there are blocks, and the bounds of rounds of equal work.
+
+        The share `gap_share` of the steps goes to the blocks in proportion to the square roots of their gaps. Each
+        block's number of steps is as near to its expectation as can be."""
+        needs = np.sqrt(self.kernel.gaps, dtype=np.float64)
+        chances = np.cumsum((1 - gap_share) * (needs.mean() or 1) + gap_share * needs)
+        marks = (np.arange(len(needs)) + random.random()) * (chances[-1] / len(needs))
+        steps = np.searchsorted(chances[:-1], marks)
+        # A block's steps are spread evenly over the pass, because one that closely follows another gains little.
+        counts = np.bincount(steps, minlength=len(needs))
+        n_earlier = np.arange(len(steps)) - bounds_of(counts)[steps]
+        order = steps[np.argsort((n_earlier + random.random(len(needs))[steps]) / counts[steps])]
         work = bounds_of(self.costs[order])
-        return np.split(order, np.searchsorted(work[:-1], np.arange(1, n_rounds) * (work[-1] / n_rounds)))
+        firsts = np.searchsorted(work[:-1], np.arange(n_rounds) * (work[-1] / n_rounds))
+        return order, np.append(firsts, len(order))
 
 
 class Shards:
@@ -56,7 +66,8 @@ class Shards:
         worth_it = max(int(costs.sum()) // (FEWEST_ROUNDS * ROUND_WORK), 1)
         n_shards = min(self.team.size, MOST_SHARDS, worth_it, len(blocks) // MIN_BLOCKS)
         # A shard holds the surplus divided by its sharers, so that its own changes weigh that much more.
-        sharers = 1 + (n_shards - 1) * np.clip((COUNTS - 1) / SHARED_COUNT, 0, 1)
+        least = max(LEAST_SHARING * n_shards, 1)
+        sharers = np.interp(COUNTS, [1, SHARED_COUNT, FULLY_SHARED_COUNT], [1, least, n_shards])
         responses = np.column_stack([task.penalty.c1 / sharers, gains * sharers])
         self.shares = levels.spread(1 / sharers)
         self.surplus = np.zeros(objective.size, np.float32)
@@ -67,9 +78,11 @@ class Shards:
         def make(number: int) -> Shard:
             own = np.sort(ranked[number::n_shards])
             kernel = objective.dual_ascent(blocks[own], levels.of_groups, responses)
-            return Shard(kernel, own, costs[own], np.empty(objective.size, np.float32))
+            return Shard(kernel, own, costs[own])
 
         self.shards: list[Shard] = self.team.run(make, n_shards)
+        ascents = [shard.kernel for shard in self.shards]
+        self.rounds = _kernels.current().learning.dual_rounds(ascents, self.shares, self.n_merged, DAMPING)
 
     @staticmethod
     def _schedule(levels: Levels, n_shards: int, work: float) -> list[int]:
@@ -85,42 +98,25 @@ class Shards:
     def adopt(self, surplus: Array, is_adopting: Array) -> None:
         """Before any pass. The marked blocks take the marginals of the model that has this surplus."""
 
-        def visit(number: int) -> None:
-            kernel, blocks, costs, change = self.shards[number]
+        def visit(number: int) -> Array:
+            kernel, blocks, costs = self.shards[number]
             marked = np.flatnonzero(is_adopting[blocks])
             for action, start in ((kernel.adopt, surplus * self.shares), (kernel.recount, self.surplus)):
                 kernel.load(start)
                 for run in in_slices(costs[marked]):
                     if not self.team.stopping:
                         action(marked[run])
-            kernel.store(change)
+            kernel.store(change := np.empty_like(surplus))
+            return change
 
-        self.team.run(visit, len(self.shards))
-        for shard in self.shards:
-            self.surplus += shard.change
-
-    def _run_round(self, orders: tuple[Array, ...], start: Array, n_loaded: int, n_merged: int) -> None:
-        def step(number: int) -> None:
-            kernel, *_, change = self.shards[number]
-            kernel.load(start[:n_loaded])
-            kernel.steps(orders[number], DAMPING)
-            kernel.store(change[:n_merged])
-            change[:n_merged] -= start[:n_merged]
-
-        self.team.run(step, len(self.shards))
-        total = self.shards[0].change[:n_merged]
-        for shard in self.shards[1:]:
-            total += shard.change[:n_merged]
-        self.surplus[:n_merged] += total
-        total *= self.shares[:n_merged]
-        start[:n_merged] += total
+        self.surplus = sum(self.team.run(visit, len(self.shards)), self.surplus)
 
     def run_pass(self, start: Array, gap_share: float) -> None:
-        """The steps begin from `start`, which is the surplus with the pull added, and is overwritten."""
-        start *= self.shares
+        """The steps begin from `start`, which is the surplus with the pull added."""
         drawn = [shard.draw(gap_share, len(self.n_merged), self.random) for shard in self.shards]
-        for number, orders in enumerate(zip(*drawn, strict=True)):
-            self._run_round(orders, start, self.n_merged[number - 1], self.n_merged[number])
+        self.team.run_together(
+            lambda number: self.rounds.run(number, *drawn[number], start, self.surplus), len(drawn), self.rounds.abort
+        )
 
     def entropy(self) -> float:
         return float(sum(shard.kernel.entropies.sum() for shard in self.shards))

@@ -1,5 +1,6 @@
 """Dual ascent reaches SciPy's optimum in a few passes, by itself. L-BFGS would finish the job for a broken one."""
 
+from concurrent.futures import CancelledError
 from functools import cache
 
 import numpy as np
@@ -200,3 +201,50 @@ def test_a_brief_warm_start_improves_at_once():
 def test_a_sequence_too_long_for_a_block_is_left_to_lbfgs(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_TOKENS", 3)
     assert CRF(SMALL, tol=0.1).fit(*tagged_words(200)).history_[0]["algorithm"] == "lbfgs"
+
+
+def rounds_for(n_shards, n_merged):
+    """Each shard has every block. The last weights are merged only at the end."""
+    pairs = [kernel_for(*tagged_words(30)) for _ in range(n_shards)]
+    objective = pairs[0][0]
+    shares = np.linspace(0.4, 1, objective.size, dtype=np.float32)
+    ascents = [kernel for _, kernel in pairs]
+    return objective, ascents, objective.kernels.dual_rounds(ascents, shares, [*n_merged, objective.size], DAMPING)
+
+
+@pytest.mark.parametrize("n_shards", [1, 3])
+def test_rounds_sum_all_shards_changes(n_shards):
+    def walk():
+        objective, ascents, rounds = rounds_for(n_shards, [10, 0, 20])
+        start = np.random.default_rng(0).normal(size=objective.size).astype(np.float32)
+        surplus = np.zeros_like(start)
+        bounds = np.array([0, 2, 2, 7, 10])
+        with ThreadTeam(n_shards) as team:
+            for _ in range(2):
+                team.run(lambda k: rounds.run(k, np.arange(10 * k, 10 * k + 10), bounds, start, surplus))
+        for ascent in ascents:
+            ascent.load(np.zeros_like(start))
+            ascent.recount(np.arange(30))
+        assert surplus == pytest.approx(sum(surplus_of(ascent, objective) for ascent in ascents), abs=1e-4)
+        return surplus
+
+    found = walk()
+    with _kernels.use("reference"):
+        expected = walk()
+    assert np.linalg.norm(found - expected) < 0.01 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("failing", [0, 1, 2])
+@pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError, CancelledError])
+def test_no_thread_waits_for_one_that_failed(failing, error):
+    objective, _, rounds = rounds_for(3, [])
+    start, surplus = np.zeros((2, objective.size), np.float32)
+
+    def work(number):
+        if number == failing:
+            raise error
+        rounds.run(number, np.arange(3), np.array([0, 3]), start, surplus)
+
+    with ThreadTeam(3) as team, pytest.raises(error):
+        team.run_together(work, 3, rounds.abort)
+    assert not surplus.any()

@@ -1,5 +1,6 @@
 """Passes over labelled chains, and the vector work of the optimisers. Weight vectors are float32 unless noted."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -125,6 +126,17 @@ class DualAscent(Protocol):
     def store(self, surplus: Array) -> None: ...
 
 
+class DualRounds(Protocol):
+    """Passes of several `DualAscent`s, each on a thread of its own. See training/_shards.py."""
+
+    def run(self, number: int, blocks: Array, bounds: Array, start: Array, surplus: Array) -> None:
+        """One thread's pass, from the surplus `start`. `bounds` cuts its blocks into rounds, and after each it waits
+        for the others. All their changes are added to `surplus`."""
+
+    def abort(self) -> None:
+        """For a thread that has failed. The others then raise CancelledError, and wait no longer."""
+
+
 class Margin(Learner, Protocol):
     """See csrc/learning/margin.h. With averaging, `store` gives the average."""
 
@@ -156,6 +168,11 @@ class LearningKernels(Protocol):
 
         `levels` names a row of `responses` for each attribute, and last for the transitions. That row is a threshold
         and a gain: a weight is gain * shrink(surplus, threshold)."""
+
+    def dual_rounds(
+        self, ascents: Sequence[DualAscent], shares: Array, n_merged: Sequence[int], damping: float
+    ) -> DualRounds:
+        """Each ascent holds the surplus times `shares`. After round k, its first `n_merged[k]` numbers are merged."""
 
     def margin(self, structure: Structure, corpus: Corpus, weights: Array, rule: MarginRule) -> Margin: ...
 

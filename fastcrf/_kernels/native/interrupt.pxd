@@ -20,3 +20,4 @@ cdef inline int raise_if_stopped(fcrf_watch *watch) except -1 nogil:
         watch.has_stopped = False
         return -1
     return 0
+cdef int poll() except -1 with gil

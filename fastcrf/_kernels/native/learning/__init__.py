@@ -7,6 +7,7 @@ from .descent import Descent
 from .dual import DualAscent
 from .losses import ExactLoss, Loss
 from .margin import Margin
+from .rounds import DualRounds
 from .vectors import dot_rows, line_point, mix_rows, penalised_slope
 
 
@@ -16,6 +17,7 @@ class LearningKernels:
         self.exact_loss = partial(ExactLoss, target)
         self.descent = partial(Descent, target)
         self.dual_ascent = partial(DualAscent, target)
+        self.dual_rounds = DualRounds
         self.margin = partial(Margin, target)
         self.line_point = partial(line_point, target)
         self.penalised_slope = partial(penalised_slope, target)

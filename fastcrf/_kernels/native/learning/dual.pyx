@@ -18,11 +18,6 @@ import numpy as np
 cdef class DualAscent(CorpusPass):
     """The rows of its `weights` hold the surplus."""
 
-    cdef fcrf_dual c
-    cdef Workspace workspace
-    cdef float **places
-    cdef readonly object gaps, entropies
-
     def __init__(self, target, structure, corpus, blocks, levels, responses):
         cdef Weights weights = Weights(target, structure, None, True)
         CorpusPass.__init__(self, weights, corpus)
@@ -87,14 +82,20 @@ cdef class DualAscent(CorpusPass):
     def recount(self, blocks):
         self.visit(blocks, FCRF_RECOUNT)
 
+    cdef const int64_t *checked_blocks(self, blocks, Memory memory) except? NULL:
+        require(len(blocks) == 0 or 0 <= blocks.min() <= blocks.max() < len(self.gaps), "no such block")
+        return <int64_t *>memory.hold(blocks, np.int64, len(blocks))
+
+    cdef void visit_listed(self, const int64_t *blocks, int64_t count, fcrf_dual_action action) noexcept nogil:
+        self.c.action = action
+        self.kernels.dual_steps(&self.weights.c, &self.corpus, blocks, count, &self.c, &self.workspace.c)
+
     cdef visit(self, blocks, fcrf_dual_action action):
         cdef Memory memory = Memory()
+        cdef const int64_t *listed = self.checked_blocks(blocks, memory)
         cdef int64_t count = len(blocks)
-        cdef const int64_t *listed = <int64_t *>memory.hold(blocks, np.int64, count)
-        require(count == 0 or 0 <= blocks.min() <= blocks.max() < len(self.gaps), "no such block")
-        self.c.action = action
         with nogil:
-            self.kernels.dual_steps(&self.weights.c, &self.corpus, listed, count, &self.c, &self.workspace.c)
+            self.visit_listed(listed, count, action)
 
     cdef void locate_rows(self, const fcrf_rows *rows, int64_t n_attributes, const uint8_t *levels,
                           int64_t *next_place) noexcept nogil:

@@ -1,6 +1,6 @@
 """The reference side of contract/learning.py."""
 
-from . import dual, losses, optimisers, vectors
+from . import dual, losses, optimisers, rounds, vectors
 
 
 class LearningKernels:
@@ -8,6 +8,7 @@ class LearningKernels:
     exact_loss = staticmethod(losses.ExactLoss)
     descent = staticmethod(optimisers.chain_descent)
     dual_ascent = staticmethod(dual.DualAscent)
+    dual_rounds = staticmethod(rounds.DualRounds)
     margin = staticmethod(optimisers.Margin)
     line_point = staticmethod(vectors.line_point)
     penalised_slope = staticmethod(vectors.penalised_slope)

@@ -99,7 +99,7 @@ class DualAscent:
         sample_weight = self.sample_weight[block]
         change = self._counts(block, moves, pair_moves)
 
-        self.gaps[block] = sample_weight * (gap := _entropy_slope(end, moves, 0)[0])
+        self.gaps[block] = sample_weight * max(gap := _entropy_slope(end, moves, 0)[0], 0)
         if not gap > 0:
             return
         if (shared := (moves[1:] * moves[:-1]).sum()) > 0:
