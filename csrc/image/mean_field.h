@@ -1,8 +1,9 @@
 /* Splatting, blurring and slicing. One visit to a pixel ends an iteration of mean field and begins the next, so the
  * marginals in between are never stored. */
 
-/* rows += the filter's slices, for `count` pixels from `first`. */
-INLINE void slice(const fcrf_band_filter *filter, int64_t stride, int64_t first, int64_t count, float *rows) {
+/* rows += the filter's slices, for `count` pixels from `first`. It fetches the corners of those `ahead` of them. */
+INLINE void slice(const fcrf_band_filter *filter, int64_t stride, int64_t first, int64_t count, int64_t ahead,
+                  float *rows) {
     const float *blurred = filter->blurred;
     const float *after = filter->after;
     const float gain = filter->gain;
@@ -10,6 +11,8 @@ INLINE void slice(const fcrf_band_filter *filter, int64_t stride, int64_t first,
         const int32_t *vertices = filter->vertices + first * n_corners;
         const float *weights = filter->weights + first * n_corners;
         for (int64_t p = 0; p < count; p++, rows += stride, vertices += n_corners, weights += n_corners) {
+            PREFETCH(vertices + ahead * n_corners);
+            PREFETCH(weights + ahead * n_corners);
             const vec factor = v_set(after ? gain * after[first + p] : gain);
             FOR_BLOCKS(stride, {
                 vec sums[BLOCK];
@@ -31,6 +34,7 @@ INLINE void slice(const fcrf_band_filter *filter, int64_t stride, int64_t first,
 }
 
 #define SPLAT_CORNERS 6
+#define FEW_LABELS 4
 
 /* Adds a row to `count` of a pixel's corners. All their places are read first, so that no load waits to learn where an
  * earlier store went. */
@@ -100,15 +104,50 @@ INLINE void softmax_rows(const float *padding, int64_t stride, int64_t count, fl
     }
 }
 
+/* The same where labels would fill few lanes, so each pixel has one. The padding stays as it is. */
+INLINE void softmax_few_labels(int64_t n_labels, int64_t stride, int64_t count, float *rows) {
+    float by_label[FEW_LABELS][FCRF_RUN_PIXELS];
+    for (int64_t j = 0; j < n_labels; j++) {
+        v_store(by_label[j] + (count - 1) / WIDTH * WIDTH, v_set(0));
+        for (int64_t p = 0; p < count; p++) {
+            by_label[j][p] = rows[p * stride + j];
+        }
+    }
+    for (int64_t p = 0; p < count; p += WIDTH) {
+        vec top = v_load(by_label[0] + p);
+        for (int64_t j = 1; j < n_labels; j++) {
+            top = v_max(top, v_load(by_label[j] + p));
+        }
+        vec total = v_set(0);
+        for (int64_t j = 0; j < n_labels; j++) {
+            const vec factor = v_exp(v_sub(v_load(by_label[j] + p), top));
+            v_store(by_label[j] + p, factor);
+            total = v_add(total, factor);
+        }
+        const vec inverse = v_div(v_set(1), total);
+        for (int64_t j = 0; j < n_labels; j++) {
+            v_store(by_label[j] + p, v_mul(v_load(by_label[j] + p), inverse));
+        }
+    }
+    for (int64_t j = 0; j < n_labels; j++) {
+        for (int64_t p = 0; p < count; p++) {
+            rows[p * stride + j] = by_label[j][p];
+        }
+    }
+}
+
 INLINE void visit_run(const fcrf_band_visit *visit, int64_t stride, int64_t first, int64_t count) {
     const int64_t n_labels = visit->n_labels;
     const float *padding = visit->padding;
-    const vec filler = v_set(visit->takes_softmax ? -INFINITY : 0);
+    const int has_few_labels = n_labels <= FEW_LABELS;
+    const vec filler = v_set(visit->takes_softmax && !has_few_labels ? -INFINITY : 0);
     const float *given = visit->given;
     float *rows = visit->scratch;
+    const int64_t ahead = first + 3 * count <= visit->n_pixels ? 2 * count : 0;
     for (int64_t p = 0; p < count; p++) {
         float *row = rows + p * stride;
         const float *own = given ? given + (first + p) * n_labels : NULL; /* its padding is the next pixels' values */
+        PREFETCH(own ? own + ahead * n_labels : row);
         if (own && (visit->n_pixels - first - p) * n_labels < stride) {
             own = memcpy(row, own, (size_t)n_labels * sizeof(float));
         }
@@ -118,10 +157,12 @@ INLINE void visit_run(const fcrf_band_visit *visit, int64_t stride, int64_t firs
     }
     for (const fcrf_band_filter *filter = visit->filters; filter < visit->filters + visit->n_filters; filter++) {
         if (filter->blurred) {
-            slice(filter, stride, first, count, rows);
+            slice(filter, stride, first, count, ahead, rows);
         }
     }
-    if (visit->takes_softmax) {
+    if (visit->takes_softmax && has_few_labels) {
+        softmax_few_labels(n_labels, stride, count, rows);
+    } else if (visit->takes_softmax) {
         softmax_rows(padding, stride, count, rows);
     }
     for (const fcrf_band_filter *filter = visit->filters; filter < visit->filters + visit->n_filters; filter++) {

@@ -8,13 +8,22 @@ import numpy as np
 
 from ...._core.arrays import Array
 from ...contract.image import MapBands, Pairwise
+from ..targets import available
 from .filters import Filter, visit
 from .lattice import Band, Lattice
+
+NARROWER = {"avx512": "avx2"}
+NARROW_LABELS = 8
 
 
 class ImageKernels:
     def __init__(self, target: Any) -> None:
         self.target = target
+        self.narrower = next(each for each in available() if each.name == NARROWER.get(target.name, target.name))
+
+    def _target_for(self, n_labels: int) -> Any:
+        """A pixel's labels are padded to whole vectors, and wider rows than they need only fill the caches."""
+        return self.narrower if n_labels <= NARROW_LABELS else self.target
 
     def lattices(self, features: list[Callable[[int], Array]], n_bands: int, map_bands: MapBands) -> list[Any]:
         jobs = list(product(features, range(n_bands)))[::-1]  # the last filter is usually the slowest
@@ -22,8 +31,9 @@ class ImageKernels:
         return map_bands(Lattice, [bands[first : first + n_bands] for first in range(0, len(bands), n_bands)])
 
     def _filters(self, terms: list[Pairwise], n_labels: int) -> list[Any]:
+        target = self._target_for(n_labels)
         return [
-            Filter(self.target, term.lattice, n_labels, 1 if term.gains.ndim else term.gains, term.before, term.after)
+            Filter(target, term.lattice, n_labels, 1 if term.gains.ndim else term.gains, term.before, term.after)
             for term in terms
         ]
 
@@ -40,7 +50,7 @@ class ImageKernels:
     def _splat(self, filters: list[Any], marginals: list[Array], map_bands: MapBands) -> None:
         def splat(band: int) -> None:
             given = marginals[band]
-            visit(self.target, filters, band, given.shape, given, False, False, True, None, None)
+            visit(self._target_for(given.shape[1]), filters, band, given.shape, given, False, False, True, None, None)
 
         map_bands(splat, range(len(marginals)))
 
@@ -48,11 +58,12 @@ class ImageKernels:
         filters = self._filters(terms, marginals[0].shape[1])
         self._splat(filters, marginals, map_bands)
         self._blur(terms, filters, map_bands)
+        target = self._target_for(marginals[0].shape[1])
         found = [[np.empty(band.shape, np.float32) for band in marginals] for _ in terms]
 
         def slice_band(band: int) -> None:
             for each, out in zip(filters, found, strict=True):
-                visit(self.target, [each], band, out[band].shape, None, True, False, False, out[band], None)
+                visit(target, [each], band, out[band].shape, None, True, False, False, out[band], None)
 
         map_bands(slice_band, range(len(marginals)))
         return found
@@ -67,14 +78,13 @@ class ImageKernels:
         map_bands: MapBands,
     ) -> None:
         filters = self._filters(terms, scores[0].shape[1])
+        target = self._target_for(scores[0].shape[1])
 
         def visit_bands(iteration: int) -> None:
             def visit_band(band: int) -> None:
                 goes_on = iteration < n_iter
                 results = (None, None) if goes_on else (None, out[band]) if out[band].ndim == 1 else (out[band], None)
-                visit(
-                    self.target, filters, band, scores[band].shape, scores[band], iteration > 0, True, goes_on, *results
-                )
+                visit(target, filters, band, scores[band].shape, scores[band], iteration > 0, True, goes_on, *results)
 
             map_bands(visit_band, range(len(scores)))
 
