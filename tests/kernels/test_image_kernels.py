@@ -12,7 +12,7 @@ from tests.support.synthetic import on_reference
 @pytest.mark.filterwarnings("ignore:probabilities has the shape", "ignore:the image's values span")
 @pytest.mark.every_backend
 @pytest.mark.compiled
-@pytest.mark.parametrize("n_labels", [1, 2, 8, 21, 70])
+@pytest.mark.parametrize("n_labels", [1, 2, 4, 8, 9, 21, 70])
 @pytest.mark.parametrize("shape", [(13, 11, 3), (9, 17, 1), (8, 8, 7), (3, 5, 6, 2), (1, 1, 3), (40, 1, 3)], ids=str)
 def test_against_the_reference_in_several_bands(shape, n_labels, monkeypatch):
     monkeypatch.setattr(_field, "FEWEST_BAND_PIXELS", 30)
