@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 python3 -m venv .venv
 source .venv/bin/activate
-echo "Building fastcrf, which takes a minute or two" >&2
+echo "Building fastcrf, which takes a few minutes" >&2
 pip install --quiet --editable .
 
 set -x

@@ -23,6 +23,7 @@ dispatch() {
 X, y = fastcrf.read_conll('examples/trips-train.conll')
 assert fastcrf.CRF().fit(X, y).score(X, y) > 0.99
 print(fastcrf.backend())"
+    local -x OPENBLAS_CORETYPE=Nehalem  # or NumPy may take kernels that the emulated processor lacks
     for pair in Nehalem:portable SandyBridge:portable Haswell,-xsave:portable Haswell:avx2; do
         found=$(qemu-x86_64 -cpu "${pair%:*}" "$(command -v python)" -c "$program" 2> >(grep -v "TCG doesn't" >&2))
         echo "${pair%:*}: $found"

@@ -1,6 +1,7 @@
 """The options of `fastcrf train` that make its templates."""
 
 import os
+import warnings
 from typing import NamedTuple
 
 from .._data.lines import read_word_list
@@ -45,6 +46,10 @@ class FeatureOptions(NamedTuple):
         templates = Templates.from_file(path, lexicons=lexicons, vectors=tables) if path else None
         if vectors and templates and not templates._used_vectors:
             raise ValueError(f'--vectors is unused: {path} has no template such as vector(word[0], "{VECTORS_TITLE}")')
+        for title in lexicons:
+            if templates and not any(title in templates._titles(kind) for kind in ("member", "lookup", "phrase")):
+                problem = f'{path} has no template such as member(word[0], "{title}")'
+                warnings.warn(f"--lexicon {title} is unused: {problem}", stacklevel=2)
         return cls(templates, lexicons, tables)
 
     @property

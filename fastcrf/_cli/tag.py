@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any, NamedTuple
@@ -30,6 +31,8 @@ from .._model.predictor import Piece
 from . import answers, options
 from .answers import Request
 from .texts import EntityWriter, texts_of_lines
+
+COLUMN_SUFFIXES = (".conll", ".conllu", ".csv", ".tsv")
 
 
 class Work(NamedTuple):
@@ -139,6 +142,12 @@ def _column_work(
     return Work(work, file.blocks, b"" if request.jsonl else writer.write_head(file.head, request.confidence))
 
 
+def _warn_of_missing_raw(name: str) -> None:
+    if not name.lower().removesuffix(".gz").endswith(COLUMN_SUFFIXES):
+        problem = f"the model learnt from whole texts, but {name} is read as a column file, with a token on each line"
+        warnings.warn(f"{problem}. Pass --raw for texts, or --columns 0 for such a file", stacklevel=2)
+
+
 def _write(work: Work, n_jobs: int) -> None:
     sys.stdout.buffer.write(work.head)
     for output in map_in_order(work.make_output, work.blocks, n_jobs):
@@ -224,6 +233,8 @@ def tag(
         elif text:
             work = _plain_text_work(model, request, usual, read_lines(file, name, reading.encoding), name)
         else:
+            if model._tokenizer and not columns and label is None:
+                _warn_of_missing_raw(name)
             table = open_tokens(file, name, reading, usual.may_split)
             work = _column_work(model, request, usual, table, columns, label)
         # Threads read ahead, and a program at the other end of a pipe may be waiting for its answer.

@@ -13,6 +13,7 @@ SPAN_KEYS = ("label", "labels", "entities", "spans", "ents", "annotations")
 # What a reader warns of, once for a file.
 RIVALS = "have annotations that disagree, and none is the ground truth. The first is taken"
 BINARY = "are from Prodigy's yes-or-no interface. Any entity that it did not ask about is taken for no entity"
+STRAY = "have spans under a key that is not read, and count as having none. Is that key misspelt?"
 
 Quote = tuple[int, int, str]  # two offsets, and what the tool says lies between them
 
@@ -69,6 +70,13 @@ def _read_spans(items: list[Any], record: Record) -> list[Stretch]:
 def _may_be_spans(value: Any) -> bool:
     """A text's own classes are a list of names."""
     return isinstance(value, list) and not (value and all(isinstance(item, str) for item in value))
+
+
+def _begins_with_span(value: Any) -> bool:
+    match value:
+        case [[int(), int(), str()] | {"start": int(), "end": int(), "label": _}, *_]:
+            return True
+    return False
 
 
 def _has_no_spans(key: str, value: Any) -> bool:
@@ -157,6 +165,8 @@ class ExportReader:
             fields = fields["spans"] | {
                 key: value for key, value in fields.items() if key != "spans" or not self.label_key
             }
+        if not self.label_key and fields.keys().isdisjoint(SPAN_KEYS) and any(map(_begins_with_span, fields.values())):
+            self._doubt(STRAY, record)
         keys = [key for key in ([self.label_key] if self.label_key else SPAN_KEYS) if fields.get(key)]
         filled = [key for key in keys if _may_be_spans(fields[key])]
         if len(filled) > 1:

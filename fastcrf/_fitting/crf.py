@@ -286,7 +286,7 @@ class CRF(ChainEstimator):
         def __getattr__(self, name: str) -> Any:
             opened = vars(self).get("_open")
             if name != "model_" or opened is None:
-                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+                return super().__getattr__(name)
             parameters, moments = opened.model.whole()
             self._stream = self._stream._replace(moments=moments if opened.has_moments else None)
             model = Model(parameters)

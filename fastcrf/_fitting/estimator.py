@@ -1,7 +1,7 @@
 """What the estimators share: the optimiser's settings, and the run of a fit."""
 
 import warnings
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -116,6 +116,13 @@ class Estimator(BaseEstimator):
             distance = "" if gap is None else f". The objective may be up to {gap:.4g} above its optimum"
             warnings.warn(f"training did not converge: {advice[ending]}{distance}", ConvergenceWarning, stacklevel=3)
         return weights
+
+    if not TYPE_CHECKING:  # or a type checker would accept any name
+
+        def __getattr__(self, name: str) -> Any:
+            is_the_models = not name.startswith("_") and hasattr(vars(self).get("model_"), name)
+            advice = f". Its model has: use .model_.{name}" * is_the_models
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}{advice}")
 
     def _adopt(self, model: Any) -> None:
         self.model_ = model

@@ -1,6 +1,7 @@
 """A graph cut on a grid of pixels."""
 
 import math
+import warnings
 from itertools import product
 from typing import Any
 
@@ -72,6 +73,9 @@ def _unary(scores: Array, fixed: ArrayLike | None) -> Array:
     if fixed is not None:
         marks = as_labels(fixed, "fixed", "scores", scores)
         is_marked = marks >= 0
+        if marks.size > 1 and is_marked.all():
+            advice = "Only -1 leaves a pixel free, as in np.where(scribble, label, -1)"
+            warnings.warn(f"fixed gives every pixel its label, so the scores do not count. {advice}", stacklevel=3)
         unary[is_marked] = np.where(marks[is_marked, None] == np.arange(unary.shape[-1]), 0, -np.inf)
     if has_extremes and (is_lost := (unary == -np.inf).all(axis=-1)).any():
         raise ValueError(f"scores{list(first_true(is_lost))} are all -inf, so that pixel can have no label")

@@ -98,6 +98,9 @@ class DenseCRF:
         kernels = self._checked_kernels()
         found = picture.infer(kernels, self.n_iter, self.n_jobs, as_labels)
         warn_of_layout(picture.probabilities, "probabilities", picture.colours)
+        if picture.is_hard_mask():
+            problem = "each pixel has one label whose probability is not 0, so none can change"
+            warnings.warn(f"{problem}. Soften a hard mask first, as with 0.7 * probabilities + 0.3 / L", stacklevel=3)
         is_float = picture.colours is not None and picture.colours.dtype.kind == "f"
         if is_float and self.bilateral and 0 < picture.colour_range < self.bilateral[1]:
             problem = f"the image's values span {picture.colour_range:.3g}, which is less than the colour sigma"

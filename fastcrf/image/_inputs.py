@@ -1,6 +1,7 @@
 """Checks of the arrays that describe a picture: an image or a volume. S is its shape, and L the number of labels."""
 
 import math
+import os
 import warnings
 from typing import Any
 
@@ -21,6 +22,8 @@ STACK = "For one probability p at each pixel, pass np.stack([1 - p, p], axis=-1)
 
 def as_scores(given: Any, name: str) -> Array:
     """S x L."""
+    if isinstance(given, list | tuple) and given and getattr(given[0], "ndim", 0) == 3:
+        raise ValueError(f"{name} is a list of arrays. Pass one image a call, or np.stack the slices of a volume")
     scores = as_array(given, name, "biuf")
     if scores.ndim not in (3, 4):
         advice = f". {STACK}" * (scores.ndim == 2)
@@ -40,8 +43,23 @@ def mismatch(name: str, shape: tuple[int, ...], scores_name: str, scores: Array)
     return ValueError(f"{name} has the shape {shape}, but {scores_name} has {scores.shape}. {MOVE_AXIS}")
 
 
+def sums_to_one(values: Array, axis: int) -> bool:
+    """A few pixels are enough to tell."""
+    with np.errstate(all="ignore"):
+        sums = values[:, :: values.shape[1] // 2 + 1].sum(axis, float)
+        return bool(values.size and values.shape[axis] > 1 and np.abs(sums - 1).max() < 0.01)
+
+
+def _look_swapped(scores: Array, colours: Array) -> bool:
+    if colours.dtype.kind != "f" or sums_to_one(scores, -1):
+        return False
+    return sums_to_one(colours, -1) or (scores.dtype == np.uint8 and scores.shape[-1] == 3)
+
+
 def warn_of_layout(scores: Array, name: str, colours: Array | None) -> None:
-    """For shapes that are valid, and yet look like a network's output as it comes."""
+    """For shapes that are valid, and yet look like a network's output as it comes, or like the image."""
+    if colours is not None and _look_swapped(scores, colours):
+        warnings.warn(f"{name} looks like an image, and image like {name}. Are the two swapped?", stacklevel=3)
     n_labels = scores.shape[-1]
     is_confirmed = colours is not None and colours.shape[-1] != n_labels
     if not is_confirmed and scores.shape[0] > 1 and n_labels >= max(8 * scores.shape[0], 32):
@@ -58,6 +76,8 @@ def refuse(is_bad: Array, values: Array, name: str, need: str) -> None:
 
 def as_colours(given: Any, scores_name: str, scores: Array) -> Array:
     """S x C, without an alpha channel that is the same everywhere."""
+    if isinstance(given, str | os.PathLike):
+        raise ValueError("image is a path, but must be an array of pixels. Load it first, as with PIL.Image.open")
     has_palette = getattr(given, "mode", None) in ("P", "PA")  # Pillow would give the palette's indices
     image = as_array(given.convert("RGB") if has_palette else given, "image", "biuf")
     shape = scores.shape[:-1]

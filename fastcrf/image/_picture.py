@@ -10,7 +10,7 @@ from .._core.arrays import Array
 from .._kernels.contract.image import MapBands
 from ..graph._checks import first_true
 from ._field import Field
-from ._inputs import MOVE_AXIS, as_colours, as_scores, refuse
+from ._inputs import MOVE_AXIS, as_colours, as_scores, refuse, sums_to_one
 
 UNIT_RANGE = 2  # a float image within this of 0 is taken to run from 0 to 1. Resizing may overshoot
 
@@ -29,16 +29,6 @@ def _is_grey(colours: Array) -> bool:
     return bool(samples) and all((some[..., 1:] == some[..., :1]).all() for some in samples)
 
 
-def _has_labels_first(probabilities: Array) -> bool:
-    """Whether they sum to 1 along the first axis, and not along the last."""
-    if probabilities.size == 0 or probabilities.shape[0] == 1:
-        return False
-    step = probabilities.shape[1] // 2 + 1
-    with np.errstate(all="ignore"):
-        first, last = (np.abs(probabilities[:, ::step].sum(axis, float) - 1).max() < 0.01 for axis in (0, -1))
-    return bool(first and not last)
-
-
 class Picture:
     def __init__(self, probabilities: Any, image: Any) -> None:
         self.probabilities = as_scores(probabilities, "probabilities")
@@ -49,7 +39,7 @@ class Picture:
         self.colour_range = 0.0
         if image is not None:
             self._read_colours(as_colours(image, "probabilities", self.probabilities))
-        if _has_labels_first(self.probabilities):
+        if sums_to_one(self.probabilities, 0) and not sums_to_one(self.probabilities, -1):
             shapes = f"{self.probabilities.shape}, where {np.moveaxis(self.probabilities, 0, -1).shape} is expected"
             raise ValueError(f"probabilities sum to 1 along the first axis of {shapes}. {MOVE_AXIS}")
 
@@ -62,6 +52,12 @@ class Picture:
         is_unit = colours.dtype.kind in "bf" and self.largest_colour <= UNIT_RANGE
         self.colour_range = (255 if is_unit else 1) * (highest - lowest)
         self.colour_scale = (255 if is_unit else 1) * (math.sqrt(3) if colours.shape[-1] == 1 else 1)
+
+    def is_hard_mask(self) -> bool:
+        """Whether each pixel has only one label that is possible. A few pixels rule most pictures out."""
+        samples = (self.probabilities[::16, ::16], self.probabilities)
+        has_choice = self.n_labels > 1 and self.field.n_pixels > 1
+        return has_choice and all(np.count_nonzero(some) * self.n_labels == some.size for some in samples)
 
     def _refuse_probabilities(self) -> None:
         given = self.probabilities

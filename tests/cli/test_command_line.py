@@ -4,6 +4,7 @@ import json
 import shlex
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -130,6 +131,9 @@ def test_templates_lexicons_and_a_dev_set(model, run):
     files = {"rules": 'bias\nmember(word[0], "towns")\n', "towns": "\ufeffYork\r\nNew\r\n"}
     run("train names -o m --templates rules --lexicon towns=towns --dev names --patience 2", **files)
     assert {name.rpartition("=")[2] for name, _ in fastcrf.load("m").state_weights()} == {"bias", "True", "False"}
+    with warnings.catch_warnings(action="always"):
+        run("train names -o m --templates rules --lexicon towns=towns --lexicon rivers=towns")
+    assert "--lexicon rivers is unused" in run.messages
 
 
 def test_labels_that_break_the_scheme_name_their_line_and_the_cure(run):

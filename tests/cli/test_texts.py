@@ -1,6 +1,7 @@
 """The commands on texts, and on JSON."""
 
 import json
+import warnings
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,13 @@ def test_raw_lines_give_what_train_and_eval_read(run, model):
         json.loads(run("eval m.crf out.jsonl --json --tokenizer whitespace", **{"out.jsonl": output}))["span_recall"]
         == 1
     )
+
+
+def test_a_text_without_raw_is_named(run, model):
+    with warnings.catch_warnings(action="always"):
+        run("tag m.crf", stdin="From Graz to Linz.")
+    assert "Pass --raw" in run.messages
+    assert run("tag m.crf --columns 0", stdin="To\nGraz\n") == run("tag m.crf a.conll", **{"a.conll": "To\nGraz\n"})
 
 
 def test_tag_reads_the_texts_of_json(run, model):

@@ -206,3 +206,12 @@ def test_other_shapes_that_tools_write(read):
     assert read({"text": TEXT, "ents": [], "spans": {"sc": objects()}}, label_key="sc")[1] == [SPANS]
     emoji = {"text": "🌱東京都", "spans": [[1, 3, "X"]], "tokens": [{"text": "🌱", "start": 0, "end": 1}]}
     assert read(emoji)[1] == [[(1, 3, "X")]]
+
+
+@pytest.mark.parametrize("spans", [SPANS, objects()])
+def test_a_misspelt_key_is_named(spans, tmp_path):
+    tokens = [{"text": "Zib", "start": 0, "end": 3}]
+    records = [{"text": TEXT, "label": SPANS}, {"text": TEXT, "tokens": tokens}, {"text": TEXT, "lable": spans}]
+    (path := tmp_path / "export.jsonl").write_text("\n".join(map(json.dumps, records)))
+    with pytest.warns(UserWarning, match="line 3: 1 text.* misspelt"):
+        assert read_annotations(path)[1] == [SPANS, [], []]

@@ -177,3 +177,11 @@ def test_patience_waits_for_the_first_span():
     crf = TextCRF(patience=1).fit(*trips(), validation=trips("test"))
     assert crf.history_[1]["validation_span_f1"] == 0
     assert crf.score(*trips("test")) > 0.5
+
+
+def test_a_method_of_the_model_is_pointed_to():
+    for crf in (TextCRF().fit(["Ana sings"], [[(0, 3, "PER")]]), CRF().fit([["Ana"]], [["PER"]])):
+        with pytest.raises(AttributeError, match=r"use \.model_\.save"):
+            crf.save("model.crf")
+        with pytest.raises(AttributeError, match=r"no attribute 'other'$"):
+            crf.other()

@@ -150,6 +150,27 @@ def test_likely_mistakes_are_named():
         DenseCRF().predict(GUESSES, (IMAGE - IMAGE.mean()) / 50)
 
 
+@pytest.mark.parametrize("label", [DenseCRF().predict, cut], ids=["dense", "cut"])
+def test_arguments_in_the_wrong_form_are_named(label):
+    with pytest.raises(ValueError, match="one image a call"):
+        label([GUESSES, GUESSES], [IMAGE, IMAGE])
+    with pytest.raises(ValueError, match="Load it first"):
+        label(GUESSES, "photo.png")
+    for image in (IMAGE | 1, (IMAGE | 1) / 255):
+        with pytest.warns(UserWarning) as caught:
+            label(image, GUESSES)
+        assert "swapped" in str(caught[0].message)
+
+
+def test_inputs_that_leave_nothing_to_decide_are_named():
+    mask = GUESSES.argmax(axis=2)
+    with pytest.warns(UserWarning, match="Soften a hard mask"):
+        assert np.array_equal(DenseCRF().predict(np.eye(3)[mask], IMAGE), mask)
+    assert not np.array_equal(DenseCRF().predict(0.7 * np.eye(3)[mask] + 0.1, IMAGE), mask)
+    with pytest.warns(UserWarning, match="Only -1 leaves a pixel free"):
+        cut(np.log(GUESSES), IMAGE, fixed=mask == 1)
+
+
 def test_an_image_with_a_palette():
     image, crf = Image.fromarray(IMAGE).convert("P"), DenseCRF(**GENTLE)
     assert np.array_equal(crf.predict_marginals(GUESSES, image), crf.predict_marginals(GUESSES, image.convert("RGB")))

@@ -18,7 +18,7 @@ from ..._core.limits import MAX_NESTING, MAX_VALUE
 def as_token_list(sequence: Any, number: int) -> list[Any]:
     """The tokens of a sequence that need not be a list."""
     if isinstance(sequence, str | bytes):
-        advice = "use text.split() for words or list(text) for characters"
+        advice = "use text.split() for words or list(text) for characters, or give whole texts to predict_entities"
         raise sequence_error(
             number, f"is the string {reprlib.repr(sequence)}, not a list of tokens: {advice}. {X_SHAPE}"
         )
