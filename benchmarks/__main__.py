@@ -30,7 +30,7 @@ MODULES = {
     "choice": ("choice",),
 }
 MEASURES = {name: module for module, names in MODULES.items() for name in names}
-HEADLINE = "tag tag_morph marginals load fit_chunk fit_ner sgd dense cut text text_spacy layer"
+HEADLINE = "tag marginals load fit_chunk fit_ner sgd dense cut text text_spacy layer"
 
 
 @click.command()
