@@ -142,25 +142,25 @@ def test_the_surplus_of_a_models_marginals_is_minus_its_gradient(kind):
         assert kernel.entropies.sum() == pytest.approx(loss - weights @ gradient, rel=1e-4)
 
 
+@cache
+def surplus_after_two_passes(kind, backend):
+    data, settings = KINDS[kind]
+    with _kernels.use(backend):
+        objective, kernel = kernel_for(*data, **settings)
+    every = np.arange(len(kernel.gaps))
+    kernel.steps(np.tile(every, 2), DAMPING)
+    reached = surplus_of(kernel, objective)
+    kernel.load(np.zeros_like(reached))
+    kernel.recount(every)
+    assert surplus_of(kernel, objective) == pytest.approx(reached, abs=1e-4)
+    return reached
+
+
 @pytest.mark.compiled
 @pytest.mark.parametrize("kind", KINDS)
-def test_steps_are_as_long_as_the_references(kind):
+def test_steps_are_as_long_as_the_references(kind, backend):
     """The compiled logarithm is rough. What the steps add is still the held marginals' surplus."""
-    data, settings = KINDS[kind]
-
-    def walk():
-        objective, kernel = kernel_for(*data, **settings)
-        every = np.arange(len(kernel.gaps))
-        kernel.steps(np.tile(every, 2), DAMPING)
-        reached = surplus_of(kernel, objective)
-        kernel.load(np.zeros_like(reached))
-        kernel.recount(every)
-        assert surplus_of(kernel, objective) == pytest.approx(reached, abs=1e-4)
-        return reached
-
-    found = walk()
-    with _kernels.use("reference"):
-        expected = walk()
+    found, expected = (surplus_after_two_passes(kind, name) for name in (backend, "reference"))
     assert np.linalg.norm(found - expected) < 0.01 * np.linalg.norm(expected)
 
 
