@@ -56,7 +56,7 @@ def entity_rows(model, texts, **options):
 
 @pytest.mark.both_sides
 def test_extract_agrees_with_lists_in_every_library():
-    model, texts = trips_model(), random_texts(100, seed=6, has_surrogates=False)
+    model, texts = trips_model(tol=0.05), random_texts(100, seed=6, has_surrogates=False)
     texts[:60:7] = [None] * 9
     columns = [sliced(texts, kind) for kind in ARROW_TEXTS] + [chunked(texts), sliced(texts).dictionary_encode()]
     columns += [indexed(texts, dtype) for dtype in (object, "string[python]", "string[pyarrow]", "category")]
