@@ -42,6 +42,8 @@ LABELS = [["B-P", "I-P", "O", "B-P"], ["B-P", "O"], ["O", "B-P"]]
 NAMED = [[{"word": word, "size": len(word) / 3} for word in words] for words in WORDS]
 BLOCKS = [[{"word": word, "vector": np.array([len(word), word.istitle()])} for word in words] for words in WORDS]
 MATRICES = [np.array([token["vector"] for token in tokens]) for tokens in BLOCKS]
+TEXTS = ["Ana Li met Bo.", "Bo left, e-mail him.", "met Ana"]
+SPANS = [[(0, 6, "P"), (11, 13, "P")], [(0, 2, "P")], [(4, 7, "P")]]
 INPUTS = {"words": WORDS, "named": NAMED, "blocks": BLOCKS, "matrices": MATRICES}
 
 
@@ -93,6 +95,13 @@ def sample_graph() -> Any:
     return fastcrf.graph.Graph([[1.0, 0], [0, 1], [1, 1]], factors)
 
 
+def sample_picture() -> tuple[Any, Any]:
+    """Make the probabilities of two labels, and an image."""
+    image = np.arange(36, dtype=np.uint8).reshape(3, 4, 3) * 7
+    sure = 0.2 + 0.6 * (np.arange(12).reshape(3, 4) % 5 > 1)
+    return np.stack([sure, 1 - sure], axis=-1), image
+
+
 def make_samples() -> dict[str, Any]:
     """Objects that users pickle. The name of a chain's model or estimator begins with its key in INPUTS."""
     from fastcrf.compat import sklearn_crfsuite
@@ -123,6 +132,17 @@ def make_samples() -> dict[str, Any]:
     samples["graph"] = sample_graph()
     samples["graph estimator"] = fastcrf.graph.GraphCRF(max_iter=3).fit([sample_graph()], [[0, 1, 2]])
     samples["factor graph"] = samples["graph estimator"].model_.factor_graph(sample_graph())
+
+    vectors = fastcrf.Vectors(["Ana", "Bo", "met"], [[2, 0], [2, 0.5], [0, 2]])
+    informed = fastcrf.Templates.default(lexicons={"names": {"Ana Li": "whole", "Bo": "short"}}, vectors={"v": vectors})
+    informed += [r'match(word[0], r"^\w\w$")']
+    samples["words, vectors"] = fastcrf.CRF(informed).fit(WORDS, LABELS)
+    samples["words, biased model"] = samples["words, vectors"].model_.with_bias({"O": -1})
+    samples["words, stream by SGD"] = fastcrf.CRF(templates, c1=0.1).partial_fit(WORDS, LABELS, n_sequences=6)
+    samples["texts, estimator"] = fastcrf.TextCRF(informed).fit(TEXTS, SPANS)
+    samples["texts, pattern"] = fastcrf.TextCRF(tokenizer=fastcrf.Tokenizer(pattern=r"[\w-]+|\S")).fit(TEXTS, SPANS)
+    samples["entities"] = samples["texts, pattern"].predict(TEXTS)
+    samples["dense CRF"] = fastcrf.image.DenseCRF(bilateral=(4, 20, 3))
     return samples
 
 
@@ -133,11 +153,15 @@ def observe(name: str, sample: Any) -> list[float]:
         tables = [[list(token.values()) for token in tokens] for tokens in sample.predict_marginals(X)]
     elif "stream" in name:
         tables = sample.partial_fit(X, LABELS).predict_marginals(X)
+    elif name.startswith("texts"):
+        tables = [[entity.start, entity.end, entity.probability] for row in sample.predict(TEXTS) for entity in row]
     elif X is not None:
         tables = [*sample.predict_marginals(X), [span.probability for span in sample.predict_spans(X)[0]]]
     else:
         tables = {
             "spans": lambda: [[span.end, span.probability] for span in sample[0]],
+            "entities": lambda: [[entity.end, entity.probability] for entity in sample[0]],
+            "dense CRF": lambda: [sample.predict_marginals(*sample_picture())],
             "explanation": lambda: [[each.transition, len(each.attributes)] for each in sample],
             "constraints": lambda: [sample.transitions, sample.start],
             "forward-backward": lambda: [sample.marginals],
