@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from . import chain, metrics
 from ._core import VERSION as _VERSION
 from ._core import pickles as _pickles
-from ._data.annotations import read_annotations
-from ._data.conll import read_conll, stream_conll
+from ._data.annotations.reading import read_annotations
+from ._data.columns.conll import read_conll, stream_conll
 from ._data.tokenizer import Tokenizer
 from ._features.templates import Templates
 from ._features.vectors import Vectors

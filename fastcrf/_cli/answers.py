@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.arrays import split_runs
 from .._core.strings import encode_text
-from .._data.token_file import as_cell
+from .._data.columns.token_file import as_cell
 from .._kernels.contract.chain import Answer, Query
 from .._model import Model
 from .._model.predictor import Piece

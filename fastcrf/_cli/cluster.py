@@ -4,8 +4,8 @@ from typing import Any
 
 from distributed import Client, KilledWorker
 
+from .._data.columns.token_file import Field
 from .._data.labelled import LabelledFile
-from .._data.token_file import Field
 from ..dask import DaskCRF, _files
 
 

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import click
 
 from .. import metrics
-from .._data.annotations import Annotations
+from .._data.annotations.reading import Annotations
+from .._data.columns.model_columns import ModelColumns
+from .._data.columns.token_file import Column, FileOptions, Labelled
 from .._data.json_file import JsonFile, JsonKeys, locating_errors
 from .._data.labelled import LabelledFile
-from .._data.model_columns import ModelColumns
 from .._data.opening import warn_of_first_rows
-from .._data.token_file import Column, FileOptions, Labelled
 from .._labels import scoring
 from .._labels.entities import spans_in_text
 from .._model import Model

@@ -4,7 +4,7 @@ import os
 import warnings
 from typing import NamedTuple
 
-from .._data.lines import read_word_list
+from .._data.text_file import read_word_list
 from .._features.templates import MacroTemplates, Templates
 from .._features.vectors import Vectors
 

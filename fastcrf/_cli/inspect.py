@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import click
 import numpy as np
 
-from .._data import conllu
+from .._data.columns import conllu
 from .._features.encoder import ColumnEncoder
 from .._kernels.contract.text import ChainFactor
 from .._loading import load_chain

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import click
 from click.core import ParameterSource
 
-from .._data.json_records import is_named_json
-from .._data.model_columns import ModelColumns
-from .._data.offset_units import UNITS
-from .._data.token_file import Column, FileOptions
+from .._data.annotations.json_records import is_named_json
+from .._data.annotations.offset_units import UNITS
+from .._data.columns.model_columns import ModelColumns
+from .._data.columns.token_file import Column, FileOptions
 from .._features.attribute_encoder import AttributeEncoder
 from .._features.encoder import ColumnEncoder
 from .._features.macro_encoder import MacroEncoder

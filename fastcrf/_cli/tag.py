@@ -13,19 +13,19 @@ from .._core.errors import InputError
 from .._core.limits import MAX_TOP_K
 from .._core.strings import encode_text
 from .._core.threads import map_in_order
-from .._data import conllu
-from .._data.column_writer import ColumnAppender, FieldFiller
+from .._data.annotations.annotation_formats import ExportReader
+from .._data.annotations.json_records import Record
+from .._data.annotations.token_records import tokens_of
+from .._data.columns import conllu
+from .._data.columns.column_writer import ColumnAppender, FieldFiller
+from .._data.columns.model_columns import ModelColumns
+from .._data.columns.plain_text import as_one_column
+from .._data.columns.token_file import Chunk, Column, Field, FileOptions, TokenFile, list_cells
 from .._data.crfsuite import Instance, read_instances
-from .._data.exports import ExportReader
 from .._data.json_file import JsonFile, JsonKeys
-from .._data.json_records import Record
-from .._data.lines import MAX_DOCUMENT, Block, input_name, open_input, read_lines
-from .._data.model_columns import ModelColumns
 from .._data.opening import open_tokens, warn_of_first_rows
-from .._data.plain_text import as_one_column
+from .._data.text_file import MAX_DOCUMENT, Block, input_name, open_input, read_lines
 from .._data.texts import in_pieces
-from .._data.token_file import Chunk, Column, Field, FileOptions, TokenFile, list_cells
-from .._data.token_records import tokens_of
 from .._model import Model
 from .._model.predictor import Piece
 from . import answers, options

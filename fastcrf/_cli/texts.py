@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._data import highlighting
-from .._data.lines import Block
+from .._data.text_file import Block
 from .._labels.entities import Entity
 from .._model.extraction import Extractor
 

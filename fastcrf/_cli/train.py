@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import click
 
 from .._core.files import check_writable
-from .._data.annotations import Annotations
+from .._data.annotations.reading import Annotations
+from .._data.columns.model_columns import Source
+from .._data.columns.token_file import Column, Field, FileOptions, TokenFile
 from .._data.json_file import JsonFile, JsonKeys, locating_errors
 from .._data.labelled import LabelledFile
-from .._data.model_columns import Source
 from .._data.opening import warn_of_first_rows
 from .._data.sequences import unzip
-from .._data.token_file import Column, Field, FileOptions, TokenFile
 from .._data.tokenizer import Tokenizer
 from .._features.templates import Templates
 from .._fitting.alignment import Aligner

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._core.limits import MAX_VALUE
-from .lines import read_lines
+from .text_file import read_lines
 
 _FIELD = re.compile(r"((?:\\[\\:]|[^:])*+)(?::(.*))?", re.DOTALL)
 _ESCAPE = re.compile(r"\\([\\:])")

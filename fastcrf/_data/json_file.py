@@ -7,13 +7,13 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from .._core.errors import InputError, SchemeError
-from .annotations import Annotations, collect
-from .exports import ExportReader
-from .json_records import Record, read_records
+from .annotations.annotation_formats import ExportReader
+from .annotations.json_records import Record, read_records
+from .annotations.reading import Annotations, collect
+from .annotations.token_records import has_tokens, labels_of, tokens_of
+from .columns.token_file import Column, FileOptions
 from .labelled import in_scheme
-from .lines import input_name, open_input
-from .token_file import Column, FileOptions
-from .token_records import has_tokens, labels_of, tokens_of
+from .text_file import input_name, open_input
 
 
 class LabelledTokens(NamedTuple):

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from .._core.errors import InputError, SchemeError
 from .._labels.conversion import SchemeConverter
+from .columns.token_file import Field, FileOptions, Labelled, TokenFile
 from .crfsuite import Instance, read_instances
-from .lines import input_name, open_input
 from .opening import open_tokens
-from .token_file import Field, FileOptions, Labelled, TokenFile
+from .text_file import input_name, open_input
 
 
 def in_scheme(sentences: Iterator[Labelled], scheme: str | None) -> Iterator[Labelled]:

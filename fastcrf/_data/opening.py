@@ -6,10 +6,10 @@ from itertools import chain
 
 from .._core.settings import check_flag
 from . import suspicions
-from .columns import ColumnFile
-from .lines import Block, read_lines
-from .sheets import SheetFile, check_separator
-from .token_file import FileOptions, TokenFile
+from .columns.column_file import ColumnFile
+from .columns.csv_rows import SheetFile, check_separator
+from .columns.token_file import FileOptions, TokenFile
+from .text_file import Block, read_lines
 
 
 def check_options(options: FileOptions) -> FileOptions:

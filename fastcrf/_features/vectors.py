@@ -15,8 +15,8 @@ from .._core.files import FilePath
 from .._core.limits import MAX_VALUE
 from .._core.settings import check_count
 from .._core.strings import Strings, decode_text, encode_text
-from .._data.pretrained import read_embeddings
-from .._data.vector_files import read_vector_file
+from .._data.words.pretrained import read_embeddings
+from .._data.words.vector_files import read_vector_file
 from .._kernels.contract.text import WORD_START, Entries, Pieces
 
 FUNCTIONS = ("lower", "unaccented")  # that a table may apply to every word first

@@ -14,7 +14,7 @@ from .._core.arrays import Array, gather_runs, group_runs, owners_of
 from .._core.files import write_atomically
 from .._core.limits import MAX_BIAS
 from .._core.threads import map_in_order
-from .._data.model_columns import Source
+from .._data.columns.model_columns import Source
 from .._data.sequences import Sequences
 from .._data.texts import check_text, in_pieces, iterate_texts
 from .._data.tokenizer import Tokenizer, as_tokenizer

@@ -15,11 +15,11 @@ import dask.bag
 from .._core.files import FilePath
 from .._core.settings import check_count
 from .._core.threads import count_threads
-from .._data.columns import ColumnFile, whole_sentences
+from .._data.columns.column_file import ColumnFile, whole_sentences
+from .._data.columns.token_file import Column, Field, FileOptions, TokenFile
 from .._data.labelled import in_scheme
-from .._data.lines import BLOCK_BYTES, is_gzipped, open_bytes, read_lines
 from .._data.opening import check_options, open_tokens, warn_of_first_rows
-from .._data.token_file import Column, Field, FileOptions, TokenFile
+from .._data.text_file import BLOCK_BYTES, is_gzipped, open_bytes, read_lines
 from ._workers import current_client, worker_threads
 
 SMALLEST = 1 << 20

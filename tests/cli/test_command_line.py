@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import fastcrf
-from fastcrf._data import lines as data_lines
+from fastcrf._data import text_file as data_lines
 from tests.support.column_files import CLEAN, CONLLU, VARIANTS, X, Y
 from tests.support.fuzz.files import TEXT_MODELS
 from tests.support.synthetic import entities

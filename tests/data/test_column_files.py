@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fastcrf import read_conll
-from fastcrf._data import lines
+from fastcrf._data import text_file as lines
 from tests.support.column_files import CLEAN, CONLLU, NAMED_CONLLU, TABBED, VARIANTS, X, Y
 from tests.support.synthetic import on_reference
 

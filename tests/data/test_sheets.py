@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fastcrf import read_conll, stream_conll
-from fastcrf._data import lines
+from fastcrf._data import text_file as lines
 from tests.support.column_files import CLEAN, SHEET, SHEET_X, SHEET_Y, X, Y
 
 OPTIONS = {"header": True, "group": "Sentence #"}

@@ -12,8 +12,8 @@ from sklearn.decomposition import PCA
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 from fastcrf import CRF, Templates, Vectors, _kernels
-from fastcrf._data import vector_files
 from fastcrf._data.texts import end_to_end
+from fastcrf._data.words import vector_files
 from tests.support.texts import random_texts
 from tests.support.vectors import WORD_PIECES, word_piece_model, write_model
 

@@ -11,8 +11,8 @@ from numpy.testing import assert_array_equal
 
 from fastcrf import CRF, Templates, _kernels
 from fastcrf._core.strings import Strings
+from fastcrf._data.columns.token_file import Field, FileOptions, list_sentences
 from fastcrf._data.opening import open_tokens
-from fastcrf._data.token_file import Field, FileOptions, list_sentences
 from fastcrf._features.template_encoder import TemplateEncoder
 from fastcrf._features.templates import MacroTemplates
 from fastcrf._kernels.contract.chain import Query

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._core.contents import Contents
 from ..._core.limits import MAX_BIAS, MAX_VALUE
-from ..._data.model_columns import Source
+from ..._data.columns.model_columns import Source
 from ..._data.tokenizer import Tokenizer
 from ..._features.choice import ENCODERS
 from ..._features.encoder import ModelEncoder

@@ -7,12 +7,13 @@ from itertools import chain
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from .. import _kernels
-from .._core.arrays import Array, split_runs
-from .._core.strings import Strings
-from .._kernels.contract.text import Rows, Tokens
-from . import conllu, suspicions
-from .lines import Block
+from ... import _kernels
+from ..._core.arrays import Array, split_runs
+from ..._core.strings import Strings
+from ..._kernels.contract.text import Rows, Tokens
+from .. import suspicions
+from ..text_file import Block
+from . import conllu
 
 Column = int | str  # as users name one
 Sentence = list[tuple[str, ...]]

@@ -7,10 +7,11 @@ from itertools import chain, islice
 
 import numpy as np
 
-from .. import _kernels
-from .._kernels.contract.text import COMMENT, TABBED_COMMENT, ColumnLayout, Rows
-from . import conllu, suspicions
-from .lines import Block
+from ... import _kernels
+from ..._kernels.contract.text import COMMENT, TABBED_COMMENT, ColumnLayout, Rows
+from .. import suspicions
+from ..text_file import Block
+from . import conllu
 from .token_file import SAMPLE_ROWS, Chunk, FileOptions, TokenFile
 
 CONLLU = ColumnLayout(len(conllu.FIELDS), tabs=True, conllu=True)

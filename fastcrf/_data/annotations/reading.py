@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .._core.files import FilePath
-from .exports import ExportReader, has_spans
+from ..._core.files import FilePath
+from ..text_file import open_bytes
+from .annotation_formats import ExportReader, has_spans
 from .json_records import Record, read_records
-from .lines import open_bytes
 from .offset_units import UNITS, in_characters
 from .token_records import has_tokens
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 from functools import cache
 
-from .._core.strings import Strings, encode_text
-from .._labels.prefixes import looks_prefixed
+from ..._core.strings import Strings, encode_text
+from ..._labels.prefixes import looks_prefixed
 
 FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 FORM = FIELDS.index("form")

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.extras import needs_extra
-from .._core.strings import encode_text
-from .._kernels.contract.text import WORD_START
+from ..._core.arrays import Array
+from ..._core.extras import needs_extra
+from ..._core.strings import encode_text
+from ..._kernels.contract.text import WORD_START
 
 LONGEST_PIECE = 48  # bytes. Longer ones are rules and runs of spaces
 EMBEDDINGS = re.compile(

@@ -4,7 +4,7 @@ import reprlib
 from collections import Counter
 from typing import Any, NamedTuple
 
-from .._labels.entities import Stretch, as_stretch
+from ..._labels.entities import Stretch, as_stretch
 from .json_records import Record
 
 TEXT_KEYS = ("text", "data")  # doccano has used both

@@ -7,9 +7,9 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable
 
-from .._kernels.contract.characters import CharacterClass, class_of
-from .._labels.entities import Stretch
-from .exports import Annotated
+from ..._kernels.contract.characters import CharacterClass, class_of
+from ..._labels.entities import Stretch
+from .annotation_formats import Annotated
 
 CHARACTERS = "characters"
 UTF_16 = "utf-16"

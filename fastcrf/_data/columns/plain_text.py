@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._core.arrays import bounds_of
-from .._kernels.contract.text import Rows
-from .lines import Block
+from ..._core.arrays import bounds_of
+from ..._kernels.contract.text import Rows
+from ..text_file import Block
 from .token_file import Chunk
 
 

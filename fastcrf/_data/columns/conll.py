@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, overload
 
-from .._core.files import FilePath
-from .lines import open_bytes
-from .opening import open_tokens, warn_of_first_rows
-from .sequences import unzip
+from ..._core.files import FilePath
+from ..opening import open_tokens, warn_of_first_rows
+from ..sequences import unzip
+from ..text_file import open_bytes
 from .token_file import Column, FileOptions, Labelled, Sentence
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.arrays import bounds_of
-from .._kernels.contract.text import COMMENT, Rows
-from . import suspicions
-from .lines import Block
+from ..._core.arrays import bounds_of
+from ..._kernels.contract.text import COMMENT, Rows
+from .. import suspicions
+from ..text_file import Block
 from .token_file import Chunk, FileOptions, TokenFile
 
 

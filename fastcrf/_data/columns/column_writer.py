@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from .. import _kernels
-from .._core.arrays import Array
-from .._core.strings import Strings, encode_text
+from ... import _kernels
+from ..._core.arrays import Array
+from ..._core.strings import Strings, encode_text
 from . import conllu
 from .token_file import Chunk, Field
 

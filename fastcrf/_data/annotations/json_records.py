@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
-from .lines import MAX_DOCUMENT, read_lines
+from ..text_file import MAX_DOCUMENT, read_lines
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 

@@ -7,9 +7,9 @@ from itertools import chain, islice
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.files import FilePath
-from .lines import open_bytes, read_lines
+from ..._core.arrays import Array
+from ..._core.files import FilePath
+from ..text_file import open_bytes, read_lines
 
 LINES_AT_ONCE = 2000
 

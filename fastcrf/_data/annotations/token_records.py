@@ -3,7 +3,7 @@
 import reprlib
 from typing import Any
 
-from .exports import SPAN_KEYS
+from .annotation_formats import SPAN_KEYS
 from .json_records import Record
 
 LABEL_KEYS = ("ner_tags", "tags", "labels", "label", "ner")

@@ -1,0 +1,1 @@
+"""Tables with a token on each row: column files, CoNLL-U, and what spreadsheets save."""

@@ -1,0 +1,1 @@
+"""Files of what is known about words: lexicons and vectors."""
