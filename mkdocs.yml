@@ -16,6 +16,7 @@ nav:
   - How-to guides:
       - Find entities in text: text.md
       - Tag tokens: tokens.md
+      - Read annotations: annotations.md
       - Read column files: column-files.md
       - Write features: templates.md
       - Use word vectors, and tune: vectors.md

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from . import chain, metrics
 from ._core import VERSION as _VERSION
 from ._core import pickles as _pickles
+from ._core.errors import InputError
 from ._data.annotations.reading import read_annotations
 from ._data.columns.conll import read_conll, stream_conll
 from ._data.tokenizer import Tokenizer
@@ -35,6 +36,7 @@ __all__ = [
     "CRF",
     "Entity",
     "FunctionCRF",
+    "InputError",
     "Model",
     "Span",
     "Templates",

@@ -6,7 +6,7 @@ from typing import Any
 
 from ._model import Model
 from ._model.formats import container, native
-from ._model.formats.foreign import read_foreign
+from ._model.formats.foreign import begins_as_foreign, read_foreign
 
 
 def from_bytes(data: bytes, where: object) -> Model | Any:
@@ -57,3 +57,10 @@ def load_chain(path: str | os.PathLike[str]) -> Model:
     if not isinstance(model, Model):
         raise ValueError(f"{path} is a model of graphs, not of sequences: open it in Python, with fastcrf.load")
     return model
+
+
+def begins_as_model(path: str) -> bool:
+    """Tell whether a file is a model, even a damaged one, without loading it."""
+    with open(path, "rb") as file:
+        start = file.read(1 << 20)
+    return container.begins_as_container(start) or begins_as_foreign(start)

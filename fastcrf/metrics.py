@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
+from ._core.strings import shown as _shown
 from ._labels import mistakes as _mistakes
 from ._labels import scoring as _scoring
 from ._labels.scoring import Rows as _Rows
@@ -133,7 +134,7 @@ def report(y_true: _Rows, y_pred: _Rows, *, scheme: str | None = None) -> str:
     (all)     0.5000  0.5000  0.5000        2
     """
     by_kind = _scoring.count_spans(_scoring.compare(y_true, y_pred, scheme).spans)
-    rows = [(str(kind), counts) for kind, counts in by_kind.items()]
+    rows = [(_shown(kind), counts) for kind, counts in by_kind.items()]
     rows.append(("(all)", _scoring.total(by_kind)))
     width = max(len(name) for name, _ in rows)
     heading = f"{'':{width}}  precision  recall      f1  support"

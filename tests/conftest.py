@@ -15,8 +15,8 @@ pytest.register_assert_rewrite("tests.support.chains")
 
 # Quick, and in need of no package but pytest.
 CORE = """backends chain column_files command_line estimator extraction factor_graph fuzz graph_files
-image_kernels likelihood limits model_files objective prefixes sharing sheets templates tokenizer tokens uai
-vector_kernels"""
+image_kernels likelihood limits model_files objective prefixes sharing sheets table_layout templates tokenizer tokens
+uai vector_kernels"""
 BREADTHS = ("once", "both_sides", "every_backend")
 
 

@@ -43,7 +43,7 @@ neon() {
     printf '#include <Python.h>\nint main(int n, char **words) { return Py_BytesMain(n, words); }\n' |
         "$cross-gcc" "${headers[@]}" -x c - -x none "$library" -o "$work/python"
     pip install --quiet --no-compile --target "$work/packages" --python-version "$version" --only-binary :all: \
-        --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 numpy pytest safetensors scikit-learn tqdm
+        --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 numpy pytest regex safetensors scikit-learn tqdm
     (cd "$work" && PYTHONHOME=/usr PYTHONPATH=packages FASTCRF_BACKEND=neon qemu-aarch64 -cpu cortex-a72 ./python \
         -m pytest -q tests/kernels/test_{image_kernels,likelihood,tokens,vector_kernels}.py tests/chain \
         tests/graph/test_factor_graph.py tests/model/test_compiled_tagger.py)

@@ -11,6 +11,7 @@ from .._kernels import backend
 from .convert import convert
 from .evaluate import evaluate
 from .inspect import inspect
+from .output import harmless_messages, message_of, say
 from .tag import tag
 from .train import train
 
@@ -24,7 +25,7 @@ def commands() -> None:
 
 
 def _say(kind: str, message: object) -> None:
-    click.echo(f"fastcrf: {kind}: {' '.join(str(message).splitlines())}", err=True)
+    say(f"fastcrf: {kind}: {message_of(message)}")
 
 
 def _fail(message: object, status: int = 1) -> NoReturn:
@@ -38,7 +39,7 @@ def main(arguments: list[str] | None = None) -> None:
             commands.get_help(click.Context(commands, info_name="fastcrf", **commands.context_settings)), err=True
         )
         sys.exit(2)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), harmless_messages():
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)
         try:
             commands.main(arguments, "fastcrf", standalone_mode=False)

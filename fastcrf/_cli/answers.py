@@ -1,13 +1,11 @@
 """What `fastcrf tag` can add to labels, whatever the data's format."""
 
-import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.arrays import split_runs
-from .._core.strings import encode_text
 from .._data.columns.token_file import as_cell
 from .._kernels.contract.chain import Answer, Query
 from .._model import Model
@@ -37,10 +35,11 @@ def confidences(answer: Answer) -> list[float] | None:
     return answer.marginals[np.arange(len(answer.path)), answer.path].astype(float).round(6).tolist()
 
 
-def json_lines(model: Model, request: Request, piece: Piece, answer: Answer, words: list[list[str]] | None) -> bytes:
-    """An object for each sequence."""
-    fields: dict[str, list[Any]] = {} if words is None else {"tokens": words}
-    fields["labels"] = model._name(answer.path, piece)
+def records(
+    model: Model, request: Request, piece: Piece, answer: Answer, words: list[list[str]] | None
+) -> list[dict[str, Any]]:
+    """Make an object of the answers for each sequence."""
+    fields: dict[str, list[Any]] = {"labels": model._name(answer.path, piece)}
     if request.confidence:
         fields["confidence"] = split_runs(confidences(answer), piece.bounds)
     if request.spans:
@@ -54,5 +53,4 @@ def json_lines(model: Model, request: Request, piece: Piece, answer: Answer, wor
             for part in model._cut(piece)
             for ranked in model._top_k(part, request.top_k)
         ]
-    rows = (dict(zip(fields, values, strict=True)) for values in zip(*fields.values(), strict=True))
-    return encode_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
+    return [dict(zip(fields, values, strict=True)) for values in zip(*fields.values(), strict=True)]

@@ -2,22 +2,23 @@
 
 import json
 import warnings
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import click
 
 from .. import metrics
-from .._data.annotations.reading import Annotations
-from .._data.columns.model_columns import ModelColumns
-from .._data.columns.token_file import Column, FileOptions, Labelled
-from .._data.json_file import JsonFile, JsonKeys, locating_errors
-from .._data.labelled import LabelledFile
-from .._data.opening import warn_of_first_rows
+from .._core.errors import Place, Remedy
+from .._core.strings import shown
 from .._labels import scoring
 from .._labels.entities import spans_in_text
+from .._loading import load_chain
 from .._model import Model
 from . import options
-from .output import echo, shown
+from .expectation import expectation_of
+from .options import DataOptions
+from .output import echo
+from .sources import Source, open_source
 
 
 class Outcome(NamedTuple):
@@ -30,41 +31,39 @@ class Outcome(NamedTuple):
     scores: dict[str, float]
 
 
-def _read_columns(
-    data: LabelledFile, usual: ModelColumns, columns: list[Column] | None, label: Column | None
-) -> list[Labelled]:
-    with data.open_columns() as file:
-        fields, label_field = usual.choose(file, columns, label)
-        if label_field is None:
-            raise ValueError(f"{file.name} seems to have no gold labels. If it does, name their column with --label")
-        warn_of_first_rows(file)
-        file.check_choice(fields, label_field, columns_given=True, label_given=label is not None)
-        return list(data.sentences(file, fields, label_field))
-
-
-def _warn_of_unknown(gold: list[str], known: list[Any]) -> None:
+def _lacks_most(gold: list[str], known: Iterable[Any]) -> str | None:
+    """Say that the model lacks most of the gold labels, if it does."""
     names = set(map(str, known))
     unknown = [label for label in gold if label not in names]
-    if len(unknown) > len(gold) / 2:
-        warnings.warn(f"the model lacks most gold labels, such as {unknown[0]!r}: check --label", stacklevel=1)
+    return f"the model lacks most gold labels, such as {unknown[0]!r}" if len(unknown) > len(gold) / 2 else None
 
 
-def _on_tokens(model: Model, X: list[Any], y: list[Any], n_jobs: int) -> Outcome:
-    predicted = [list(map(str, row)) for row in model.predict(X, n_jobs=n_jobs)]
+def _on_tokens(model: Model, source: Source, n_jobs: int) -> Outcome:
+    X, y = source.examples().listed()
     gold = [[label if isinstance(label, str) else None for label in labels] for labels in y]
     known = [label for labels in gold for label in labels if label is not None]
-    _warn_of_unknown(known, list(model.labels))
+    if not known:
+        raise Place(source.name).error("it has no gold labels", Remedy("To name their column or key", {"label": ...}))
+    if (
+        (problem := _lacks_most(known, model.labels))
+        and source.options.label is None
+        and not source.options.table.verbatim
+    ):
+        remedies = Remedy("If they are in another column or key", {"label": ...}), Remedy("If not", {"verbatim": True})
+        raise Place(source.name).error(problem, *remedies)
+    predicted = [list(map(str, row)) for row in model.predict(X, n_jobs=n_jobs)]
     pairs = scoring.known_only(list(zip(gold, predicted, strict=True)))
     scores = scoring.summary([true for true, _ in pairs], [guess for _, guess in pairs])
     return Outcome(X, gold, predicted, {"sequences": len(X), "tokens": len(known)}, scores)
 
 
-def _on_texts(model: Model, given: Annotations, tokenizer: str | None, n_jobs: int) -> Outcome:
-    texts = given.texts
-    gold = list(map(spans_in_text, texts, given.spans, range(len(texts))))
+def _on_texts(model: Model, source: Source, tokenizer: str | None, n_jobs: int) -> Outcome:
+    texts, spans = source.examples().listed()
+    gold = list(map(spans_in_text, texts, spans, range(len(texts))))
     found = model.predict_entities(texts, tokenizer=tokenizer, n_jobs=n_jobs)
     predicted = [[(start, end, str(label)) for start, end, label, *_ in entities] for entities in found]
-    _warn_of_unknown([span.label for spans in gold for span in spans], model._spelling.kinds)
+    if problem := _lacks_most([span.label for spans in gold for span in spans], model._spelling.kinds):
+        warnings.warn(f"{problem}, and those count as missed", stacklevel=1)
     scores = scoring.span_summary(scoring.span_pairs(gold, predicted))
     return Outcome(texts, gold, predicted, {"texts": len(texts), "spans": sum(map(len, gold))}, scores)
 
@@ -95,10 +94,7 @@ def _print(outcome: Outcome, as_json: bool, n_errors: int | None) -> None:
 @click.argument("path", metavar="DATA")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as one JSON object.")
 @click.option("--errors", "n_errors", type=click.IntRange(1), metavar="N", help="Also show the first N errors.")
-@options.data_format
-@options.columns
-@options.label
-@options.file_options
+@options.data_options
 @options.tokenizer
 @options.units
 @options.convert_labels
@@ -108,36 +104,18 @@ def evaluate(
     path: str,
     as_json: bool,
     n_errors: int | None,
-    format: str,
-    columns: list[Column] | None,
-    label: Column | None,
-    reading: FileOptions,
+    reading: DataOptions,
     tokenizer: str | None,
-    units: str | None,
     convert: bool,
     n_jobs: int,
 ) -> None:
     """Score a model against a file's gold labels or spans. Labels spell spans as conlleval reads them."""
-    model, usual = options.load_for_files(model_path, format, bool(columns) or label is not None)
+    model = load_chain(model_path)
+    expected = expectation_of(model, model_path, reading)
     scheme = model._parameters.scheme if convert else None
     if convert and not scheme:
         raise ValueError("--convert-labels needs a model that was trained with a scheme")
-    given = (
-        JsonFile(path, reading, JsonKeys.of(columns, label), units, scheme).read() if format == "annotations" else None
-    )
-    options.check_needs(
-        ("--tokenizer", tokenizer, "annotated texts", isinstance(given, Annotations)),
-        ("--units", units, "annotated texts", isinstance(given, Annotations)),
-    )
-    if isinstance(given, Annotations):
-        with locating_errors(given.places):
-            outcome = _on_texts(model, given, tokenizer, n_jobs)
-    elif given:
-        with locating_errors(given.places):
-            outcome = _on_tokens(model, given.X, given.y, n_jobs)
-    else:
-        data = LabelledFile(path, reading, bool(usual), scheme, usual.may_split if usual else None)
-        with data.locating_errors():
-            pairs: list[Any] = _read_columns(data, usual, columns, label) if usual else list(data.instances())
-            outcome = _on_tokens(model, [pair[0] for pair in pairs], [pair[1] for pair in pairs], n_jobs)
+    with open_source(path, reading._replace(scheme=scheme), expected) as source, source.locating_errors():
+        options.check_needs(("--tokenizer", tokenizer, "annotated texts", source.has_texts))
+        outcome = _on_texts(model, source, tokenizer, n_jobs) if source.has_texts else _on_tokens(model, source, n_jobs)
     _print(outcome, as_json, n_errors)

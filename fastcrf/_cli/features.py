@@ -1,33 +1,29 @@
 """The options of `fastcrf train` that make its templates."""
 
 import os
-import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .._data.text_file import read_word_list
+from .._data.words.lexicon_file import read_lexicon
 from .._features.templates import MacroTemplates, Templates
 from .._features.vectors import Vectors
 
 VECTORS_TITLE = "vectors"  # in templates
 
 
-def _read_lexicon(given: str) -> tuple[str, list[str] | dict[str, str]]:
-    """A tab on each line makes it a mapping."""
-    name, equals, path = given.partition("=")
-    if not equals:
-        raise ValueError(f"--lexicon takes NAME=FILE, not {given!r}")
-    lines = read_word_list(path)
-    rows = [[cell.strip() for cell in line.split("\t")] for line in lines]
-    if all(len(row) == 1 for row in rows):
-        return name, lines
-    mapping: dict[str, str] = {}
-    for line, row in zip(lines, rows, strict=True):
-        if len(row) != 2:
-            raise ValueError(
-                f"{path} has tabs, so each line must be an entry, a tab and its value, unlike {line[:80]!r}"
-            )
-        mapping.setdefault(*row)
-    return name, mapping
+def _read_lexicons(given: tuple[str, ...]) -> dict[str, Any]:
+    """Read each NAME=FILE. Several files of one name make one lexicon, in which an entry's first value wins."""
+    lexicons: dict[str, Any] = {}
+    for each in given:
+        name, equals, path = each.partition("=")
+        if not equals:
+            raise ValueError(f"--lexicon takes NAME=FILE, not {each!r}")
+        entries = read_lexicon(path)
+        earlier: Any = lexicons.get(name) or type(entries)()
+        if entries and type(earlier) is not type(entries):
+            raise ValueError(f"of the files of --lexicon {name}, only some have values. Give {path} a name of its own")
+        if entries or name not in lexicons:
+            lexicons[name] = entries | earlier if isinstance(entries, dict) else earlier + entries
+    return lexicons
 
 
 class FeatureOptions(NamedTuple):
@@ -37,7 +33,7 @@ class FeatureOptions(NamedTuple):
 
     @classmethod
     def read(cls, path: str | None, lexicon_files: tuple[str, ...], vectors: str | None) -> "FeatureOptions":
-        lexicons = dict(map(_read_lexicon, lexicon_files))
+        lexicons = _read_lexicons(lexicon_files)
         tables = {}
         if vectors:
             tables[VECTORS_TITLE] = (
@@ -49,7 +45,7 @@ class FeatureOptions(NamedTuple):
         for title in lexicons:
             if templates and not any(title in templates._titles(kind) for kind in ("member", "lookup", "phrase")):
                 problem = f'{path} has no template such as member(word[0], "{title}")'
-                warnings.warn(f"--lexicon {title} is unused: {problem}", stacklevel=2)
+                raise ValueError(f"--lexicon {title} is unused: {problem}")
         return cls(templates, lexicons, tables)
 
     @property

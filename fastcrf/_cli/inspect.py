@@ -7,12 +7,14 @@ from collections.abc import Iterable
 import click
 import numpy as np
 
+from .._core.strings import shown
+from .._data.annotations.records import TrainedKeys
 from .._data.columns import conllu
 from .._features.encoder import ColumnEncoder
 from .._kernels.contract.text import ChainFactor
 from .._loading import load_chain
 from .._model import Model
-from .output import echo, shown
+from .output import echo
 
 
 def _section(title: str, weights: Iterable[tuple[float, str]], top: int) -> list[str]:
@@ -34,10 +36,13 @@ def _summary(model: Model) -> list[str]:
         lines += [f"bias        {' '.join(amounts)}"]
     if tokenizer := model._tokenizer:
         lines += [f"tokenizer   {tokenizer.kind if tokenizer.pattern is None else shown(tokenizer.pattern)}"]
-    if source := model._source:
+    source = model._source
+    if isinstance(source, TrainedKeys):
+        lines += [f"{title:11} {shown(key)}" for title, key in zip(("columns", "label"), source, strict=True) if key]
+    elif source:
+        chosen = source.names if source.names else [*source.columns, source.label]
         *columns, label = (
-            conllu.FIELDS[column] if source.conllu and isinstance(column, int) else shown(column)
-            for column in (*source.columns, source.label)
+            conllu.FIELDS[column] if source.conllu and isinstance(column, int) else shown(column) for column in chosen
         )
         lines += [f"columns     {','.join(columns)}", f"label       {label}"]
     if isinstance(encoder, ColumnEncoder):

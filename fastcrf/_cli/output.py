@@ -1,17 +1,130 @@
-"""Users' text, on any console."""
+"""The standard streams, which may be closed, full, or on a console that lacks a character."""
 
+import os
+import shlex
+import stat
 import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO, TextIO
 
 import click
 
+from .._core.errors import InputError, Remedy, advised, describe, remedies_of
+from .._core.files import check_writable
+from .._loading import begins_as_model
 
-def shown(name: object) -> str:
-    """Quotes text that would be invisible, or would act on a terminal."""
-    text = str(name)
-    return text if text and text.isprintable() and text == text.strip() else repr(text)
+FLAGS = {"text_key": "columns", "label_key": "label"}  # where they differ from the names in Python
+
+
+def _as_flag(name: str, value: Any) -> str:
+    flag = FLAGS.get(name, name).replace("_", "-")
+    if name == "errors":
+        return "--skip-bad"
+    if isinstance(value, bool):
+        return f"--{flag}" if value else f"--no-{flag}"
+    if value is ...:
+        return f"--{flag} ..."
+    typed = ",".join(map(str, value)) if isinstance(value, list) else "tab" if value == "\t" else str(value)
+    return f"--{flag} {shlex.quote(typed)}"
+
+
+def as_flags(remedy: Remedy) -> str:
+    """Say how to follow a remedy on the command line."""
+    return "pass " + " ".join(_as_flag(name, value) for name, value in remedy.options.items())
+
+
+def message_of(error: object) -> str:
+    """Word an error for the command line, on one line and with nothing in it that would act on a terminal."""
+    if isinstance(error, InputError):
+        usable = [remedy for remedy in remedies_of(error) if None not in remedy.options.values()]
+        error = describe(advised(error, usable), as_flags)
+    text = " ".join(str(error).splitlines())
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+class _Messages:
+    """It stands in for standard error. A message that cannot be written must not cost the user a model."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def _silence(self) -> None:
+        """Point the stream at nothing, or Python would fail again as it ends."""
+        with suppress(OSError, ValueError), open(os.devnull, "w") as nothing:
+            os.dup2(nothing.fileno(), self.stream.fileno())
+
+    def write(self, text: str) -> int:
+        try:
+            self.stream.write(text)
+        except (OSError, ValueError):
+            self._silence()
+        return len(text)
+
+    def flush(self) -> None:
+        try:
+            self.stream.flush()
+        except (OSError, ValueError):
+            self._silence()
+
+
+@contextmanager
+def harmless_messages() -> Iterator[None]:
+    """Let the work go on, whatever becomes of standard error."""
+    stream = sys.stderr
+    with open(os.devnull, "w") as nothing:
+        sys.stderr = _Messages(stream or nothing)
+        try:
+            yield
+        finally:
+            sys.stderr = stream
+
+
+def say(message: str) -> None:
+    """Write a line to standard error."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def standard_input() -> Any:
+    if sys.stdin is None:
+        raise OSError("standard input is closed: name a file")
+    return sys.stdin.buffer
+
+
+def standard_output() -> BinaryIO:
+    if sys.stdout is None:
+        raise OSError("standard output is closed")
+    return sys.stdout.buffer
 
 
 def echo(text: str) -> None:
-    """What the console's encoding lacks is written as an escape."""
+    """Print a result. What the console's encoding lacks is written as an escape."""
+    standard_output()
     encoding = sys.stdout.encoding or "utf-8"
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def check_model_path(path: str) -> None:
+    """Refuse a path at which a model cannot be saved, or would destroy something else."""
+    check_writable(path)
+    if os.path.isfile(path) and os.path.getsize(path) and not begins_as_model(path):
+        raise ValueError(f"{path} is not a model, and the new one would overwrite it. Name another file, or remove it")
+
+
+def check_apart_from_output(paths: Iterable[str]) -> None:
+    """Refuse to read the file that standard output is written to, which would never end."""
+    try:
+        output = os.fstat(standard_output().fileno())
+    except ValueError:  # it is no file of the system's
+        return
+    for path in paths if stat.S_ISREG(output.st_mode) else ():
+        with suppress(OSError, ValueError):
+            found = os.fstat(standard_input().fileno()) if path == "-" else os.stat(path)
+            if os.path.samestat(found, output):
+                break
+    else:
+        return
+    raise ValueError(f"{'standard input' if path == '-' else path} is also the output: write that to another file")

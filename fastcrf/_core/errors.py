@@ -1,7 +1,9 @@
-"""An error in users' sequences is data, so a caller that knows their file can name its line."""
+"""An error in users' input is data. A caller that knows the file can add its line, and a command can name its flags."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+import copy
+import json
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 from .strings import decode_text
 
@@ -9,52 +11,132 @@ X_SHAPE = "X is a list of sequences and a sequence is a list of tokens, as in [[
 Y_SHAPE = "a list with one list of labels for each sequence, as in [['N', 'V'], ['N']]"
 
 
-@dataclass(eq=False)
-class InputError(ValueError):
-    """A problem at a sequence, and perhaps at one of its tokens and at a key of that token."""
+class Place(NamedTuple):
+    """A place is a file, and perhaps a line or a record of it."""
 
-    problem: str
-    sequence: int | None = None
-    token: int | None = None
-    key: bytes | None = None
-    joint: str = ": "  # between the place and the problem; a space where the place is the sentence's subject
-    where: str | None = None  # once it is known: a file's line, say, in the place of the sequence and token
-
-    def __post_init__(self) -> None:
-        self.args = (str(self),)
-
-    def at(self, where: str | None) -> Self:
-        return replace(self, where=where)
-
-    @property
-    def place(self) -> str:
-        numbers = (("sequence", self.sequence), ("token", self.token))
-        return self.where or ", ".join(f"{name} {number}" for name, number in numbers if number is not None)
+    path: str
+    line: int | None = None
+    record: int | None = None
+    detail: str = ""  # such as "column 7"
 
     def __str__(self) -> str:
-        where = self.place
-        if self.key is not None:
-            where += f", key {decode_text(self.key)!r}"
-        return f"{where}{self.joint}{self.problem}" if where else self.problem
+        numbers = [f"{name} {number}" for name, number in (("line", self.line), ("record", self.record)) if number]
+        return ", ".join(filter(None, [self.path, *numbers, self.detail]))
+
+    def error(self, problem: str, *remedies: "Remedy") -> "InputError":
+        """Make the error for a problem that lies here."""
+        return located(advised(InputError(problem), remedies), self)
+
+    def denial(self, predicate: str, *remedies: "Remedy") -> "InputError":
+        """Make an error whose subject is the file, as in "data.txt is not text"."""
+        return _changed(self.error(predicate, *remedies), _joint=" ")
+
+
+class Remedy(NamedTuple):
+    """A remedy is a set of options that would get past an error, and the case in which it is the right one."""
+
+    case: str  # begins a sentence, as in "If it is a header"
+    options: dict[str, Any]  # by their names in Python. A value of ... is the user's to choose
+    in_python: str = ""  # what to do there instead, if Python has no such options
+
+
+def as_keywords(remedy: Remedy) -> str:
+    """Say how to follow a remedy in Python."""
+
+    def spell(value: Any) -> str:
+        return (
+            json.dumps(value, ensure_ascii=False) if isinstance(value, str) else "..." if value is ... else repr(value)
+        )
+
+    return remedy.in_python or "pass " + ", ".join(f"{name}={spell(value)}" for name, value in remedy.options.items())
+
+
+class InputError(ValueError):
+    """The input has a fault, and this error says where. fastcrf raises it, and a program only catches it.
+
+    Attributes
+    ----------
+    problem : str
+        What is wrong, without the place.
+    path : str or None
+        The file.
+    line, record : int or None
+        The line of that file, or the record of its JSON array. Both count from 1.
+    sequence, token : int or None
+        The sequence or text among those that were passed, and its token. Both count from 0.
+    key : str or None
+        The name of that token's attribute.
+
+    Examples
+    --------
+    >>> import pathlib, fastcrf
+    >>> _ = pathlib.Path("train.txt").write_text("Ana NAME\\nsings VERB\\nwell\\n")
+    >>> try:
+    ...     fastcrf.read_conll("train.txt")
+    ... except fastcrf.InputError as error:
+    ...     print(error.path, error.line)
+    train.txt 3
+    """
+
+    def __init__(
+        self, _problem: str, _sequence: int | None = None, _token: int | None = None, _key: bytes | None = None
+    ) -> None:
+        self.problem = _problem
+        self.sequence = _sequence
+        self.token = _token
+        self.key = None if _key is None else decode_text(_key)
+        self.path: str | None = None
+        self.line: int | None = None
+        self.record: int | None = None
+        self._where = ""  # in the place of the sequence and token
+        self._joint = ": "  # between the place and the problem
+        self._remedies: tuple[Remedy, ...] = ()
+        super().__init__(describe(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+        return type(self), (self.problem,), vars(self) | {"args": self.args}
 
 
-@dataclass(eq=False)
-class SchemeError(InputError):
-    """Labels that break a scheme, and that rewriting would mend."""
-
-    remedies: tuple[str, str] = ("", "")  # how to ask for that in Python, and of the commands
-    for_commands: bool = False
-
-    def __str__(self) -> str:
-        return f"{super().__str__()} {self.remedies[self.for_commands]}"
+def place_of(error: InputError) -> str:
+    """Name the place of an error, as its message does."""
+    numbers = (("sequence", error.sequence), ("token", error.token))
+    return error._where or ", ".join(f"{name} {number}" for name, number in numbers if number is not None)
 
 
-def sequence_error(sequence: int, predicate: str) -> InputError:
-    """As in "sequence 3 is a dict"."""
-    return InputError(predicate, sequence, joint=" ")
+def remedies_of(error: InputError) -> tuple[Remedy, ...]:
+    """List the remedies that an error offers."""
+    return error._remedies
+
+
+def describe(error: InputError, word: Callable[[Remedy], str] = as_keywords) -> str:
+    """Write an error's message. `word` says how to follow a remedy."""
+    where = place_of(error) + ("" if error.key is None else f", key {error.key!r}")
+    problem = f"{where}{error._joint}{error.problem}" if where else error.problem
+    return ". ".join([problem, *(f"{remedy.case}, {word(remedy)}" for remedy in error._remedies)])
+
+
+def _changed(error: InputError, **attributes: Any) -> InputError:
+    changed = copy.copy(error)
+    vars(changed).update(attributes)
+    changed.args = (describe(changed),)
+    return changed
+
+
+def located(error: InputError, where: Place | str | None) -> InputError:
+    """Copy an error, with a place that means more to the user than its sequence and token."""
+    if isinstance(where, Place):
+        return _changed(error, _where=str(where), path=where.path, line=where.line, record=where.record)
+    return _changed(error, _where=where) if where else error
+
+
+def advised(error: InputError, remedies: Iterable[Remedy]) -> InputError:
+    """Copy an error, with these remedies in the place of its own."""
+    return _changed(error, _remedies=tuple(remedies))
+
+
+def sequence_error(sequence: int, predicate: str, token: int | None = None) -> InputError:
+    """Make an error whose place is the subject of its sentence, as in "sequence 3 is a dict"."""
+    return _changed(InputError(predicate, sequence, token), _joint=" ")
 
 
 def unequal_counts(longer: str, shorter: str, sequence: int) -> InputError:

@@ -5,6 +5,7 @@ MAX_TOKENS = 100_000_000  # of one sequence
 MAX_VALUE = 1e15  # of a feature or a weight: sums of their products stay far inside float32
 MAX_NESTING = 32  # of a token's dicts
 MAX_COLUMNS = 256  # of a raw token
+MAX_TABLE_COLUMNS = 100_000  # of a file
 MAX_TEMPLATES = 1000
 MAX_TEMPLATE_LENGTH = 10_000
 MAX_CELLS = 16  # of a template

@@ -81,3 +81,9 @@ def decode_text(data: bytes) -> str:
 def is_unicode(text: str) -> bool:
     """Whether it has no lone surrogate, so that other programs can read it as UTF-8."""
     return text.isascii() or not re.search("[\ud800-\udfff]", text)
+
+
+def shown(name: object) -> str:
+    """Quote text that would be invisible, or would act on a terminal."""
+    text = str(name)
+    return text if text and text.isprintable() and text == text.strip() else repr(text)

@@ -1,13 +1,13 @@
 r"""CRFsuite's text data: on each line a label and attributes, separated by tabs. `name:value` gives a value, and \: and
 \\ are a colon and a backslash."""
 
-import io
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .._core.errors import Place
 from .._core.limits import MAX_VALUE
-from .text_file import read_lines
+from .text_file import TextFile
 
 _FIELD = re.compile(r"((?:\\[\\:]|[^:])*+)(?::(.*))?", re.DOTALL)
 _ESCAPE = re.compile(r"\\([\\:])")
@@ -63,19 +63,18 @@ def _with_line(instance: Instance, line: str, number: int, labelled: bool) -> In
     return instance
 
 
-def read_instances(file: io.BufferedIOBase, name: str, encoding: str, labelled: bool) -> Iterator[Instance]:
-    """Unless `labelled`, the first field may be anything."""
+def read_instances(file: TextFile, labelled: bool) -> Iterator[Instance]:
+    """Yield a file's sequences. Unless `labelled`, the first field may be anything."""
     instance = Instance([], [], 1, [])
-    for block in read_lines(file, name, encoding):
-        for number, line in enumerate(block.text.decode().split("\n")[:-1], block.first_line):
-            if line.strip(" \t"):
-                try:
-                    instance = _with_line(instance, line, number, labelled)
-                except ValueError as error:
-                    raise ValueError(f"{name}, line {number}: {error}") from None
-            else:
-                if instance.items:
-                    yield instance
-                instance = Instance([], [], 1, [])
+    for number, line in file.lines():
+        if line.strip(" \t"):
+            try:
+                instance = _with_line(instance, line, number, labelled)
+            except ValueError as error:
+                raise Place(file.name, number).error(str(error)) from None
+        else:
+            if instance.items:
+                yield instance
+            instance = Instance([], [], 1, [])
     if instance.items:
         yield instance

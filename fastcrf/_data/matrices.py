@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.arrays import NO_IDS, Array, bounds_of, locate
 from .._core.checks import as_array, as_csr, check_sequence_length, is_sparse
-from .._core.errors import InputError
+from .._core.errors import InputError, located, place_of
 from .._core.limits import MAX_VALUE
 
 
@@ -50,8 +50,9 @@ class MatrixReader:
         is_valid = np.abs(values.astype(np.float64)) <= MAX_VALUE
         if not is_valid.all():
             at = is_valid.argmin()
-            problem = f"column {columns[at]}: {values[at]} is not a number within ±{MAX_VALUE:g}"
-            raise InputError(problem, number, locate(bounds_of(counts), at)[0], joint=", ")
+            token = locate(bounds_of(counts), at)[0]
+            error = InputError(f"{values[at]} is not a number within ±{MAX_VALUE:g}", number, token)
+            raise located(error, f"{place_of(error)}, column {columns[at]}")
         return counts, columns, values
 
     def read(self, sequences: Iterator[Any], first: int, limit: int) -> MatrixRows:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 from .._core.checks import is_iterable, iterate
-from .._core.errors import InputError
+from .._core.errors import located, sequence_error
 from .._core.strings import Strings, encode_text
 
 PIECE_CHARACTERS = 1 << 16
@@ -19,7 +19,7 @@ def check_text(text: Any, number: int) -> str:
         advice = ". Decode it first"
     elif isinstance(text, list | tuple):
         advice = ". For lists of tokens, use CRF and predict_spans"
-    raise InputError(f"is {reprlib.repr(text)}, not a str{advice}", number, joint=" ", where=f"text {number}")
+    raise located(sequence_error(number, f"is {reprlib.repr(text)}, not a str{advice}"), f"text {number}")
 
 
 def iterate_texts(texts: Any) -> Iterator[str]:

@@ -3,11 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import groupby
+from typing import Literal
 
+from .._core.strings import encode_text
 from .lexicons import Entries
 
 MAX_AFFIX = 1000
+MOST_GROWTH = 8  # bytes
 
 
 def _shape_of(character: str) -> str:
@@ -26,6 +30,18 @@ def unaccented(cell: str) -> str:
     return "".join(each for each in unicodedata.normalize("NFD", cell) if unicodedata.category(each) != "Mn")
 
 
+def in_normal_form(form: Literal["NFC", "NFKC"], cell: str) -> str:
+    """Normalise a cell, unless that would take more room than the kernels have for a function's value."""
+    normal = unicodedata.normalize(form, cell)
+    return normal if len(encode_text(normal)) <= len(encode_text(cell)) + MOST_GROWTH else cell
+
+
+# What a pretrained model's tokenizer may do to a word, beside `lower`. No template can name these.
+OF_TOKENIZERS: dict[str, Callable[[str], str]] = {
+    "unaccented": unaccented,
+    "nfc": partial(in_normal_form, "NFC"),
+    "nfkc": partial(in_normal_form, "NFKC"),
+}
 PLAIN: dict[str, Callable[[str], str]] = {
     "lower": str.lower,
     "shape": shape,

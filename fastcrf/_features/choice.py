@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.arrays import NO_IDS
 from .._core.checks import is_iterable, is_matrix
-from .._core.errors import X_SHAPE, InputError, sequence_error
+from .._core.errors import X_SHAPE, sequence_error
 from .._core.limits import MAX_COLUMNS
 from .._kernels.contract import inputs
 from .attribute_encoder import AttributeEncoder
@@ -46,8 +46,8 @@ def new_encoder(features: Templates | str | None, sequence: Any, number: int) ->
         return MatrixEncoder(len(token), NO_IDS)
     if isinstance(token, list):
         advice = 'Pass features="attributes" for the first, and features=Templates(...) or tuples for the second'
-        raise InputError(f"is a list, which could be attributes or raw columns. {advice}", number, 0, joint=" ")
+        raise sequence_error(number, f"is a list, which could be attributes or raw columns. {advice}", 0)
     if not isinstance(token, str | tuple) or not 0 < n_columns <= MAX_COLUMNS:
         rule = f"a token is a str, a tuple of up to {MAX_COLUMNS} str, or a dict"
-        raise InputError(f"is {reprlib.repr(token)}, but {rule}. {X_SHAPE}", number, 0, joint=" ")
+        raise sequence_error(number, f"is {reprlib.repr(token)}, but {rule}. {X_SHAPE}", 0)
     return TemplateEncoder(Templates.default(n_columns), n_columns)

@@ -63,13 +63,18 @@ class Observations(NamedTuple):
 
     usual_blocks: frozenset[bytes] | None = None  # the keys of the arrays that every token had; None before any token
     spaced_columns: frozenset[int] = frozenset()  # those in which a lexicon's entry could match though it has a space
-    matched_lexicons: frozenset[str] = frozenset()  # by `phrase`
+    matched_lexicons: frozenset[str] = frozenset()
+    matched_vectors: frozenset[str] = frozenset()
 
     def join(self, other: "Observations") -> "Observations":
         known = [each.usual_blocks for each in (self, other) if each.usual_blocks is not None]
         usual_blocks = frozenset.intersection(*known) if known else None
-        matched = self.matched_lexicons | other.matched_lexicons
-        return Observations(usual_blocks, self.spaced_columns | other.spaced_columns, matched)
+        return Observations(
+            usual_blocks,
+            self.spaced_columns | other.spaced_columns,
+            self.matched_lexicons | other.matched_lexicons,
+            self.matched_vectors | other.matched_vectors,
+        )
 
 
 class ModelEncoder(Encoder):
@@ -111,8 +116,8 @@ class ModelEncoder(Encoder):
     def check_labels(self, n_labels: int) -> None:
         """Refuses so many labels, if the model would be too large."""
 
-    def warn_of_training_tokens(self) -> None:
-        """Once it has observed them all."""
+    def check_training_tokens(self) -> None:
+        """Refuse features that have matched nothing, once all the tokens of a fit from scratch have been observed."""
 
     def warn_of_missing_blocks(self, found: Collection[bytes]) -> None:
         """`found` has the keys of the arrays in some tokens that are to be tagged."""

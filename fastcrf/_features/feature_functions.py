@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.arrays import Array, bounds_of
-from .._core.errors import InputError
+from .._core.errors import InputError, located, place_of
 from .._core.limits import MAX_VALUE
 
 Functions = Mapping[Any, Callable[..., float]] | Callable[..., Iterable[tuple[Any, float]]]
@@ -47,7 +47,8 @@ def call_functions(
                     is_real = isinstance(value, (float, int, Real, np.bool_))
                     if not is_real or not -MAX_VALUE <= value <= MAX_VALUE:
                         problem = f"{reprlib.repr(value)} for the labels {step} is not a finite number"
-                        raise InputError(f"function {name!r}: {problem} within ±{MAX_VALUE:g}", sequence, i, joint=", ")
+                        error = InputError(f"{problem} within ±{MAX_VALUE:g}", sequence, i)
+                        raise located(error, f"{place_of(error)}, function {name!r}")
                     number = numbers.setdefault(name, len(numbers)) if learn else numbers.get(name)
                     if value and number is not None:
                         ids.append(number)

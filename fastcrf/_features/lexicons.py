@@ -1,6 +1,6 @@
 """Users' word lists and mappings, and the tables that the kernels read in their place."""
 
-import warnings
+import reprlib
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
 from typing import Any
@@ -23,19 +23,17 @@ def _is_value(value: Any) -> bool:
     return len(value) <= MAX_VALUE_LENGTH if isinstance(value, str) else isinstance(value, Integral)
 
 
-def warn_of_unused_values(title: str, reason: str) -> None:
-    warnings.warn(f"the lexicon {title!r} is a mapping, but its values are unused: {reason}", stacklevel=5)
-
-
 def read_entries(title: str, given: Iterable[str]) -> Entries:
-    """A copy. An integer value, such as a cluster's, becomes its digits."""
+    """Copy a lexicon. An integer value, such as a cluster's, becomes its digits. With only None, it is a list."""
     keys = as_strings(f"the lexicon {title!r}", given)
-    if not isinstance(given, Mapping):
+    if not isinstance(given, Mapping) or (given and all(value is None for value in given.values())):
         return frozenset(keys)
-    if all(map(_is_value, given.values())):
-        return dict(zip(keys, map(str, given.values()), strict=True))
-    warn_of_unused_values(title, f"each would have to be an integer, or a str of up to {MAX_VALUE_LENGTH:,} characters")
-    return frozenset(keys)
+    for key, value in given.items():
+        if not _is_value(value):
+            rule = f"a value is an integer, or a str of up to {MAX_VALUE_LENGTH:,} characters"
+            problem = f"the lexicon {title!r} maps {key[:80]!r} to {reprlib.repr(value)}, but {rule}"
+            raise ValueError(f"{problem}. Give it one, or for the entries alone pass list(lexicon)")
+    return dict(zip(keys, map(str, given.values()), strict=True))
 
 
 def in_order(entries: Entries) -> list[str] | dict[str, str]:

@@ -68,18 +68,33 @@ class TemplateEncoder(ColumnEncoder):
         batch = self._index.encode(given, learn)
         if learn:
             self.count_words(given)
-            phrases = zip(self.features.phrases, given.columns[self.n_columns :], strict=True)
-            matched = [each.gazetteer.title for each, cells in phrases if has_entry(cells)]
-            self.observed = self.observed.join(Observations(matched_lexicons=frozenset(matched)))
+            self._observe_lexicons(given)
         return batch
 
-    def warn_of_training_tokens(self) -> None:
-        for title in sorted(self.templates._titles("phrase") - self.observed.matched_lexicons):
-            example = min(self.templates._lexicons[title], default="")[:80]
-            problem = f"no entry of {title!r}, such as {example!r}, matches any training tokens"
-            warnings.warn(
-                f"{problem}, so the model learns nothing from it. Check their case and spelling", stacklevel=2
+    def _observe_lexicons(self, given: Tokens) -> None:
+        """Note the lexicons that have an entry among these tokens, which have their columns of phrases."""
+        phrases = zip(self.features.phrases, given.columns[self.n_columns :], strict=True)
+        matched = {each.gazetteer.title for each, cells in phrases if has_entry(cells)}
+        for title, column, views in self.features.lexicon_tests:
+            if title not in matched | self.observed.matched_lexicons:
+                cells = _kernels.current().text.view_chain(views)(given.columns[column])
+                if any(decode_text(cell) in self.templates._lexicons[title] for cell in set(cells.tolist())):
+                    matched.add(title)
+        self.observed = self.observed.join(Observations(matched_lexicons=frozenset(matched)))
+
+    def check_training_tokens(self) -> None:
+        templates = self.templates
+        used = templates._titles("phrase") | templates._titles("member") | templates._titles("lookup")
+        for title in sorted(used - self.observed.matched_lexicons):
+            example = min(templates._lexicons[title], default="")[:80]
+            problem = f"no entry of the lexicon {title!r}, such as {example!r}, matches any training tokens"
+            advice = "Only phrase() matches several tokens" if " " in example else "Check their case and spelling"
+            raise ValueError(f"{problem}, so the model would learn nothing from it. {advice}, or leave it out")
+        for title in sorted(templates._used_vectors.keys() - self.observed.matched_vectors):
+            problem = (
+                f"the vectors {title!r} have none of the training words, so the model would learn nothing from them"
             )
+            raise ValueError(f"{problem}. Check their language and case, or leave them out")
         for column, (title, entry) in self.templates._spaced_entries.items():
             if column not in self.observed.spaced_columns:
                 problem = f"no training token has a space, so entries of {title!r} such as {entry!r} never matched"

@@ -36,11 +36,20 @@ class VectorGroup(NamedTuple):
     texts: tuple[str, ...]
 
 
+class LexiconTest(NamedTuple):
+    """This is a use of `member` or `lookup`."""
+
+    title: str
+    column: int
+    views: tuple[View, ...]  # that are applied in turn, before the cell is looked for
+
+
 class Features(NamedTuple):
     program: Program
     pattern_texts: tuple[str, ...]
     phrases: tuple[PhraseColumn, ...]
     vectors: tuple[VectorGroup, ...]
+    lexicon_tests: tuple[LexiconTest, ...]
 
 
 def _on_utf8(function: Callable[[str], str], cell: bytes) -> bytes:
@@ -61,8 +70,8 @@ class Compiler:
 
     def _view(self, column: int, parent: int, step: Step) -> View:
         function, arguments = step
-        if function == "unaccented":
-            return View(column, parent, function, 0, partial(_on_utf8, cell_functions.unaccented))
+        if function in cell_functions.OF_TOKENIZERS:
+            return View(column, parent, function, 0, partial(_on_utf8, cell_functions.OF_TOKENIZERS[function]))
         call = cell_functions.bind(function, list(arguments), self.lexicons)
         if function in cell_functions.OTHERWISE and step not in self.tables:
             self.tables[step] = as_table(self.lexicons[arguments[0]], call, cell_functions.OTHERWISE[function])
@@ -121,4 +130,9 @@ class Compiler:
         margin = max((abs(offset) for group in groups for offset in group.offsets), default=0)
         program = Program(n_columns + len(phrase_columns), views, patterns, margin=margin)
         phrases = tuple(self._phrase_column(*path) for path in phrase_columns)
-        return Features(program, tuple(keyed.values()), phrases, groups)
+        tests = tuple(
+            LexiconTest(steps[-1].arguments[0], column, self._chain(column, steps[:-1]))
+            for column, steps in number_of
+            if steps and steps[-1].function in cell_functions.OTHERWISE
+        )
+        return Features(program, tuple(keyed.values()), phrases, groups, tests)

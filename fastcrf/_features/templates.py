@@ -3,6 +3,7 @@
 import keyword
 import os
 import re
+import warnings
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Self
@@ -10,9 +11,10 @@ from typing import Any, Self
 from .._core.checks import as_strings
 from .._core.limits import MAX_COLUMNS, MAX_TEMPLATES
 from .._core.settings import check_count
+from .._data.text_file import open_text, with_line_feeds
 from .._data.tokenizer import Tokenizer
 from . import cell_functions, defaults, macro_syntax
-from .lexicons import cut_by, in_order, read_entries, warn_of_unused_values
+from .lexicons import cut_by, in_order, read_entries
 from .template_program import Compiler
 from .template_syntax import Parsed, parse
 from .vectors import Vectors
@@ -146,21 +148,17 @@ class Templates:
         >>> Templates.from_file("features.txt")
         Templates(['lower(word[0]) & pos[0]'], names=['word', 'pos'])
         """
-        try:
-            with open(path, encoding="utf-8-sig") as file:
-                text = file.read(MAX_FILE + 1)
-        except UnicodeDecodeError as error:
-            raise ValueError(f"{path}: a template file must be saved as UTF-8 ({error})") from None
-        if "\0" in text:
-            raise ValueError(f"{path}: a template file must be saved as UTF-8, but this has NUL bytes, as UTF-16 does")
-        if len(text) > MAX_FILE:
-            raise ValueError(f"{path} has more than {MAX_FILE:,} characters, so it is no template file")
+        with open_text(path, None) as file:
+            text = with_line_feeds(file.read(MAX_FILE))
         lines = [(f"{path}, line {number}", line.strip()) for number, line in enumerate(text.split("\n"), 1)]
         lines = [(where, line) for where, line in lines if line and not line.startswith("#")]
         has_names = bool(lines) and lines[0][1].startswith("names:")
         if len(lines) == has_names:
             raise ValueError(f"{path}: there are no templates")
         if any(macro_syntax.has_macros(line) for _, line in lines) and not has_names:
+            if lexicons or vectors:
+                problem = "the templates of CRF++ and Wapiti cannot read lexicons or vectors"
+                raise ValueError(f"{path}: {problem}. Leave those out, or write the templates in fastcrf's syntax")
             return MacroTemplates._from_lines(lines)
         self = cls.__new__(cls)
         try:
@@ -225,7 +223,8 @@ class Templates:
             raise ValueError(f"the vectors of one token have more than {MAX_ELEMENTS:,} numbers in all")
         for title in sorted(self._titles("member") - self._titles("lookup") - self._titles("phrase")):
             if isinstance(self._lexicons[title], dict):
-                warn_of_unused_values(title, "member() only tests whether a cell is one of its keys, unlike lookup()")
+                reason = "member() only tests whether a cell is one of its keys, unlike lookup()"
+                warnings.warn(f"the lexicon {title!r} is a mapping, but its values are unused: {reason}", stacklevel=3)
                 self._lexicons[title] = frozenset(self._lexicons[title])
 
     def _uses(self, function: str) -> list[tuple[int, str]]:

@@ -13,6 +13,7 @@ from .._core.arrays import Array, owners_of
 from .._core.contents import Contents, string_arrays
 from .._core.limits import MAX_VALUE
 from .._kernels.contract.text import STATE, Batch, ChainFactor, Pieces, PieceScores, TemplateVocabulary, Tokens
+from .encoder import Observations
 from .template_encoder import TemplateEncoder
 from .templates import MAX_ELEMENTS, Templates
 from .vectors import FUNCTIONS, Vectors, Vocabulary
@@ -38,7 +39,10 @@ class VectorEncoder(TemplateEncoder):
         if self.piece_scores:
             return batch
         self.word_table = self.word_table or WordTable(self.groups, self.templates._used_vectors)
-        return batch._replace(vectors=self.word_table.look_up(given))
+        vectors = self.word_table.look_up(given)
+        if learn:
+            self.observed = self.observed.join(Observations(matched_vectors=frozenset(self.word_table.matched)))
+        return batch._replace(vectors=vectors)
 
     def n_attributes(self, factor: ChainFactor) -> int:
         return super().n_attributes(factor) + self.n_elements * (factor is STATE)

@@ -19,7 +19,8 @@ from .._data.words.pretrained import read_embeddings
 from .._data.words.vector_files import read_vector_file
 from .._kernels.contract.text import WORD_START, Entries, Pieces
 
-FUNCTIONS = ("lower", "unaccented")  # that a table may apply to every word first
+NORMAL_FORMS = ("nfc", "nfkc")
+FUNCTIONS = ("lower", "unaccented", *NORMAL_FORMS)  # that a table may apply to every word first
 USUAL_DIM = 192  # docs/vectors.md says how these two were chosen
 USUAL_LENGTH = 2.0
 SLICE_ROWS = 1 << 13
@@ -91,7 +92,9 @@ class Vectors:
         self._hold(Pieces(strings, True), (), np.array(rows, np.float32, order="C"))
 
     def _hold(self, pieces: Pieces, functions: tuple[str, ...], rows: Array) -> Self:
-        digest = hashlib.sha256(repr((pieces.are_whole, functions, rows.shape)).encode())
+        # A normal form changes no vector, so training may go on from a model whose table had none.
+        changes = tuple(function for function in functions if function not in NORMAL_FORMS)
+        digest = hashlib.sha256(repr((pieces.are_whole, changes, rows.shape)).encode())
         for part in (*pieces.strings, rows):
             digest.update(part.data)
         self._vocabulary = Vocabulary(pieces, functions, rows.shape[1], digest.hexdigest())
@@ -108,12 +111,13 @@ class Vectors:
 
     @classmethod
     def load(cls, path: FilePath, *, limit: int | None = None) -> Self:
-        r"""Read a text file of word2vec, GloVe or fastText, which has a word and its numbers on each line.
+        r"""Read a text file of word2vec, GloVe or fastText, or a file in word2vec's binary format.
 
         Parameters
         ----------
         path : path
-            In UTF-8. A name that ends in .gz is unpacked. A word that comes twice keeps its first vector.
+            In UTF-8. A name that ends in .gz is unpacked. A word that comes twice keeps its first vector, and one
+            that is only white space, or was cut inside a character, is left out.
         limit : int, default=None
             Reads only so many words. Such files begin with the commonest, and a model keeps scores for every word.
 
@@ -123,8 +127,8 @@ class Vectors:
 
         Raises
         ------
-        ValueError
-            For any other file. The message names the line.
+        InputError
+            For any other file.
 
         Examples
         --------
@@ -145,8 +149,8 @@ class Vectors:
         Parameters
         ----------
         name_or_folder : str or path
-            A folder with tokenizer.json and weights in safetensors. Or a name on the hub, which needs the extra
-            `vectors`, and downloads the whole model once.
+            A folder with tokenizer.json and weights in safetensors, also of model2vec or of a static model of
+            sentence-transformers. Or a name on the hub, which needs the extra `vectors`, and downloads the model once.
         dim : int, default=None
             The vectors are reduced to so many principal components, and scaled to one length. None is at most 192.
 

@@ -30,13 +30,17 @@ class WordTable:
         self.sizes = np.array([vectors[each.title]._vocabulary.dim for each in groups for _ in each.offsets], np.int32)
         self.table = np.zeros(self.sizes.max(), np.float32)  # it begins with the zeros of a cell outside its sequence
         self.size = len(self.table)
+        self.matched: set[str] = set()  # the tables that have had any of the words
 
     def _place(self, title: str, words: Strings) -> Array:
         n_known = len(self.words[title])
         ids = self.words[title].find(words, True)
         new = np.flatnonzero(ids >= n_known)
         new = new[np.unique(ids[new], return_index=True)[1]]
-        rows = self.vectors[title]._pool(self.pieces[title].split(words.take(new)))
+        pieces = self.pieces[title].split(words.take(new))
+        if len(pieces.ids):
+            self.matched.add(title)
+        rows = self.vectors[title]._pool(pieces)
         self.places[title] = _extended(self.places[title], n_known, self.size + rows.shape[1] * np.arange(len(new)))
         self.table = _extended(self.table, self.size, rows.ravel())
         self.size += rows.size

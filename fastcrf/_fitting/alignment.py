@@ -9,7 +9,7 @@ from typing import Any
 from .._core.arrays import split_runs
 from .._core.checks import iterate
 from .._core.errors import unequal_counts
-from .._data.columns.token_file import Labelled, list_sentences
+from .._data.columns.chunks import Labelled, list_sentences
 from .._data.texts import end_to_end, in_pieces, iterate_texts
 from .._data.tokenizer import Tokenizer
 from .._labels.entities import Stretch, spans_in_text, text_error

@@ -349,7 +349,6 @@ class CRF(ChainEstimator):
         model = model or OpenModel(examples.choose_encoder(self.features), features, None)
         with model.forgetting_on_error():
             labels, corpus = examples.corpus(examples.encode(model.encoder))
-            model.encoder.warn_of_training_tokens()
             dataset, moments = model.take_batch(labels, corpus)
             start = dataset.start.weights
             portion = len(corpus.sample_weight) / n_sequences

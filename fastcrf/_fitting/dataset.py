@@ -140,7 +140,8 @@ def encode_corpus(
     # An earlier model never changes, so a copy of its encoder learns.
     encoder = earlier.encoder.learner(settings.features) if earlier else examples.choose_encoder(settings.features)
     labels, corpus = examples.corpus(examples.encode(encoder))
-    encoder.warn_of_training_tokens()
+    if earlier is None:
+        encoder.check_training_tokens()
     return encoder, labels, corpus
 
 

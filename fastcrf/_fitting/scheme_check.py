@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._core.arrays import ends_of, group_runs, locate
-from .._core.errors import InputError, SchemeError
+from .._core.errors import InputError, advised
 from .._kernels.contract.chain import Constraints, Lattice
 from .._kernels.contract.learning import Corpus
 from .._labels.coding import Label
@@ -52,7 +52,7 @@ def check_gold(corpus: Corpus, labels: tuple[Label, ...], scheme: str | None) ->
         return
     if fault := _known_fault(corpus, labels, allowed):
         problem, sequence, token = fault
-        message = f"{problem} under the {scheme} scheme. Rewrite the labels with"
-        raise SchemeError(message, sequence, token, remedies=rewriting(scheme))
+        error = InputError(f"{problem} under the {scheme} scheme", sequence, token)
+        raise advised(error, [rewriting(scheme, "To rewrite the labels")])
     if fault := _partial_fault(corpus, len(labels), allowed):
         raise InputError(f"{fault[0]} under the {scheme} scheme", fault[1])

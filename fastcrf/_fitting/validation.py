@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from .. import _kernels
 from .._core.arrays import Array
 from .._core.checks import is_iterable, is_matrix
-from .._core.errors import check_same_length, unequal_counts
+from .._core.errors import InputError, check_same_length, located, place_of, unequal_counts
 from .._data.sequences import iterate_sequences
 from .._features.encoder import ModelEncoder
 from .._kernels.contract.inputs import as_token_list
@@ -23,6 +23,8 @@ from ..training._loop import Validator
 def in_validation_set() -> Iterator[None]:
     try:
         yield
+    except InputError as error:
+        raise located(error, ", ".join(filter(None, ["in the validation set", place_of(error)]))) from None
     except ValueError as error:
         raise ValueError(f"in the validation set, {error}") from None
 

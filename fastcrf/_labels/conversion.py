@@ -1,6 +1,6 @@
 """Rewrites labels in another scheme."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Set
 from typing import Any
 
 from .._core.checks import iterate
@@ -98,3 +98,10 @@ def convert_labels(y: Iterable[Iterable[str]], scheme: str) -> list[list[str]]:
     labels = {label for row in rows for choices in row for label in _members(choices) if isinstance(label, str)}
     converter = SchemeConverter(scheme, prefixes_of(labels, has_scheme=True))
     return [converter.convert(row, number) for number, row in enumerate(rows)]
+
+
+def in_scheme(pairs: Iterable[tuple[Any, list[Any]]], scheme: str | None) -> Iterator[tuple[Any, list[Any]]]:
+    """Rewrite the labels of pairs (sequence, labels) in a scheme, if there is one."""
+    converter = scheme and SchemeConverter(scheme)
+    for number, (tokens, labels) in enumerate(pairs):
+        yield tokens, converter.convert(labels, number) if converter else labels

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.checks import as_list, is_iterable
-from .._core.errors import InputError
+from .._core.errors import InputError, located
 
 SPAN_FIELDS = ("start", "end", "label")
 SPAN_SHAPE = "A span is (start, end, label), as in (0, 3, 'PER')"
@@ -58,7 +58,7 @@ class Stretch(NamedTuple):
 
 
 def text_error(problem: str, number: int) -> InputError:
-    return InputError(problem, number, where=f"text {number}")
+    return located(InputError(problem, number), f"text {number}")
 
 
 def _is_integer(value: Any) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.checks import iterate
-from .._core.errors import SchemeError
+from .._core.errors import InputError, Remedy, advised
 from .._kernels.contract.chain import Constraints
 from .coding import as_label
 from .prefixes import ROLES, Tag, prefixes_of
@@ -25,21 +25,21 @@ def check_scheme(scheme: Any) -> str:
     return scheme
 
 
-def rewriting(scheme: str) -> tuple[str, str]:
-    """How to ask for labels in a scheme: in Python, and of the commands."""
-    return f"fastcrf.convert_labels(y, {scheme!r})", "--convert-labels"
+def rewriting(scheme: str, case: str) -> Remedy:
+    """Advise rewriting the labels in a scheme."""
+    return Remedy(case, {"convert_labels": True}, f"call fastcrf.convert_labels(y, {scheme!r})")
 
 
 def _foreign_label(tags: dict[Any, Tag], label: Any, scheme: str) -> ValueError:
-    """It advises a conversion only if that would work."""
+    """Make the error for a label outside the scheme. It advises a conversion only if that would work."""
     if MISALIGNED in tags:
-        problem = f"the label {MISALIGNED!r} is not of the {scheme} scheme. If it marks a token with no known label,"
-        return SchemeError(problem, remedies=("write None for it", "pass --unknown -"))
+        remedy = Remedy("If it marks a token with no known label", {"unknown": MISALIGNED}, "write None for it")
+        return advised(InputError(f"the label {MISALIGNED!r} is not of the {scheme} scheme"), [remedy])
     unread = [label for label, tag in tags.items() if not tag.role]
     if unread:
         return ValueError(f"the label {unread[0]!r} is not of the {scheme} scheme, whose labels are O or have a prefix")
-    problem = f"the label {label!r} is not of the {scheme} scheme. If it is another scheme's, rewrite the labels with"
-    return SchemeError(problem, remedies=rewriting(scheme))
+    error = InputError(f"the label {label!r} is not of the {scheme} scheme")
+    return advised(error, [rewriting(scheme, "If it is another scheme's")])
 
 
 def read_tags(labels: Iterable[Any], scheme: str | None = None) -> dict[Any, Tag]:

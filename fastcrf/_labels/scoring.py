@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from .._core.checks import as_list, is_iterable, iterate, sample_weights
-from .._core.errors import InputError, sequence_error, unequal_counts
+from .._core.errors import sequence_error, unequal_counts
 from . import schemes
 from .coding import as_row
 from .entities import Entity, as_stretch, read_stretches
@@ -72,7 +72,7 @@ def _labels_of(given: Any, name: str, sequence: int) -> list[Any]:
     for position, label in enumerate(row):
         is_label = not is_iterable(label) or isinstance(label, str | bytes | tuple | set | frozenset)
         if not is_label or isinstance(label, Entity | Span):
-            raise InputError(f"of {name} is a {type(label).__name__}, not a label", sequence, position, joint=" ")
+            raise sequence_error(sequence, f"of {name} is a {type(label).__name__}, not a label", position)
     return row
 
 

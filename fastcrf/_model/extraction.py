@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from .. import _kernels
-from .._core.errors import InputError
+from .._core.errors import InputError, located
 from .._core.strings import Strings
 from .._data.texts import end_to_end
 from .._data.tokenizer import Tokenizer
@@ -35,7 +35,7 @@ class Extractor(NamedTuple):
         try:
             answer = self.answer(Piece(tokens, first), Query(spans=self.spelling.rules))
         except InputError as error:
-            raise error.at(f"text {error.sequence}") from None
+            raise located(error, f"text {error.sequence}") from None
         place_spans = _kernels.current().text.place_spans
         return place_spans(texts, tokens, answer.spans, answer.span_bounds, self.min_probability)
 

@@ -14,7 +14,6 @@ from .._core.arrays import Array, gather_runs, group_runs, owners_of
 from .._core.files import write_atomically
 from .._core.limits import MAX_BIAS
 from .._core.threads import map_in_order
-from .._data.columns.model_columns import Source
 from .._data.sequences import Sequences
 from .._data.texts import check_text, in_pieces, iterate_texts
 from .._data.tokenizer import Tokenizer, as_tokenizer
@@ -73,7 +72,7 @@ class Model(Predictor):
     """
 
     def __init__(
-        self, _parameters: Parameters, _source: Source | None = None, _tokenizer: Tokenizer | None = None
+        self, _parameters: Parameters, _source: native.TrainedOn | None = None, _tokenizer: Tokenizer | None = None
     ) -> None:
         self._parameters = with_folded_vectors(_parameters)
         encoder, labels, _, structure, _ = self._parameters

@@ -14,7 +14,7 @@ import numpy as np
 from distributed import Client, Future
 
 from .._core.arrays import Array
-from .._core.errors import InputError
+from .._core.errors import InputError, located, place_of
 from .._fitting.dataset import FeatureSettings
 from .._fitting.examples import NoTokens
 from .._fitting.scales import chain_families, chain_frequencies
@@ -67,7 +67,8 @@ class ClusterObjective:
         ).result()
         self.start = native.read_parameters(contents)
         self.start.encoder.observed = summary.observed
-        self.start.encoder.warn_of_training_tokens()
+        if earlier is None:
+            self.start.encoder.check_training_tokens()
         self.size = self.start.structure.size
         for shard in self.shards:
             if error := shard.exception():
@@ -82,7 +83,7 @@ class ClusterObjective:
         if isinstance(error, InputError) and error.sequence is not None:
             find_token = self.pieces and self.pieces[number].find_token
             line = find_token and self.client.submit(find_token, error.sequence, error.token or 0).result()
-            raise error.at(line or f"partition {number}, {error.place}") from None
+            raise located(error, line or f"partition {number}, {place_of(error)}") from None
         if error is not None:
             raise error
 

@@ -5,21 +5,25 @@ import glob
 import io
 import os
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import dask.bag
 
+from .._core.errors import Place
 from .._core.files import FilePath
 from .._core.settings import check_count
 from .._core.threads import count_threads
-from .._data.columns.column_file import ColumnFile, whole_sentences
-from .._data.columns.token_file import Column, Field, FileOptions, TokenFile
-from .._data.labelled import in_scheme
-from .._data.opening import check_options, open_tokens, warn_of_first_rows
-from .._data.text_file import BLOCK_BYTES, is_gzipped, open_bytes, read_lines
+from .._data.columns.column_roles import choose_columns, listed_columns
+from .._data.columns.conll import open_tokens, purpose_of
+from .._data.columns.options import Column, TableOptions
+from .._data.columns.table_layout import Purpose
+from .._data.columns.token_file import TokenFile
+from .._data.file_kinds import is_gzipped
+from .._data.text_file import BLOCK_BYTES, TextFile, open_bytes, open_text, with_line_feeds
+from .._labels.conversion import in_scheme
 from ._workers import current_client, worker_threads
 
 SMALLEST = 1 << 20
@@ -31,9 +35,9 @@ SPLITTABLE = ("utf-8", "ascii", "iso8859", "cp125")  # whose line ends are ASCII
 class ReadOptions(NamedTuple):
     columns: Any
     label: Any
-    file: FileOptions
+    file: TableOptions
+    purpose: Purpose
     scheme: str | None = None  # to rewrite the labels in
-    may_split: Callable[[int], bool] | None = None  # see ColumnFile
 
 
 def _next_break(file: io.BufferedIOBase, offset: int, limit: int) -> int | None:
@@ -69,33 +73,32 @@ class FilePiece(NamedTuple):
         with open_bytes(self.path) as file:
             if os.path.getsize(self.path) != self.size:
                 raise ValueError(f"{self.path} has changed, or the workers and the client see different files")
-            table = open_tokens(file, self.path, self.options.file, self.options.may_split)  # its top sets the layout
+            options = self.options  # the file's top sets the layout
+            table = open_tokens(TextFile(file, self.path, options.file.encoding), options.file, options.purpose)
             if self.end - self.start < self.size:
-                assert isinstance(table, ColumnFile)
                 start = _next_break(file, self.start, self.end) if self.start else 0
                 end = 0 if start is None else _next_break(file, self.end, self.size) or self.size
                 yield self._narrowed(table, file, start or 0, end, counts_lines)
             else:
                 yield table
 
-    def _narrowed(self, table: ColumnFile, file: Any, start: int, end: int, counts_lines: bool) -> ColumnFile:
+    def _narrowed(self, table: TokenFile, file: Any, start: int, end: int, counts_lines: bool) -> TokenFile:
         line = 1
         if counts_lines:
             file.seek(0)
-            decoder = io.IncrementalNewlineDecoder(None, translate=True)
-            for at in range(0, start, BLOCK_BYTES):
-                line += decoder.decode(file.read(min(BLOCK_BYTES, start - at)).decode("latin-1")).count("\n")
+            above = TextFile(io.BytesIO(file.read(start)), self.path, "latin-1")
+            line += sum(with_line_feeds(part).count("\n") for part in above.unchecked_parts())
         file.seek(start)
-        lines = read_lines(io.BytesIO(file.read(end - start)), self.path, self.options.file.encoding, line)
-        table.blocks = whole_sentences(lines, line)
+        piece = TextFile(io.BytesIO(file.read(end - start)), self.path, self.options.file.encoding, first_line=line)
+        table.blocks = table.whole_sequences(piece.blocks())
         return table
 
     def _sentences(self, counts_lines: bool) -> list[Any]:
         options = self.options
         with self._open(counts_lines) as table:
-            if not table.sample:
+            if not table.has_tokens():
                 return []
-            pairs = table.sentences(*table.choose(options.columns, options.label), self.missing)
+            pairs = table.sentences(*choose_columns(table.layout, options.columns, options.label), self.missing)
             return [tokens for tokens, _ in pairs] if options.label is None else list(in_scheme(pairs, options.scheme))
 
     def read(self) -> list[Any]:
@@ -105,20 +108,17 @@ class FilePiece(NamedTuple):
             pass
         return self._sentences(True)  # fails again, now with the line's number in the whole file
 
-    def find_token(self, sequence: int, token: int) -> str | None:
+    def find_token(self, sequence: int, token: int) -> Place | None:
         with self._open(True) as table:
             return table.find_token(sequence, token)
 
 
 def _look_at_top(path: str, options: ReadOptions) -> tuple[bool, bytes | None]:
-    """Whether blank lines alone mark the file's sequences, and FilePiece.missing. Warnings reach the user from here."""
-    with suppress(ValueError), open_bytes(path) as file:  # the worker reports any error, when the bag is computed
-        table = open_tokens(file, path, options.file, options.may_split)
-        fields, label = table.choose(options.columns, options.label)
-        if not isinstance(options.label, Field):  # or else the command has chosen it, and has warned
-            warn_of_first_rows(table)
-            table.check_choice(fields, label, options.columns is not None, options.label is not ...)
-        is_plain = isinstance(table, ColumnFile) and not table.head and table.group is None
+    """Tell whether blank lines alone mark the file's sequences, and give `FilePiece.missing`."""
+    with suppress(ValueError), open_text(path, options.file.encoding) as file:  # a worker reports any error, later
+        table = open_tokens(file, options.file, options.purpose)
+        _, label = choose_columns(table.layout, options.columns, options.label)
+        is_plain = table.is_plain and not table.head and table.layout.grouping.is_by_breaks_alone
         return is_plain, table.missing_label(label) if label else None
     return False, None
 
@@ -148,11 +148,6 @@ def _even_blocksize(total: int) -> int:
 
 
 def read_files(paths: FilePath | Iterable[FilePath], options: ReadOptions, blocksize: int | None) -> dask.bag.Bag:
-    check_options(options.file)
-    try:
-        "".encode(options.file.encoding)
-    except LookupError:
-        raise ValueError(f"there is no text encoding named {options.file.encoding!r}") from None
     patterns = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not patterns:
         raise ValueError("the list of paths is empty")
@@ -181,6 +176,8 @@ def read_conll(
     header: bool | None = None,
     group: Column | None = None,
     unknown: str | None = None,
+    quoting: bool | None = None,
+    verbatim: bool = False,
     blocksize: int | None = None,
 ) -> dask.bag.Bag:
     r"""Read column files or CoNLL-U as a Dask bag, whose partitions the workers read for themselves.
@@ -191,7 +188,7 @@ def read_conll(
     ----------
     paths : path or iterable of paths
         Each may be a glob, such as "corpus/*.conll".
-    columns, label, encoding, sep, header, group, unknown
+    columns, label, encoding, sep, header, group, unknown, quoting, verbatim
         As in `fastcrf.read_conll`.
     blocksize : int, default=None
         Files are split at sentence breaks into partitions of about so many bytes. By default that is 1 to 16 MiB, and
@@ -216,5 +213,6 @@ def read_conll(
     >>> fastcrf.dask.read_conll("part-*.conll").compute(scheduler="synchronous")
     [([('Ana',), ('sings',)], ['NAME', 'VERB'])]
     """
-    listed = columns if columns is None or isinstance(columns, str | int) else list(columns)
-    return read_files(paths, ReadOptions(listed, label, FileOptions(encoding, sep, header, group, unknown)), blocksize)
+    listed = listed_columns(columns)
+    options = TableOptions(encoding, sep, header, group, unknown, quoting, verbatim).checked()
+    return read_files(paths, ReadOptions(listed, label, options, purpose_of(listed, label)), blocksize)

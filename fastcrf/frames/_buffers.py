@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from .._core.arrays import Array, bounds_of, gather_runs, locate
-from .._core.errors import InputError
+from .._core.errors import InputError, located
 from .._core.strings import NO_STRINGS, Strings
 
 OFFSET_TYPES = {pa.string(): np.int32, pa.large_string(): np.int64}
 
 
 def row_error(problem: str, row: int) -> InputError:
-    return InputError(problem, row, where=f"row {row}")
+    return located(InputError(problem, row), f"row {row}")
 
 
 def is_text(kind: pa.DataType) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._core.arrays import Array, group_runs
-from .._core.errors import InputError
+from .._core.errors import InputError, located
 from .._core.limits import MAX_TOKENS
 from .._core.threads import map_in_order
 from .._kernels.contract.text import Tokens
@@ -116,7 +116,7 @@ def extract(model: Any, column: Any, *, min_probability: float = 0.0, n_jobs: in
         try:
             found = extractor.find(piece.first, strings)
         except InputError as error:
-            raise error.at(f"row {error.sequence}") from None
+            raise located(error, f"row {error.sequence}") from None
         fields = [*found.offsets.T, kinds.take(found.kinds), _buffers.text_array(found.texts), found.probabilities]
         entities = pa.StructArray.from_arrays(fields, list(types))
         return _buffers.list_array(entities, found.bounds, _buffers.nulls_of(piece.texts))
@@ -179,7 +179,7 @@ def tag(model: Any, *columns: Any, n_jobs: int | None = -1) -> Any:
         try:
             path = tagger._answer(Piece(tokens, first), PATH).path
         except InputError as error:
-            raise error.at(f"row {error.sequence}") from None
+            raise located(error, f"row {error.sequence}") from None
         return _buffers.list_array(name(path), bounds, is_null)
 
     results = list(map_in_order(work, _token_pieces(lists), n_jobs))

@@ -6,10 +6,10 @@ import re
 import reprlib
 from collections import defaultdict
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
+from .._data.text_file import open_text, with_line_feeds
 from .._kernels.contract.graph import MAX_ARITY, MAX_ENTRIES
 from ._factor_graph import FactorGraph
 
@@ -18,10 +18,8 @@ class UAIScanner:
     """Takes a file's words in turn. `what` says what a word is meant to be, for the error if it is not."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        try:
-            self.text = Path(path).read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise ValueError(f"{path} is not plain UTF-8 text: unpack it, or save it in that encoding") from None
+        with open_text(path, None) as file:
+            self.text = with_line_feeds(file.read())
         self.path = path
         self.text = re.sub(r"#.*", "", self.text)  # comments
         self.words = self.text.split()

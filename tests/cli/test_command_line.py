@@ -4,7 +4,6 @@ import json
 import shlex
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +64,7 @@ def test_tag_passes_all_else_through(variant, run):
     output = run("tag m variant", variant=VARIANTS[variant])
     Path("output").write_text(output, encoding="utf-8")
     assert fastcrf.read_conll("output", columns=[0, 1]) == (X, Y)
-    given = VARIANTS[variant].replace("\ufeff", "").splitlines()
+    given = VARIANTS[variant].replace("\ufeff", "").replace("\r\r\n", "\n").splitlines()
     assert all(after.startswith(before.rstrip()) for before, after in zip(given, output.splitlines(), strict=True))
     others = [line for line in given if line.startswith(("#", "-DOC"))]
     assert [line for line in output.splitlines() if line.startswith(("#", "-DOC"))] == others
@@ -131,9 +130,8 @@ def test_templates_lexicons_and_a_dev_set(model, run):
     files = {"rules": 'bias\nmember(word[0], "towns")\n', "towns": "\ufeffYork\r\nNew\r\n"}
     run("train names -o m --templates rules --lexicon towns=towns --dev names --patience 2", **files)
     assert {name.rpartition("=")[2] for name, _ in fastcrf.load("m").state_weights()} == {"bias", "True", "False"}
-    with warnings.catch_warnings(action="always"):
-        run("train names -o m --templates rules --lexicon towns=towns --lexicon rivers=towns")
-    assert "--lexicon rivers is unused" in run.messages
+    error = run("train names -o m --templates rules --lexicon towns=towns --lexicon rivers=towns", fails=True)
+    assert "--lexicon rivers is unused" in error
 
 
 def test_labels_that_break_the_scheme_name_their_line_and_the_cure(run):

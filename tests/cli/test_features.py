@@ -43,3 +43,23 @@ def test_texts_with_a_pretrained_folder_and_tuning(run, tmp_path):
 )
 def test_mistakes(options, message, run):
     assert message in run(f"train data -o m {options}", fails=True, rules="bias", mixed="a\tb\nGraz\n", **FILES)
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"t.csv": "San Marino,A\r\nLyon,B\r\n"}, {"San Marino": "A", "Lyon": "B"}),
+        ({"t.txt": "San Marino;A\nLyon;B\n"}, {"San Marino": "A", "Lyon": "B"}),
+        ({"t.csv": '"name","type"\n"San Marino","A"\n"Lyon","B"\n'}, {"San Marino": "A", "Lyon": "B"}),
+        ({"t.csv": ',town\n0,San Marino\n1,"Paris, Texas"\n'}, ["San Marino", "Paris, Texas"]),
+        ({"t.csv": '"San Marino"\n"Paris, Texas"\n'}, ["San Marino", "Paris, Texas"]),
+        ({"t.csv": "San Marino,\nLyon,\n"}, ["San Marino", "Lyon"]),
+        ({"t.txt": "San Marino\nParis, Texas\n"}, ["San Marino", "Paris, Texas"]),
+        ({"t.csv": "Towns,,\ntype,name,size\nA,San Marino,3\nB,Lyon,500\n"}, {"San Marino": "A", "Lyon": "B"}),
+        ({"a": "San Marino\n", "b": "Lyon\n"}, ["San Marino", "Lyon"]),
+        ({"a": "San Marino\tA\n", "b": "San Marino\tC\nLyon\tB\n"}, {"San Marino": "A", "Lyon": "B"}),
+    ],
+)
+def test_a_lexicon_as_people_save_it(files, expected, run):
+    run("train data -o m -q " + " ".join(f"--lexicon t={name}" for name in files), **FILES, **files)
+    assert fastcrf.load("m")._parameters.encoder.templates == Templates.default(2, lexicons={"t": expected})

@@ -1,7 +1,6 @@
 """The commands on texts, and on JSON."""
 
 import json
-import warnings
 from pathlib import Path
 
 import pytest
@@ -9,6 +8,7 @@ import pytest
 import fastcrf
 from fastcrf import metrics
 from tests.support.paths import EXAMPLES
+from tests.support.pipes import answers_of_a_pipe
 from tests.support.texts import trips, trips_model
 
 TRAIN, TEST = (EXAMPLES / f"trips-{part}.jsonl" for part in ("train", "test"))
@@ -23,6 +23,10 @@ def model(run):
 
 def records(output):
     return list(map(json.loads, output.split("\n")[:-1]))
+
+
+def entities_of(model, text):
+    return [each._asdict() for each in model.extract(text)]
 
 
 def expected_records(model, texts, **options):
@@ -58,10 +62,8 @@ def test_raw_lines_give_what_train_and_eval_read(run, model):
     )
 
 
-def test_a_text_without_raw_is_named(run, model):
-    with warnings.catch_warnings(action="always"):
-        run("tag m.crf", stdin="From Graz to Linz.")
-    assert "Pass --raw" in run.messages
+def test_a_model_of_texts_reads_texts(run, model):
+    assert records(run("tag m.crf", stdin="From Graz to Linz.")) == expected_records(model, ["From Graz to Linz."])
     assert run("tag m.crf --columns 0", stdin="To\nGraz\n") == run("tag m.crf a.conll", **{"a.conll": "To\nGraz\n"})
 
 
@@ -69,7 +71,7 @@ def test_tag_reads_the_texts_of_json(run, model):
     assert records(run(f"tag m.crf {TEST}")) == records(run(f"tag m.crf {TEST} --raw"))
     assert records(run(f"tag m.crf {TEST}")) == expected_records(model, trips("test")[0])
     output = run("tag m.crf --format annotations --columns body", stdin='{"body": "to Graz \\ud800"}')
-    assert records(output) == expected_records(model, ["to Graz \ud800"])
+    assert records(output) == [{"body": "to Graz \ud800", "entities": entities_of(model, "to Graz \ud800")}]
 
 
 def test_a_page(run, model):
@@ -107,7 +109,10 @@ def test_json_of_tokens_and_labels(run):
         == fastcrf.CRF().fit([["Zib", "flurns"]] * 2, [["B-PER", "O"]] * 2).model_.state_weights()
     )
     assert json.loads(run("eval m.crf a.jsonl --json")).items() >= {"tokens": 4, "span_f1": 1}.items()
-    assert records(run("tag m.crf a.jsonl")) == [{"tokens": ["Zib", "flurns"], "labels": ["B-PER", "O"]}] * 2
+    assert (
+        records(run("tag m.crf a.jsonl"))
+        == [{"id": "0", "tokens": ["Zib", "flurns"], "pos": ["N", "V"], "labels": ["B-PER", "O"]}] * 2
+    )
     run("train a.jsonl -o m.crf -q --label pos")
     assert fastcrf.load("m.crf").labels == ("N", "V")
     run("train a.jsonl -o m.crf -q", **{"a.jsonl": TOKENS.replace('"B-PER", "O"', "1, 0")})
@@ -129,7 +134,10 @@ EMOJI = '{"text": "🌱 Zib flurns", "label": [[3, 6, "PER"]]}'
         ("train a.jsonl -o new.crf", OVERLAP, "a.jsonl, line 3: the spans"),
         (f"train {TRAIN} -o new.crf --dev a.jsonl", OVERLAP, "a.jsonl, line 3: the spans"),
         (f"train {TRAIN} -o new.crf --dev a.jsonl", TOKENS, "one has texts"),
-        ("train a.jsonl -o new.crf", EMOJI, "--units"),
+        ("train a.jsonl -o new.crf", '{"text": "🌱東京都に", "label": [[2, 4, "X"]]}', "--units utf-16"),
+        ("train a.jsonl -o new.crf", TOKENS + TOKENS.replace("PER", "per"), "line 3: the label 'B-per' differs"),
+        ("train a.jsonl -o new.crf --tokenizer-pattern '('", TOKENS, "no regular expression"),
+        ("tag m.crf a.jsonl absent", TOKENS, "absent: No such file"),
         ("train a.jsonl -o new.crf", TOKENS + '{"tokens": ["a"], "ner_tags": []}', "line 3: it has 1 tokens, but 0"),
         ("train a.jsonl -o new.crf --scheme BIO", TOKENS.replace("B-", "I-"), "line 1, token 0: 'I-PER' cannot"),
         ("train a.jsonl -o new.crf --sep ,", TOKENS, "for files with columns"),
@@ -149,3 +157,102 @@ def test_units(run):
     run("train a.jsonl -o m.crf -q --units utf-16", **{"a.jsonl": EMOJI})
     assert fastcrf.load("m.crf").extract("🌱 Zib flurns")[0].text == "Zib"
     assert json.loads(run("eval m.crf a.jsonl --json --units utf-16"))["span_f1"] == 1
+
+
+TEXT = "A train to Linz"
+REGION = {"start": 11, "end": 15, "text": "Linz", "labels": ["OLD"]}
+KEPT = {
+    "doccano": ({"id": 17, "text": TEXT, "meta": {"a": [1]}}, {"label": [[11, 15, "OLD"]]}),
+    "a class of its own": ({"text": TEXT, "label": "travel"}, {"entities": []}),
+    "Prodigy": (
+        {"text": TEXT, "_input_hash": 1, "answer": "accept"},
+        {"spans": [{"start": 0, "end": 1, "label": "OLD"}]},
+    ),
+    "a task": ({"id": 1, "data": {"text": TEXT}}, {"annotations": [{"result": [{"value": REGION}]}]}),
+    "JSON-MIN": ({"id": 1, "text": TEXT, "annotation_id": 4}, {"places": [REGION]}),
+    "JSON-MIN, not annotated": ({"id": 1, "text": TEXT, "annotation_id": None}, {}),
+    "Presidio": ({"full_text": TEXT}, {"spans": []}),
+    "GLiNER": ({"tokenized_text": TEXT.split()}, {"ner": [[3, 3, "OLD"]]}),
+}
+
+
+@pytest.mark.parametrize("tool", KEPT)
+def test_tag_keeps_all_of_a_record_but_its_spans(tool, run, model):
+    kept, spans = KEPT[tool]
+    output = run("tag m.crf", stdin=json.dumps(kept | spans))
+    assert records(output) == [kept | {"entities": entities_of(model, TEXT)}]
+    Path("out.jsonl").write_text(output)
+    assert fastcrf.read_annotations("out.jsonl") == ([TEXT], [[(11, 15, "TO")]])
+
+
+def test_a_null_text_has_null_entities(run, model):
+    output = run("tag m.crf --raw", stdin='{"id": 1, "text": null}\n{"id": 2, "text": "to Linz"}\n')
+    assert [record["entities"] for record in records(output)] == [None, entities_of(model, "to Linz")]
+    assert json.loads(run("eval m.crf out.jsonl --json", **{"out.jsonl": output}))["texts"] == 1
+
+
+def test_lines_of_json_may_be_the_texts(run, model):
+    line = '{"level": "to Linz"}'
+    assert records(run("tag m.crf --raw", stdin=line)) == expected_records(model, [line])
+    assert records(run("tag m.crf --format lines", stdin='{"text": "a"}')) == expected_records(model, ['{"text": "a"}'])
+
+
+@pytest.mark.filterwarnings("default:skipped")
+def test_bad_records_can_be_skipped(run, model):
+    data = {"a.jsonl": '{"id": 1}\n{broken\n' + TEST.read_text()}
+    for command in ("tag m.crf a.jsonl", "eval m.crf a.jsonl --json", "train a.jsonl -o new.crf -q"):
+        assert "--skip-bad" in run(command, fails=True, **data)
+        assert run(f"{command} --skip-bad") == run(command.replace("a.jsonl", str(TEST)))
+        run(f"{command} --skip-bad")
+        assert "skipped 2 bad" in run.messages
+
+
+def test_files_and_folders_whole(run, model):
+    Path("in/more/.git").mkdir(parents=True)
+    texts = {"in/a.txt": "Dear all,\r\nto Linz\r\n", "in/more/b": "", "c.json": "from Graz"}
+    output = run("tag m.crf in c.json --whole", **texts, **{"in/more/.git/x": "x", "in/a.ann": ""})
+    assert records(output) == [
+        {"file": str(Path(name)), "text": text, "entities": entities_of(model, text)} for name, text in texts.items()
+    ]
+    assert records(run("tag m.crf in in/a.txt")) == expected_records(model, ["Dear all,", "to Linz"] * 2)
+    assert run("tag m.crf in in --html").count("<!DOCTYPE") == 1
+
+
+def test_a_table_of_texts_keeps_its_cells(run, model):
+    output = run("tag m.crf a.csv", **{"a.csv": 'id,review\n17,"Well,\nto Linz"\n'})
+    assert records(output) == [
+        {"id": "17", "review": "Well,\nto Linz", "entities": entities_of(model, "Well,\nto Linz")}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("first", "keys"),
+    [('{"id": 1, "text": "to Linz"}\n', {"id", "text", "entities"}), ("to Linz\n", {"text", "entities"})],
+)
+def test_each_text_of_a_pipe_is_answered_at_once(first, keys, run, model):
+    answers = answers_of_a_pipe(["tag", "m.crf"], [first, first], 1)
+    assert [json.loads(line).keys() for (line,) in answers] == [keys] * 2
+
+
+def test_a_model_remembers_its_keys(run):
+    pairs = zip(*trips("train"), strict=True)
+    data = "\n".join(json.dumps({"text": "a title", "the body": text, "gold": row, "label": []}) for text, row in pairs)
+    run("train a.jsonl -o m.crf -q --columns 'the body' --label gold", **{"a.jsonl": data})
+    assert json.loads(run("eval m.crf a.jsonl --json"))["span_f1"] > 0.95
+    assert all("gold" not in record for record in records(run("tag m.crf a.jsonl")))
+    assert any(record["entities"] for record in records(run("tag m.crf a.jsonl")))
+    assert json.loads(run(f"eval m.crf {TRAIN} --json"))["span_f1"] > 0.95
+    assert "columns     the body" in run("inspect m.crf")
+
+
+def test_a_pattern_as_the_tokenizer(run):
+    run(r"train a.jsonl -o m.crf -q --tokenizer-pattern '[\w:]+'", **{"a.jsonl": '["at 9:30", [[3, 7, "TIME"]]]'})
+    assert [entity.text for entity in fastcrf.load("m.crf").extract("at 9:30")] == ["9:30"]
+    assert r"tokenizer   [\w:]+" in run("inspect m.crf")
+
+
+def test_train_and_eval_take_a_folder_of_brat_and_a_column_file_as_documents(run):
+    Path("brat").mkdir()
+    run("train brat -o m.crf -q", **{"brat/a.txt": "to Linz", "brat/a.ann": "T1\tTO 3 7\tLinz\n"})
+    scores = json.loads(run("eval m.crf data --format annotations --json", data="to O\nLinz B-TO\n"))
+    assert scores.items() >= {"texts": 1, "span_f1": 1}.items()

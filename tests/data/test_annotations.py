@@ -5,7 +5,9 @@ import json
 
 import pytest
 
-from fastcrf import read_annotations
+from fastcrf import InputError, read_annotations
+from fastcrf._data import text_file
+from tests.support.texts import trips
 
 TEXT = "Zib flurns in\nOld Quor"
 SPANS = [(0, 3, "PER"), (11, 22, "LOC")]
@@ -56,12 +58,43 @@ RECORDS = {
     "spaCy, Doc.to_json": {"text": TEXT, "ents": objects(), "spans": {}, "tokens": [{"id": 0, "start": 0, "end": 3}]},
     "Label Studio": task(annotation([], was_cancelled=True), annotation(), annotation()),
     "Label Studio, own field": task(annotation([]), annotation(ground_truth=True), review=TEXT, stars=5),
+    "Rasa": {
+        "text": TEXT,
+        "intent": "go",
+        "entities": [{"start": start, "end": end, "value": "x", "entity": label} for start, end, label in SPANS],
+    },
+    "Presidio": {
+        "full_text": TEXT,
+        "masked": "{{name}}",
+        "spans": [
+            {"entity_type": label, "entity_value": TEXT[start:end], "start_position": start, "end_position": end}
+            for start, end, label in SPANS
+        ],
+    },
+    "DataTurks": {
+        "content": TEXT,
+        "annotation": [
+            {"label": [label], "points": [{"start": start, "end": end - 1, "text": TEXT[start:end]}]}
+            for start, end, label in SPANS
+        ],
+        "extras": None,
+    },
+    "transformers": {
+        "text": TEXT,
+        "entities": [
+            {"entity_group": label, "score": 0.9, "word": "##x", "start": start, "end": end}
+            for start, end, label in SPANS
+        ],
+    },
     "Label Studio, JSON-MIN": {"text": TEXT, "id": 1, "label": [region(TEXT, *span) for span in SPANS], "annotator": 1},
 }
 LAYOUTS = {
     "lines": lambda records: "".join(json.dumps(record) + "\n" for record in records),
     "Windows": lambda records: "\ufeff" + "\r\n\r\n".join(map(json.dumps, records)),
     "array": json.dumps,
+    "inside an object": lambda records: json.dumps({"classes": ["PER"], "annotations": [*records, None]}),
+    "inside two": lambda records: json.dumps({"nlu": {"examples": records, "regexes": [{"name": "a"}]}}, indent=1),
+    "indented, one after another": lambda records: "\n".join(json.dumps(record, indent=1) for record in records),
     "indented": lambda records: "\n" + json.dumps(records, indent=2),
 }
 
@@ -73,7 +106,9 @@ def read(write):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("tool", RECORDS)
-def test_every_export_gives_the_same_spans(tool, layout, write):
+@pytest.mark.parametrize("block_bytes", [7, 1000])
+def test_every_export_gives_the_same_spans(tool, layout, block_bytes, write, monkeypatch):
+    monkeypatch.setattr(text_file, "BLOCK_BYTES", block_bytes)
     assert read_annotations(write(LAYOUTS[layout]([RECORDS[tool]] * 2))) == ([TEXT] * 2, [SPANS] * 2)
 
 
@@ -97,33 +132,22 @@ def test_what_was_not_accepted_is_left_out(read):
         read(*others)
 
 
-def test_doubts_get_one_warning_each(read):
-    rivals = task(annotation(), annotation(SPANS[:1]))
-    with pytest.warns(UserWarning, match=r"line 2: 2 text\(s\) have annotations that disagree") as caught:
-        assert read(RECORDS["doccano"], rivals, rivals)[1] == [SPANS] * 3
-    assert len(caught) == 1
-    with pytest.warns(UserWarning, match="yes-or-no"):
-        read(RECORDS["Prodigy"] | {"_view_id": "ner"})
-
-
 def test_keys_can_be_named(read):
     assert read({"body": TEXT, "ner": SPANS}, text_key="body", label_key="ner") == ([TEXT], [SPANS])
     both = annotation(result=annotation()["result"] + annotation([(0, 10, "S")], name="clause")["result"])
     assert read(task(both, title="a", body=TEXT), text_key="body", label_key="clause") == ([TEXT], [[(0, 10, "S")]])
 
 
-def test_utf_16_offsets_are_never_read_as_characters(read):
+def test_the_units_that_are_named_win(read):
     record = {"text": "🌱 Zib flurns", "label": [[3, 6, "PER"]]}
-    with pytest.raises(ValueError, match=r"line 1: .*'ib ' .*'Zib' if they count UTF-16.*units="):
-        read(record)
-    assert read(record, units="utf-16")[1] == [[(2, 5, "PER")]]
+    assert read(record)[1] == read(record, units="utf-16")[1] == [[(2, 5, "PER")]]
     assert read(record, units="characters")[1] == [[(3, 6, "PER")]]
 
 
 @pytest.mark.parametrize(
     ("text", "span"),
-    [("🌱東京都に行く", (2, 4)), ("🌱🌱 a b c", (5, 6)), ("🌱 Zib", (3, 6)), ("Zib🌱 flurns", (0, 5))],
-    ids=["no spaces", "both are words", "past the end", "emoji inside"],
+    [("🌱東京都に行く", (2, 4)), ("🌱🌱 a b c", (5, 6)), ("🌱 Zib flurns", (4, 9))],
+    ids=["no spaces", "both are words", "neither is"],
 )
 def test_offsets_that_may_be_utf_16_are_refused(text, span, read):
     with pytest.raises(ValueError, match="UTF-16"):
@@ -155,10 +179,21 @@ def test_offsets_that_the_file_proves_need_no_option(read):
         ({"text": "Zib", "entities": ["U-X"]}, "not a list of spans"),
         ({"text": "Zib", "label": "[[0, 3, 'X']]"}, "not a list of spans"),
         ({"text": "Zib", "spans": {"sc": objects()}}, "not a list of spans"),
-        ({"text": "a\r\nZib", "spans": [{"start": 2, "end": 5, "text": "Zib", "label": "X"}]}, "should be 'Zib'"),
+        ({"text": "a\n\nZib", "spans": [{"start": 2, "end": 5, "text": "Zib", "label": "X"}]}, "should be 'Zib'"),
         ({"text": TEXT, "label": SPANS, "entities": SPANS[:1]}, "label_key="),
         ({"content": TEXT, "label": SPANS}, "text_key="),
         (task(annotation(), a=TEXT, b=TEXT), "text_key="),
+        ({"text": "Zib", "label": [[0, 3, " "]]}, "is not a span"),
+        ({"text": "Zib go", "label": [[3, 4, "X"]]}, "only white space"),
+        ({"text": TEXT}, "may never have been annotated"),
+        ({"text": TEXT, "label": None}, "may never have been annotated"),
+        ({"text": TEXT, "lable": SPANS}, "under 'lable'"),
+        ({"text": TEXT, "lable": objects()}, "under 'lable'"),
+        (RECORDS["Prodigy"] | {"_view_id": "ner"}, "yes-or-no"),
+        (task(annotation([]), text="/data/upload/3/ab-one.txt"), "does not hold the text"),
+        (task(annotation(), text="s3://bucket/one.txt"), "does not hold the text"),
+        ({"text": "Zib", "entities": [{"entity": "B-X", "index": 1, "start": 0, "end": 3}]}, "aggregation_strategy"),
+        ({"tokenized_text": ["Zib"], "ner": [[0, 1, "X"]]}, "does not lie in the 1 tokens"),
         (task(annotation(result=[{"value": {"hypertextlabels": ["X"]}}])), "HTML"),
         ({"tokens": ["Zib"], "ner_tags": ["B-X"]}, "CRF.fit"),
         ("Zib", "is not a record"),
@@ -179,7 +214,7 @@ def test_a_bad_record_is_located(record, message, read):
         ('{"text": "a", "label": []}\n\n{"text": "a", "label": [}\n', "line 3, column 25: not JSON"),
         ('[\n{"text": "a"},\n{text}\n]', "line 3, column 2: not JSON"),
         ('[{"text": "a", "label": []}, {"label": []}]', "record 2: it has no text"),
-        ("Zib\tB-PER\n", "line 1, column 1: not JSON"),
+        ('{"text": "a", "label": []}\nZib\tB-PER\n', "line 2, column 1: not JSON"),
         ("[" * 10**5, "line 1"),
         (b"PK\x03\x04", "unpack the archive"),
     ],
@@ -187,14 +222,7 @@ def test_a_bad_record_is_located(record, message, read):
 )
 def test_a_bad_file(content, message, write):
     with pytest.raises(ValueError, match=message):
-        read_annotations(write(content))
-
-
-def test_json_min_has_a_record_for_each_annotation(read):
-    done = {"id": 1, "text": TEXT, "label": [region(TEXT, *span) for span in SPANS], "annotation_id": 1}
-    others = [done | {"annotation_id": 2, "label": []}, {"id": 3, "text": "none", "annotation_id": 3}]
-    with pytest.warns(UserWarning, match="line 3: 1 text.* disagree"):
-        assert read({"id": 2, "text": "undone"}, done, *others) == ([TEXT, "none"], [SPANS, []])
+        read_annotations(write(content, "export.json"))
 
 
 def test_other_shapes_that_tools_write(read):
@@ -208,10 +236,143 @@ def test_other_shapes_that_tools_write(read):
     assert read(emoji)[1] == [[(1, 3, "X")]]
 
 
-@pytest.mark.parametrize("spans", [SPANS, objects()])
-def test_a_misspelt_key_is_named(spans, tmp_path):
-    tokens = [{"text": "Zib", "start": 0, "end": 3}]
-    records = [{"text": TEXT, "label": SPANS}, {"text": TEXT, "tokens": tokens}, {"text": TEXT, "lable": spans}]
-    (path := tmp_path / "export.jsonl").write_text("\n".join(map(json.dumps, records)))
-    with pytest.warns(UserWarning, match="line 3: 1 text.* misspelt"):
-        assert read_annotations(path)[1] == [SPANS, [], []]
+def flat(number, spans=SPANS, text=TEXT, **fields):
+    """A record of JSON-MIN. Its exporter leaves out a tag that has no results."""
+    tag = {"label": [region(text, *span) for span in spans]} if spans else {}
+    return {"text": text, "id": number, **tag, "annotator": 1, "annotation_id": 1, "lead_time": 2.5} | fields
+
+
+def test_what_label_studio_has_not_annotated_is_left_out(read):
+    undone = flat(2, [], "undone", annotator=None, annotation_id=None, lead_time=None)
+    assert read(undone, flat(1), flat(3, [], "none")) == ([TEXT, "none"], [SPANS, []])
+    old = {"data": {"text": "passed over"}, "completions": [{"result": [], "skipped": True}]}
+    assert read(old, task(annotation())) == ([TEXT], [SPANS])
+
+
+def test_a_record_may_show_that_it_has_no_entities(read):
+    done = {"content": "c", "annotation": None, "metadata": {"status": "done"}}
+    others = [{"text": "a", "answer": "accept"}, {"text": "b", "intent": "greet"}, done, done | {"metadata": {}}]
+    assert read(RECORDS["doccano"], *others) == ([TEXT, "a", "b", "c"], [SPANS, [], [], []])
+
+
+def test_prodigys_passes_are_united(read):
+    first, second = ({"text": TEXT, "_input_hash": 5, "spans": [span], "answer": "accept"} for span in objects())
+    other = {"text": "other", "_input_hash": 6, "answer": "accept"}
+    assert read(first, other, second, first, first | {"spans": []}) == ([TEXT, "other"], [SPANS, []])
+
+
+@pytest.mark.parametrize("shape", ["task", "flat"])
+def test_annotators_vote(shape, read):
+    def voted(*ballots, **options):
+        if shape == "task":
+            return read(task(annotation([], "none"), text="none"), task(*map(annotation, ballots)), **options)[1][1:]
+        return read(flat(0, [], "none"), *(flat(1, spans) for spans in ballots), **options)[1][1:]
+
+    assert voted([], SPANS, SPANS) == [SPANS]
+    assert voted(SPANS[:1], SPANS, [*SPANS[1:], (4, 10, "X")]) == [SPANS]
+    assert voted([(0, 3, "PER")], [(0, 4, "PER")]) == [[(0, 3, "PER")]]
+    with pytest.raises(InputError, match=r"line 2: its 2 annotators are tied on the span \(11, 22"):
+        voted(SPANS, SPANS[:1])
+    with pytest.warns(UserWarning, match="skipped 1 bad record"):
+        assert voted(SPANS, SPANS[:1], errors="skip") == []
+
+
+def test_every_labels_tag_counts_and_only_for_its_own_text(read):
+    two_tags = flat(1, SPANS[:1], places=[region(TEXT, *SPANS[1])], title="Mok", names=[region("Mok", 0, 3, "X")])
+    assert read(two_tags)[1] == [SPANS]
+    assert read(two_tags, label_key="places")[1] == [SPANS[1:]]
+    bare = {"from_name": "label", "to_name": "text", "value": {"start": 4, "end": 10, "text": "flurns", "labels": []}}
+    of_title = {"from_name": "other", "to_name": "title", "value": region(TEXT, 0, 3, "X")}
+    both = task(annotation(result=[*annotation()["result"], bare, of_title]), text=TEXT, title="Zib")
+    assert read(both)[1] == [SPANS]
+
+
+def test_the_quotes_show_which_field_is_the_text(read):
+    assert read(
+        flat(1, [], review="none", source="a b") | {"text": {}}, flat(2, review=TEXT, source="c") | {"text": {}}
+    ) == (
+        ["none", TEXT],
+        [[], SPANS],
+    )
+
+
+@pytest.mark.parametrize(
+    "record", [flat(1), RECORDS["doccano"], RECORDS["Prodigy"]], ids=["flat", "doccano", "Prodigy"]
+)
+def test_the_annotators_spans_win_over_tags_that_were_imported(record, read):
+    assert read(record | {"tokens": ["Zib", "flurns"], "ner_tags": ["O", "B-OLD"]})[1] == [SPANS]
+
+
+def test_gliner_counts_tokens_and_includes_the_last(read):
+    record = {"tokenized_text": ["🌱", "Zib", "in", "Old", "Quor"], "ner": [[1, 1, "PER"], [3, 4, "LOC"]]}
+    (text,), (spans,) = read(record)
+    assert [(text[start:end], label) for start, end, label in spans] == [("Zib", "PER"), ("Old Quor", "LOC")]
+
+
+@pytest.mark.parametrize(
+    ("text", "start", "units"),
+    [
+        ("Dear all,\r\nAna flew to Graz today.", 22, "graphemes"),
+        ("Dear all,\r\nAna flew to Graz today.", 23, "characters"),
+        ("Zoe\u0308 and Rene\u0301 flew to Graz today.", 21, "graphemes"),
+        ("👩\u200d🚀 flew to Graz today.", 10, "graphemes"),
+        ("👩\u200d🚀 flew to Graz today.", 12, "characters"),
+        ("👩\u200d🚀 flew to Graz today.", 14, "utf-16"),
+        ("🌱 Graz", 3, "utf-16"),
+    ],
+)
+def test_the_one_unit_that_gives_whole_words_is_taken(text, start, units, read):
+    record = {"text": text, "label": [[start, start + 4, "LOC"]]}
+    at = text.index("Graz")
+    assert read(record)[1] == read(record, units=units)[1] == [[(at, at + 4, "LOC")]]
+
+
+def test_a_slip_does_not_hide_the_units(read):
+    good, slip = ({"text": "🌱 Zib flurns", "label": [[3, end, "PER"]]} for end in (6, 5))
+    assert read(*[good] * 20, slip)[1][::20] == [[(2, 5, "PER")], [(2, 4, "PER")]]
+
+
+def test_marks_alone_do_not_make_offsets_graphemes(read):
+    thai = "ไปที่กรุงเทพวันนี้"
+    assert read({"text": thai, "label": [[5, 12, "LOC"]]})[1] == [[(5, 12, "LOC")]]
+
+
+def shifted(start, end):
+    texts, spans = trips("train")
+    rows = ([[first + start, last + end, label] for first, last, label in row] for row in spans)
+    return [{"text": text, "label": row} for text, row in zip(texts, rows, strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("shift", "advice"),
+    [
+        ((3, 3), "offsets seem to be off by 3. Subtract 3"),
+        ((-1, -1), "Add 1"),
+        ((0, -1), "ends .* Add 1"),
+        ((1, 0), "starts"),
+    ],
+)
+def test_shifted_offsets_are_refused(shift, advice, read):
+    with pytest.raises(InputError, match=advice):
+        read(*shifted(*shift))
+
+
+def test_spans_that_cut_words_on_purpose_are_not(read):
+    records = [{"text": f"{n}{unit} of milk", "label": [[0, len(n), "N"]]} for n in ("250", "5", "12") for unit in "gl"]
+    assert len(read(*records, {"text": "GameInformer", "label": [[0, 4, "X"]]})[0]) == 7
+    assert len(read(*shifted(0, -1), verbatim=True)[0]) == len(shifted(0, 0))
+
+
+def test_all_bad_records_are_counted_and_can_be_skipped(write):
+    lines = [json.dumps(RECORDS["doccano"])] * 30
+    lines[4] = lines[9] = '{"text": "Zib", "label": [[0, 9, "X"]]}'
+    lines[2] = '{"text": "a b", "label": [[1, 2, "X"]]}'
+    lines[20] = '{"text": "cut short", "label": ['
+    path = write("\n".join(lines), "export.jsonl")
+    with pytest.raises(InputError, match=r"line 3: .* 4 records cannot be read.* line 5: .* line 10: ") as caught:
+        read_annotations(path)
+    assert (caught.value.path, caught.value.line) == (str(path), 3)
+    with pytest.warns(UserWarning, match="skipped 4 bad"):
+        assert read_annotations(path, errors="skip") == ([TEXT] * 26, [SPANS] * 26)
+    with pytest.raises(InputError, match="does not lie"):
+        read_annotations(write(lines[4]), errors="skip")

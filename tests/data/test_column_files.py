@@ -5,7 +5,7 @@ import gzip
 import numpy as np
 import pytest
 
-from fastcrf import read_conll
+from fastcrf import InputError, read_conll
 from fastcrf._data import text_file as lines
 from tests.support.column_files import CLEAN, CONLLU, NAMED_CONLLU, TABBED, VARIANTS, X, Y
 from tests.support.synthetic import on_reference
@@ -81,7 +81,7 @@ def test_a_file_without_tokens(text, write):
     [
         (CLEAN.replace("字 NN", "字"), 4),
         (CLEAN.replace("runs", "runs fast"), 2),
-        (TABBED.replace("NN", ""), 4),
+        (TABBED.replace("NN\t", ""), 4),
         (CLEAN.replace(". . O", ".").replace("\n", "\r\n"), 5),
         (CONLLU.replace("\tadvmod", ""), 6),
     ],
@@ -116,7 +116,6 @@ def test_an_endless_line_is_refused(write):
 
 
 @pytest.mark.compiled
-@pytest.mark.filterwarnings("ignore:.*data.txt. (column|the first row)")
 def test_any_text_reads_as_on_the_reference(write):
     def outcome():
         try:
@@ -136,6 +135,8 @@ def test_any_text_reads_as_on_the_reference(write):
         "-DOCSTART-",
         "x",
         " \tc\n",
+        "\tc\n",
+        "a\t\tc\n",
         "# a\tb\tc\n",
         *CONLLU.splitlines(True)[3:7],
     ]
@@ -147,12 +148,8 @@ def test_any_text_reads_as_on_the_reference(write):
 
 
 @pytest.mark.once
-def test_a_file_saved_with_every_cell_quoted_gets_a_warning(tmp_path):
-    (path := tmp_path / "sheet.tsv").write_text('"I"\t"O"\n')
-    with pytest.warns(UserWarning, match="sheet.tsv: every cell of the first row is in quotes"):
-        assert read_conll(path) == ([[('"I"',)]], [['"O"']])
-    path.write_text('"\t"\n"I"\tO\n')  # a quotation mark is a common token, and a common tag
-    assert read_conll(path) == ([[('"',), ('"I"',)]], [['"', "O"]])
+def test_a_quotation_mark_is_a_common_token_and_a_common_tag(write):
+    assert read_conll(write('"\t"\n"I"\tO\n')) == ([[('"',), ('"I"',)]], [['"', "O"]])
 
 
 @pytest.mark.parametrize("space", [" ", "\u3000"])
@@ -183,8 +180,7 @@ def test_a_header(write):
     expected = ([[("Zib",), ("flurns",)]], [["B-pers", "O"]])
     assert read_conll(path, header=True) == expected
     assert read_conll(path, header=True, columns=["TOKEN"], label="NE-COARSE-LIT") == expected
-    with pytest.warns(UserWarning, match="looks like a header.*header=True"):
-        assert read_conll(path) == read_conll(path, header=False)
+    assert read_conll(path) == expected
     assert len(read_conll(path, header=False)[0][0]) == 3
 
 
@@ -216,30 +212,27 @@ def test_another_kind_of_file_is_refused_by_name(text, kind, write):
         read_conll(write(text))
 
 
-@pytest.mark.once
-def test_columns_that_look_wrongly_chosen_get_a_warning(write):
-    path = write("1\tZib\tB-PER\t-\tann1\n2\tflurns\tO\t-\t-\n")
-    with pytest.warns(UserWarning, match="column 2 looks like the labels.*column 0 .* looks like numbering"):
-        assert read_conll(path)[1] == [["ann1", "-"]]
-    with pytest.warns(UserWarning, match="column 0 looks like the labels"):
-        read_conll(write("B-PER Zib\nO flurns\n", "backwards.txt"))
-    assert read_conll(path, columns=[1], label=2) == ([[("Zib",), ("flurns",)]], [["B-PER", "O"]])
-
-
 def test_keys_of_misc_and_feats(write):
     path = write(NAMED_CONLLU, "data.conllu")
     assert read_conll(path, label="misc.name")[1] == [["O", "B-PER", "I-PER", "O"]]
     tokens, labels = read_conll(path, columns=["form", "feats.Case"], label="feats.Number")
     assert (tokens[0][:2], labels) == ([("Hi", "_"), ("Zib", "Nom")], [["_", "Sing", "Sing", "_"]])
-    with pytest.warns(UserWarning, match="each whole cell of MISC is a label.*misc.name"):
-        assert read_conll(path, label="misc")[1][0][2] == "SpaceAfter=No|name=I-PER"
+    with pytest.raises(ValueError, match=r"each whole cell of MISC.*misc\.name"):
+        read_conll(path, label="misc")
+    assert read_conll(path, label="misc", verbatim=True)[1][0][2] == "SpaceAfter=No|name=I-PER"
     with pytest.raises(ValueError, match="no token has the key 'Name' in MISC"):
         read_conll(path, label="misc.Name")
 
 
 @pytest.mark.parametrize(("field", "value"), [("upos", "PART"), ("xpos", "RB"), ("deprel", "advmod")])
-def test_an_underscore_is_a_label_unless_it_is_named_as_unknown(field, value, write):
+def test_an_underscore_is_no_label_where_every_token_has_one(field, value, write):
     path = write(CONLLU.replace(f"\t{value}\t", "\t_\t"))
-    with pytest.warns(UserWarning, match=f"1 token.* have '_' in column {field}.*unknown='_'"):
-        assert read_conll(path, label=field)[1][0][1] == "_"
-    assert read_conll(path, label=field, unknown="_")[1][0][1] is None
+    assert read_conll(path, label=field)[1][0][1] is None
+    assert read_conll(path, label=field, verbatim=True)[1][0][1] == "_"
+
+
+@pytest.mark.once
+def test_a_nul_is_named(write):
+    with pytest.raises(InputError, match="NUL") as caught:
+        read_conll(path := write("a A\nb\0 B\n"))
+    assert (caught.value.path, caught.value.line) == (str(path), 2)

@@ -47,10 +47,9 @@ def test_a_stream_takes_the_same_options(write):
 
 
 @pytest.mark.parametrize("name", ["data.txt", "data.csv"])
-@pytest.mark.parametrize("form", ["clean", "semicolons"])
-def test_without_the_options_the_error_names_them(name, form, write):
-    with pytest.raises(ValueError, match="sep=, header= and group="):
-        read_conll(write(FORMS[form][0], name))
+@pytest.mark.parametrize("form", FORMS)
+def test_no_option_is_needed(name, form, write):
+    assert read_conll(write(FORMS[form][0], name)) == (SHEET_X, SHEET_Y)
 
 
 def test_the_name_implies_commas_only_where_nothing_else_reads(write):
@@ -60,40 +59,22 @@ def test_the_name_implies_commas_only_where_nothing_else_reads(write):
 
 
 @pytest.mark.parametrize("title", ["My corpus\n", "My corpus,,,\n", "My corpus\n\n"])
-def test_a_title_is_named(title, write):
-    with pytest.raises(ValueError, match=r"line 1: 'My corpus'.*title"):
-        read_conll(write(title + SHEET), sep=",", **OPTIONS)
+def test_a_title_is_passed_over(title, write):
+    assert read_conll(write(title + SHEET), sep=",", **OPTIONS) == (SHEET_X, SHEET_Y)
 
 
-def test_a_forgotten_header_or_group_gets_a_warning(write):
-    with pytest.warns(UserWarning, match="header=True"):
-        read_conll(write(SHEET), sep=",", group=0)
-    with pytest.warns(UserWarning, match="column 0 seems to number the sequences"):
-        read_conll(write(SHEET), sep=",", header=True)
+@pytest.mark.parametrize("options", [{"group": 0}, {"header": True}])
+def test_what_is_not_given_is_worked_out(options, write):
+    assert read_conll(write(SHEET), sep=",", **options) == (SHEET_X, SHEET_Y)
 
 
-def test_spaces_after_the_separators_get_a_warning(write):
-    with pytest.warns(UserWarning, match="a space after a separator"):
-        assert read_conll(write(CLEAN.replace(" ", ", ")), sep=",")[1] == Y
-
-
-@pytest.mark.parametrize(
-    ("text", "name", "message"),
-    [
-        (FORMS["tabs"][0], "data.txt", "For empty cells, pass sep="),
-        (FORMS["tabs"][0], "data.csv", r"separated by '\\t'|For empty cells"),
-        ('a\tO\n"b\tc"\tO\n', "data.txt", "line 2: .*For cells in quotes, pass sep="),
-    ],
-)
-def test_a_sheet_with_tabs_needs_them_named(text, name, message, write):
-    with pytest.raises(ValueError, match=message):
-        read_conll(write(text, name), header=True)
+def test_spaces_after_the_separators_are_dropped(write):
+    assert read_conll(write(CLEAN.replace(" ", ", ")), sep=",") == (X, Y)
 
 
 def test_cells_may_be_empty(write):
     path = write("a,,B-X\nb,NN,\n")
-    with pytest.warns(UserWarning, match="1 token.* have '' in column 2"):
-        assert read_conll(path, sep=",") == ([[("a", ""), ("b", "NN")]], [["B-X", ""]])
+    assert read_conll(path, sep=",", verbatim=True) == ([[("a", ""), ("b", "NN")]], [["B-X", ""]])
     assert read_conll(path, sep=",", unknown="")[1] == [["B-X", None]]
 
 
@@ -116,7 +97,7 @@ def test_a_bad_row_is_located(text, message, write):
         ({"sep": ", "}, "one character"),
         ({"sep": ",", "header": "yes"}, "True or False"),
         ({"sep": ",", "header": True, "group": "Sentence"}, "no column 'Sentence'.*'Sentence #'"),
-        ({"sep": ",", "label": "Tag"}, "Names need a header"),
+        ({"sep": ",", "header": False, "label": "Tag"}, "Names need a header"),
     ],
 )
 def test_bad_options(options, message, write):

@@ -2,9 +2,11 @@
 
 import gzip
 import json
+import pickle
 
 import numpy as np
 import pytest
+import safetensors.numpy
 import safetensors.torch
 import torch
 from numpy.testing import assert_allclose
@@ -55,13 +57,40 @@ def test_words_with_spaces(write):
         ("9 3\n" + GLOVE, "has 3 vectors, but its first line counts 9"),
         ("", "no vectors"),
         ("a,1,2\n", "no vectors"),
-        (b"1 1\na \0\0\x80\x3f", "binary"),
+        (b"2 1\na \0\0\x80\x3f", "has 1 vectors, but its first line counts 2"),
+        (b"\xba\x16\x4f\x2f\x0c\0\0\0", "fastText"),
+        (GLOVE.encode("utf-16"), "UTF-8"),
+        ("".join(f"é{k} 1 2\n" for k in range(50)).encode("latin-1"), "50 of its words are not UTF-8"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_a_bad_text_file(content, message, write):
     with pytest.raises(ValueError, match=message):
         Vectors.load(write(content))
+
+
+@pytest.mark.parametrize("odd", [b" ", b"\t", b"", b"caf\xc3"])
+@pytest.mark.parametrize("counts", [b"", b"4 3\n"])
+@pytest.mark.parametrize("at", [0, 2])
+def test_a_word_that_no_token_can_be_is_left_out(odd, counts, at, write):
+    lines = GLOVE.encode().splitlines(keepends=True)
+    lines.insert(at, odd + b" 0.5 0.5 0.5\n")
+    assert Vectors.load(write(counts + b"".join(lines))) == EXPECTED
+
+
+def test_a_word_with_a_space_may_come_first_and_end_in_a_number(write):
+    found = Vectors.load(write("Route 66 0.5 1.5\na 1.0 2.0\nb 3.0 4.0\n"))
+    assert found == Vectors(["Route 66", "a", "b"], [[0.5, 1.5], [1, 2], [3, 4]])
+
+
+@pytest.mark.parametrize("end", [b"\n", b""], ids=["word2vec", "older gensim"])
+def test_word2vecs_binary_format(end, write, monkeypatch):
+    monkeypatch.setattr(vector_files, "BLOCK_BYTES", 10)
+    words = [b"the", b"caf\xc3", "Zoë".encode(), b"12"]
+    rows = np.array([[1, -2.5, 0], [9, 9, 9], [0.01, 0, 3], [4, 5, 6]], "<f4")
+    data = b"4 3\n" + b"".join(word + b" " + row.tobytes() + end for word, row in zip(words, rows, strict=True))
+    assert Vectors.load(write(data, "a.bin")) == Vectors.load(write(gzip.compress(data), "a.bin.gz")) == EXPECTED
+    assert Vectors.load(write(data), limit=1) == Vectors(["the"], rows[:1])
 
 
 def split(vectors, words):
@@ -121,6 +150,41 @@ def test_a_words_vector_is_the_mean_of_its_pieces_principal_components(tmp_path)
     found = vectors._pool(text.piece_index(vectors._vocabulary.pieces).split(end_to_end(["abc", "abcbc!dd", "!", ""])))
     expected = np.array([rows["abc"], (rows["abc"] + rows["##bc"] + rows["##dd"]) / 3, np.zeros(3), np.zeros(3)])
     assert_allclose(found * np.sign(found[0] * expected[0]), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("form", ["int8", "mapping", "sentence-transformers", "in a subfolder"])
+def test_static_models(form, tmp_path):
+    """The arrays have the names that model2vec and sentence-transformers save them under."""
+    random = np.random.default_rng(0)
+    word_piece_model(tmp_path)
+    shared = random.integers(-127, 128, (9, 6)).astype(np.int8)
+    mapping, weights = random.integers(9, size=len(WORD_PIECES)), random.uniform(0.5, 2, len(WORD_PIECES))
+    rows = shared[mapping] * (weights.astype(np.float32)[:, None] if form == "mapping" else np.float32(1))
+    safetensors.numpy.save_file({"embeddings": rows}, tmp_path / "model.safetensors")
+    expected = Vectors.from_pretrained(tmp_path)
+    arrays = {
+        "int8": {"embeddings": shared[mapping]},
+        "mapping": {"embeddings": shared, "mapping": mapping, "weights": weights},
+    }.get(form, {"embedding.weight": rows})
+    safetensors.numpy.save_file(arrays, tmp_path / "model.safetensors")
+    if form == "in a subfolder":
+        files = list(tmp_path.iterdir())
+        (tmp_path / "0_StaticEmbedding").mkdir()
+        for path in files:
+            path.rename(tmp_path / "0_StaticEmbedding" / path.name)
+    assert Vectors.from_pretrained(tmp_path) == expected
+
+
+@pytest.mark.both_sides
+def test_a_word_is_put_in_the_tokenizers_normal_form(tmp_path):
+    tokenizer = trained_tokenizer("SentencePiece")
+    tokenizer.normalizer = normalizers.NFKC()
+    write_model(tmp_path, tokenizer.to_str(), tokenizer.get_vocab_size())
+    vectors = Vectors.from_pretrained(tmp_path)
+    assert split(vectors, ["ｔｈｅ", "Zu\u0308rich"]) == split(vectors, ["the", "Zürich"])
+    model = CRF(Templates(['vector(word[0], "v")'], vectors={"v": vectors})).fit([["the", "of"]], [["A", "B"]]).model_
+    wide, plain, _ = pickle.loads(pickle.dumps(model)).predict_marginals([["ｔｈｅ"], ["the"], ["\ufdfa" * 50]])
+    assert_allclose(wide, plain)
 
 
 def test_bfloat16_in_shards(tmp_path):

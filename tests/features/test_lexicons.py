@@ -64,8 +64,8 @@ def test_odd_entries():
         ["none"],
     ]
     for entries in ([], ["a,town"]):
-        with pytest.warns(UserWarning, match="no entry of 'e'.* matches any"):
-            assert values_of(Templates(['phrase(word[0], "e")'], lexicons={"e": entries}), [["a"]]) == [["none"]]
+        with pytest.raises(ValueError, match=r"no entry of the lexicon 'e'.* matches any"):
+            values_of(Templates(['phrase(word[0], "e")'], lexicons={"e": entries}), [["a"]])
     with pytest.raises(ValueError, match="over 100 words"):
         CRF(Templates.default(lexicons={"e": ["a " * 101]})).fit([["a"]], [["A"]])
 

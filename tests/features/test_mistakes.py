@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastcrf
-from fastcrf import CRF, Templates, chain
+from fastcrf import CRF, Templates, Vectors, chain, tune
 from fastcrf.graph import Factors, Graph, GraphCRF
 
 MASKED = np.ma.masked_array([[1.0, 2.0], [3.0, 4.0]], [[0, 1], [0, 0]])
@@ -73,3 +73,35 @@ def test_a_lexicon_that_is_a_mapping():
 def test_two_classes_written_as_minus_and_plus_one():
     with pytest.warns(UserWarning, match="-1 means that a label is unknown"):
         GraphCRF().fit([Graph(PLAIN)], [[-1, 1]])
+
+
+UNMATCHED = {
+    "phrase": Templates.default(lexicons={"towns": ["Linz"]}),
+    "member": Templates(['member(lower(word[0]), "towns")'], lexicons={"towns": ["Graz"]}),
+    "lookup": Templates(['lookup(word[0], "towns")'], lexicons={"towns": {"Linz": "A"}}),
+    "vectors": Templates.default(vectors={"towns": Vectors(["Linz"], [[1.0]])}),
+}
+
+
+@pytest.mark.parametrize("kind", UNMATCHED)
+def test_what_matches_no_training_word_is_refused_by_fit_but_not_in_a_batch(kind):
+    X, y = [["to", "Graz"]], [["O", "B-X"]]
+    with pytest.raises(ValueError, match=r"'towns'.* would learn nothing"):
+        CRF(UNMATCHED[kind]).fit(X, y)
+    assert CRF(UNMATCHED[kind]).partial_fit(X, y, n_sequences=2).classes_.tolist() == ["B-X", "O"]
+
+
+def test_one_fold_may_lack_a_lexicons_entries():
+    X, y = [["to", "Graz"]] * 5 + [["to", "Linz"]], [["O", "B-X"]] * 6
+    assert tune(CRF(UNMATCHED["phrase"]), X, y, verbose=False).score(X, y) == 1
+
+
+def test_a_mapping_with_a_missing_value_is_refused():
+    with pytest.raises(ValueError, match="maps 'Linz' to None"):
+        Templates.default(lexicons={"towns": {"Graz": "A", "Linz": None}})
+    assert Templates.default(lexicons={"t": dict.fromkeys(["Graz"])}) == Templates.default(lexicons={"t": ["Graz"]})
+
+
+def test_the_templates_of_other_tools_take_no_lexicon(write):
+    with pytest.raises(ValueError, match="cannot read lexicons"):
+        Templates.from_file(write("U00:%x[0,0]\n"), lexicons={"towns": ["Graz"]})

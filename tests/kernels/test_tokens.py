@@ -11,8 +11,11 @@ from numpy.testing import assert_array_equal
 
 from fastcrf import CRF, Templates, _kernels
 from fastcrf._core.strings import Strings
-from fastcrf._data.columns.token_file import Field, FileOptions, list_sentences
-from fastcrf._data.opening import open_tokens
+from fastcrf._data.columns.chunks import list_sentences
+from fastcrf._data.columns.conll import open_tokens
+from fastcrf._data.columns.options import TableOptions
+from fastcrf._data.columns.table_layout import Field, Purpose
+from fastcrf._data.text_file import TextFile
 from fastcrf._features.template_encoder import TemplateEncoder
 from fastcrf._features.templates import MacroTemplates
 from fastcrf._kernels.contract.chain import Query
@@ -44,7 +47,7 @@ def as_text(X):
 
 
 def from_a_file(X):
-    file = open_tokens(io.BytesIO(as_text(X)), "data", FileOptions())
+    file = open_tokens(TextFile(io.BytesIO(as_text(X)), "data", "utf-8"), TableOptions(), Purpose())
     (block,) = file.blocks
     return file.parse(block).tokens([Field(2), Field(0)])
 

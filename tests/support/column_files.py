@@ -39,6 +39,7 @@ VARIANTS = {
     "byte-order mark": "\ufeff" + CLEAN,
     "joined files with marks": "\ufeff" + CLEAN.replace("\n\n", "\n\n\ufeff"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR CR LF, as the csv module writes on Windows": CLEAN.replace("\n", "\r\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no final newline": CLEAN.rstrip(),
     "several blank lines": "\n\n" + CLEAN.replace("\n\n", "\n\n\n\n") + "\n\n",

@@ -39,11 +39,12 @@ def write_files(folder):
     conllu = text("{0}\t{1}\t{1}\t{2}\t{2}\t_\t0\troot\t_\t_\n")
     for names, data in {
         "train.txt dev.txt test.txt data.txt": text("{1} {2}\n"),
+        "letters/first.txt": b"Dear all,\nI fly to Graz.\n",
         "unlabelled.txt": text("{1}\n"),
         "train.conllu ewt/en_ewt-ud-train.conllu ewt/en_ewt-ud-test.conllu": conllu,
         "train.conllu.gz": gzip.compress(conllu),
         "features.txt": b'word[0]\nmember(word[0], "towns")\n',
-        "towns.txt": b"Lyon\n",
+        "towns.txt": X[0][-2][0].encode(),
         "template": b"U00:%x[0,0]\nB\n",
         "model.txt": CRFPP,
         "model.crfsuite": samples()["crfsuite"],

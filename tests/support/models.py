@@ -10,7 +10,7 @@ from .synthetic import as_dicts, entities
 KINDS = ["templates", "macros", "attributes", "numeric", "vectors"]
 TEMPLATES = Templates(
     ["bias", "word[0]", "lower(word[-1]) & shape(word[0])", 'member(word[0], "towns")', "edge(is_title(word[0]))"],
-    lexicons={"towns": ["York"]},
+    lexicons={"towns": ["York", "Old", "ba000"]},
 )
 VECTORS = Templates(
     ['vector(word[0], "v")', 'vector(word[-1], "v")', 'phrase(word[0], "names")', 'lookup(lower(word[1]), "names")'],

@@ -1,100 +1,147 @@
-"""Python counts characters, and JavaScript counts UTF-16 units, of which an emoji takes two. Exports have both.
+"""What an export's offsets count.
 
-They differ only after a character beyond U+FFFF. Offsets are converted only where the user or the file proves the need.
+Python counts characters. JavaScript counts UTF-16 units, of which an emoji takes two. doccano can also count graphemes,
+which are what a reader takes for one character: a letter with its accents, a whole emoji, or CR LF. Offsets are
+converted only where the user or the file proves the need.
 """
 
 import re
 from bisect import bisect_left
 from collections.abc import Callable
+from functools import lru_cache
+from itertools import accumulate
+from typing import NamedTuple
 
+from ..._core.errors import InputError, Remedy
 from ..._kernels.contract.characters import CharacterClass, class_of
 from ..._labels.entities import Stretch
-from .annotation_formats import Annotated
+from .annotation_formats import Annotation, is_quoted
+from .records import BadRecords
 
 CHARACTERS = "characters"
 UTF_16 = "utf-16"
-UNITS = (CHARACTERS, UTF_16)
+GRAPHEMES = "graphemes"
+UNITS = (CHARACTERS, UTF_16, GRAPHEMES)
+SLIPS = 0.1  # the share of spans that may miss whole words in the right units
 
 _WIDE = re.compile("[\U00010000-\U0010ffff]")
 _INSIDE_WORD = (CharacterClass.LETTER, CharacterClass.MARK)
+_class_of = lru_cache(1 << 14)(class_of)
 
-Reading = Callable[[int], int]  # from an offset in the file to one in characters, or to -1
-
-
-def _readings(text: str) -> dict[str, Reading]:
-    halves = [match.start() + count for count, match in enumerate(_WIDE.finditer(text), 1)]  # the second units
-
-    def from_utf_16(offset: int) -> int:
-        n_before = bisect_left(halves, offset)
-        return -1 if halves[n_before : n_before + 1] == [offset] else offset - n_before
-
-    return {CHARACTERS: int, UTF_16: from_utf_16}
+Conversion = Callable[[int], int]  # from an offset in the file to one in characters, or to -1
 
 
-def _spans(given: Annotated, reading: Reading) -> list[Stretch]:
-    return [Stretch(reading(start), reading(end), label) for start, end, label in given.spans]
+def _conversion(text: str, units: str) -> Conversion:
+    if units == UTF_16 and not text.isascii():
+        halves = [match.start() + count for count, match in enumerate(_WIDE.finditer(text), 1)]  # the second units
+
+        def from_utf_16(offset: int) -> int:
+            n_before = bisect_left(halves, offset)
+            return -1 if halves[n_before : n_before + 1] == [offset] else offset - n_before
+
+        return from_utf_16
+    if units == GRAPHEMES and (not text.isascii() or "\r\n" in text):
+        import regex
+
+        starts = list(accumulate(map(len, regex.findall(r"\X", text)), initial=0))
+        return lambda offset: starts[offset] if 0 <= offset < len(starts) else -1
+    return int
 
 
-def _fault(given: Annotated, reading: Reading) -> str | None:
-    """What shows that the offsets cannot be read so."""
-    text = given.text
-    for start, end, label in given.spans:
-        if not 0 <= reading(start) < reading(end) <= len(text):
-            return f"the span {start, end, label} is empty, or does not lie in the text of {len(text)} characters"
-    for start, end, quoted in given.quotes:
-        found = text[reading(start) : reading(end)]
-        # Label Studio writes a line break in a quote as a backslash and an n.
-        if found.replace("\\n", " ").split() != quoted.replace("\\n", " ").split():
-            return f"the text from {start} to {end} should be {quoted!r}, but is {found!r}"
-    return None
+def cuts_word(text: str, at: int) -> bool:
+    """Tell whether an offset lies inside a word, or between a character and its mark."""
+    if not 0 < at < len(text):
+        return False
+    after = _class_of(text[at])
+    return after is CharacterClass.MARK or (after in _INSIDE_WORD and _class_of(text[at - 1]) in _INSIDE_WORD)
 
 
-def _are_whole_words(text: str, spans: list[Stretch]) -> bool:
-    def cuts(at: int) -> bool:
-        return 0 < at < len(text) and all(class_of(character) in _INSIDE_WORD for character in text[at - 1 : at + 1])
+def is_whole_words(text: str, start: int, end: int) -> bool:
+    if not 0 <= start < end <= len(text):
+        return False
+    return not (text[start].isspace() or text[end - 1].isspace() or cuts_word(text, start) or cuts_word(text, end))
 
-    return not any(
-        text[start].isspace() or text[end - 1].isspace() or cuts(start) or cuts(end) for start, end, _ in spans
+
+def _converted(given: Annotation, units: str) -> Annotation:
+    convert = _conversion(given.text, units) if given.spans else int
+    if convert is int:
+        return given
+    spans = [Stretch(convert(start), convert(end), label) for start, end, label in given.spans]
+    return given._replace(
+        spans=spans, quotes=[(convert(start), convert(end), text) for start, end, text in given.quotes]
     )
 
 
-def _unclear(given: Annotated, choices: dict[str, list[Stretch]]) -> ValueError:
-    readings = _readings(given.text)
-    both = zip(_spans(given, readings[CHARACTERS]), choices[UTF_16], strict=True)
-    plain, converted = next(pair for pair in both if pair[0] != pair[1])
+def _by_quotes(given: Annotation, tried: tuple[str, ...]) -> Annotation:
+    """Convert by the first units under which the record's quotes are right."""
+    for units in tried:
+        converted = _converted(given, units)
+        if not given.spans or all(is_quoted(given.text, quote) for quote in converted.quotes):
+            return converted
+    pairs = zip(given.quotes, _converted(given, tried[0]).quotes, strict=True)
+    (start, end, quoted), (first, last, _) = next(pair for pair in pairs if not is_quoted(given.text, pair[1]))
+    raise given.record.error(
+        f"the text from {start} to {end} should be {quoted[:80]!r}, but is {given.text[first:last][:80]!r}"
+    )
+
+
+class Doubt(NamedTuple):
+    """A doubt is a span that lies elsewhere in other units."""
+
+    given: Annotation
+    span: Stretch
+    readings: dict[str, Stretch]
+
+    def misses(self, units: str) -> bool:
+        return not is_whole_words(self.given.text, *self.readings[units][:2])
+
+
+def _beats(units: str, other: str, doubts: list[Doubt]) -> bool:
+    """Tell whether some units suit the file at least as well as others, where the two differ."""
+    differing = [doubt for doubt in doubts if doubt.readings[units] != doubt.readings[other]]
+    own, theirs = (sum(doubt.misses(each) for doubt in differing) for each in (units, other))
+    if not differing or ((units, other) == (CHARACTERS, GRAPHEMES) and own <= theirs):  # few tools count those
+        return True
+    return own <= SLIPS * len(differing) and theirs > 2 * own
+
+
+def _unclear(doubts: list[Doubt]) -> InputError:
+    given, span, readings = next((doubt for doubt in doubts if doubt.misses(CHARACTERS)), doubts[0])
+    names = {CHARACTERS: "characters", UTF_16: "UTF-16 units", GRAPHEMES: "graphemes"}
+    remedies = [
+        Remedy(
+            f"If they count {names[units]}, which gives {given.text[each.start : each.end][:80]!r}", {"units": units}
+        )
+        for units, each in readings.items()
+        if 0 <= each.start < each.end <= len(given.text) and (units == CHARACTERS or each != readings[CHARACTERS])
+    ]
     return given.record.error(
-        f"the span {tuple(plain)} is {given.text[plain.start : plain.end]!r} if offsets count characters, and "
-        f"{given.text[converted.start : converted.end]!r} if they count UTF-16 units, as doccano's do. "
-        f'Say which, with units="{CHARACTERS}" or units="{UTF_16}" (--units)'
+        f"the file does not show what its offsets count, as those of the span {tuple(span)}", *remedies
     )
 
 
-def _choices(given: Annotated, units: str | None) -> dict[str, list[Stretch]]:
-    """The spans under each reading that the record allows."""
-    readings = _readings(given.text)
-    tried = [units] if units else [CHARACTERS] if given.is_from_python else UNITS
-    faults = {name: _fault(given, readings[name]) for name in tried}
-    if all(faults.values()):
-        raise given.record.error(str(faults[tried[0]]))
-    return {name: _spans(given, readings[name]) for name in tried if not faults[name]}
+def _units_of(annotations: list[Annotation]) -> str:
+    """Find the one kind of units in which the file's spans are whole words."""
+    doubts = []
+    for given in annotations:
+        converted = [_converted(given, units).spans for units in UNITS]
+        for span, *readings in zip(given.spans, *converted, strict=True):
+            if len(set(readings)) > 1 and any(0 <= each.start < each.end <= len(given.text) for each in readings):
+                doubts.append(Doubt(given, span, dict(zip(UNITS, readings, strict=True))))
+    for units in UNITS:
+        if all(_beats(units, other, doubts) for other in UNITS):
+            return units
+    raise _unclear(doubts)
 
 
-def in_characters(texts: list[Annotated], units: str | None) -> list[list[Stretch]]:
-    """Where a record allows both readings, characters stand only if they alone give whole words throughout the file."""
-    by_text = []
-    doubtful = []
-    for given in texts:
-        choices = _choices(given, units)
-        spans = next(iter(choices.values()))
-        if not units and CHARACTERS not in choices and not given.quotes:
-            raise _unclear(given, choices)
-        if spans != choices.get(UTF_16, spans):
-            doubtful.append((given, choices))
-        by_text.append(spans)
-    misfits = {
-        name: [(given, choices) for given, choices in doubtful if not _are_whole_words(given.text, choices[name])]
-        for name in UNITS
-    }
-    if doubtful and (misfits[CHARACTERS] or not misfits[UTF_16]):
-        raise _unclear(*(misfits[CHARACTERS] or doubtful)[0])
-    return by_text
+def in_characters(annotations: list[Annotation], units: str | None, bad: BadRecords) -> list[Annotation]:
+    """Convert all offsets. A record's own quotes decide for it, and the whole file for the records that have none."""
+    usual = units or _units_of([each for each in annotations if not (each.quotes or each.counts_characters)])
+    converted = []
+    for given in annotations:
+        tried = (units,) if units else (CHARACTERS,) if given.counts_characters else UNITS if given.quotes else (usual,)
+        try:
+            converted.append(_by_quotes(given, tried))
+        except InputError as error:
+            bad.add(error)
+    return converted

@@ -1,14 +1,18 @@
 """Puts labels into the file that their tokens came from. All else in it passes through."""
 
+import json
 from functools import cache
 
 import numpy as np
 
 from ... import _kernels
-from ..._core.arrays import Array
+from ..._core.arrays import Array, split_runs
+from ..._core.errors import Place, Remedy
 from ..._core.strings import Strings, encode_text
 from . import conllu
-from .token_file import Chunk, Field
+from .chunks import Chunk
+from .dialects import Dialect
+from .table_layout import Field
 
 CONFIDENCE = b"Confidence"
 
@@ -16,13 +20,14 @@ CONFIDENCE = b"Confidence"
 class ColumnAppender:
     """Adds a column of labels after the last, and perhaps one of confidences. The labels are quoted already."""
 
-    def __init__(self, labels: list[str], separator: str) -> None:
+    def __init__(self, labels: list[str], separator: str, has_header: bool = False) -> None:
         self.separator = separator.encode()
+        self.has_header = has_header
         self.labels = Strings.of([self.separator + encode_text(label) for label in labels])
 
     def write_head(self, head: bytes, with_confidence: bool) -> bytes:
         names = [b"predicted", b"confidence"] if with_confidence else [b"predicted"]
-        return head and self.separator.join([head.rstrip(b"\n").rstrip(b" "), *names]) + b"\n"
+        return self.separator.join([head.rstrip(b"\n").rstrip(b" "), *names]) + b"\n" if self.has_header else head
 
     def write(self, chunk: Chunk, path: Array, confidences: list[float] | None) -> bytes:
         places = np.stack([chunk.row_ends, chunk.row_ends], axis=1)
@@ -31,6 +36,26 @@ class ColumnAppender:
         labels = self.labels.tolist()
         pieces = [b"%s%s%.4f" % (labels[k], self.separator, p) for k, p in zip(path.tolist(), confidences, strict=True)]
         return _kernels.current().text.splice(chunk.block.text, places, Strings.of(pieces), np.arange(len(path)))
+
+
+class ListAppender(ColumnAppender):
+    """It adds a list of labels to each row that is a whole sequence, and perhaps a list of confidences."""
+
+    def __init__(self, labels: list[str], dialect: Dialect, has_header: bool) -> None:
+        super().__init__([], dialect.separator, has_header)
+        self.names = labels
+        self.dialect = dialect
+
+    def write(self, chunk: Chunk, path: Array, confidences: list[float] | None) -> bytes:
+        bounds = chunk.rows.bounds
+        columns = [[self.names[label] for label in path.tolist()], *([] if confidences is None else [confidences])]
+        rows = zip(*(split_runs(column, bounds) for column in columns), strict=True)
+        cells = (["", *(self.dialect.quote(json.dumps(each, ensure_ascii=False)) for each in row)] for row in rows)
+        pieces = Strings.of([encode_text(self.dialect.separator.join(row)) for row in cells])
+        ends = chunk.row_ends[bounds[:-1]]
+        return _kernels.current().text.splice(
+            chunk.block.text, np.stack([ends, ends], axis=1), pieces, np.arange(len(ends))
+        )
 
 
 class FieldFiller:
@@ -45,7 +70,8 @@ class FieldFiller:
             self.replaced = {conllu.key_of(entry) for entries in self.entries for entry in entries}
         else:
             if any("|" in label for label in labels):
-                raise ValueError("a label with | in it would break the entries of CoNLL-U: use --jsonl")
+                problem = "a label with | in it would break the entries of CoNLL-U"
+                raise Place("the model").error(problem, Remedy("To write JSON", {"jsonl": True}))
             self.entries = [[encode_text(f"{field.key}={label}")] for label in labels]
             self.replaced = {encode_text(field.key)}
         # A token that lacks the key reads as one of these labels, so it need not be given the key.

@@ -1,26 +1,36 @@
 """The public readers of column files."""
 
-import os
 from collections.abc import Iterable, Iterator
 from typing import Any, overload
 
 from ..._core.files import FilePath
-from ..opening import open_tokens, warn_of_first_rows
 from ..sequences import unzip
-from ..text_file import open_bytes
-from .token_file import Column, FileOptions, Labelled, Sentence
+from ..text_file import TextFile, open_text
+from .chunks import Labelled, Sentence
+from .column_roles import choose_columns, listed_columns
+from .options import Column, TableOptions
+from .table_layout import Purpose, find_layout
+from .token_file import TokenFile
+
+
+def purpose_of(columns: list[Any] | None, label: Any) -> Purpose:
+    """Say what a table is opened for, given the columns that the user has named."""
+    return Purpose(label is not None, (*(columns or ()), label))
+
+
+def open_tokens(file: TextFile, options: TableOptions, purpose: Purpose) -> TokenFile:
+    """Work out a table's layout, and open it for reading."""
+    return TokenFile(file, find_layout(file, options, purpose), options)
 
 
 def _read_sentences(
-    path: FilePath, columns: Iterable[Column] | None, label: Any, options: FileOptions
+    path: FilePath, columns: Iterable[Column] | None, label: Any, options: TableOptions
 ) -> Iterator[Labelled]:
-    with open_bytes(path) as file:
-        table = open_tokens(file, os.fspath(path), options)
-        if table.sample:
-            fields, label_field = table.choose(columns, label)
-            warn_of_first_rows(table)
-            table.check_choice(fields, label_field, columns is not None, label is not ...)
-            yield from table.sentences(fields, label_field)
+    listed = listed_columns(columns)
+    with open_text(path, options.encoding) as file:
+        table = open_tokens(file, options, purpose_of(listed, label))
+        if table.has_tokens():
+            yield from table.sentences(*choose_columns(table.layout, listed, label))
 
 
 def stream_conll(
@@ -33,12 +43,14 @@ def stream_conll(
     header: bool | None = None,
     group: Column | None = None,
     unknown: str | None = None,
+    quoting: bool | None = None,
+    verbatim: bool = False,
 ) -> tuple[Iterator[Sentence], Any]:
     r"""Read a column file or CoNLL-U a little at a time, for a corpus that is too large to hold.
 
     Parameters
     ----------
-    path, columns, label, encoding, sep, header, group, unknown
+    path, columns, label, encoding, sep, header, group, unknown, quoting, verbatim
         As in `read_conll`.
 
     Returns
@@ -55,7 +67,7 @@ def stream_conll(
     >>> fastcrf.CRF().fit(*fastcrf.stream_conll("train.txt")).classes_.tolist()
     ['NAME', 'VERB']
     """
-    options = FileOptions(encoding, sep, header, group, unknown)
+    options = TableOptions(encoding, sep, header, group, unknown, quoting, verbatim).checked()
     X, *y = unzip(_read_sentences(path, columns, label, options), 1 if label is None else 2)
     return X, y[0] if y else None
 
@@ -71,6 +83,8 @@ def read_conll(
     header: bool | None = None,
     group: Column | None = None,
     unknown: str | None = None,
+    quoting: bool | None = None,
+    verbatim: bool = False,
 ) -> tuple[list[Sentence], None]: ...
 @overload
 def read_conll(
@@ -83,6 +97,8 @@ def read_conll(
     header: bool | None = None,
     group: Column | None = None,
     unknown: str | None = None,
+    quoting: bool | None = None,
+    verbatim: bool = False,
 ) -> tuple[list[Sentence], list[list[str]]]: ...
 def read_conll(
     path: FilePath,
@@ -94,11 +110,16 @@ def read_conll(
     header: bool | None = None,
     group: Column | None = None,
     unknown: str | None = None,
+    quoting: bool | None = None,
+    verbatim: bool = False,
 ) -> tuple[list[Sentence], list[list[str]] | None]:
-    r"""Read a column file or CoNLL-U, as (X, y).
+    r"""Read a column file, CoNLL-U or a spreadsheet's CSV, as (X, y).
 
     A column file has a token on each line, with tabs or spaces between its columns, and a blank line after each
     sequence. CoNLL-U is the variant of Universal Dependencies, whose ten columns have names.
+
+    Whatever is not given here is worked out from the file's first lines. A file that could be read in several ways is
+    refused, with the options that would settle it.
 
     Parameters
     ----------
@@ -106,21 +127,26 @@ def read_conll(
         The file, gzipped if its name ends in .gz.
     columns : iterable of int or str, default=None
         The columns that make up a token: indices from 0, or names from a header or of CoNLL-U's fields, where
-        "misc.name" is one key of MISC. By default they are those before the label,
-        or all if there is no label; for CoNLL-U, ["form"].
+        "misc.name" is one key of MISC. By default they are the word's and the others before the label, less any that
+        only number the rows. For CoNLL-U they are ["form"].
     label : int, str or None, optional
-        The label's column. By default it is the last, or for CoNLL-U "upos". None reads no labels.
+        The label's column. By default it is the last, unless a header or the cells show another, and for CoNLL-U
+        "upos". None reads no labels.
     encoding : str, default="utf-8"
         It is never guessed.
     sep : str, default=None
-        The one character between a sheet's cells, which may then be empty, or in quotes as the `csv` module has them.
-        By default tabs or spaces separate columns, or in a file named .csv commas.
+        The one character between cells. By default it is whichever of tabs, spaces, commas, semicolons and bars the
+        rows have.
     header : bool, default=None
-        Whether the first row names the columns. None reads it as a token, and warns if it looks like a header.
+        Whether a row at the top names the columns.
     group : int or str, default=None
         A column that numbers the sequences. A new value in it starts one, and an empty cell goes on with the last.
     unknown : str, default=None
-        A label that stands for none, such as "_". It is read as None.
+        A label that stands for none, such as "-". It is read as None.
+    quoting : bool, default=None
+        Whether quotation marks enclose cells, as the `csv` module has them, or are part of the tokens.
+    verbatim : bool, default=False
+        Takes labels as they are spelled, even those that look like slips, such as B-per beside B-PER.
 
     Returns
     -------
@@ -131,13 +157,8 @@ def read_conll(
 
     Raises
     ------
-    ValueError
-        If a column does not exist, or a line is malformed. The message names the file, and any such line.
-
-    Warns
-    -----
-    UserWarning
-        If the first rows suggest that other options were meant.
+    InputError
+        If a column does not exist, a line is malformed, or the file has several readings.
 
     Examples
     --------
@@ -150,5 +171,6 @@ def read_conll(
     >>> y
     [['B-PER', 'O'], ['O']]
     """
-    sentences = list(_read_sentences(path, columns, label, FileOptions(encoding, sep, header, group, unknown)))
+    options = TableOptions(encoding, sep, header, group, unknown, quoting, verbatim).checked()
+    sentences = list(_read_sentences(path, columns, label, options))
     return [tokens for tokens, _ in sentences], None if label is None else [labels for _, labels in sentences]

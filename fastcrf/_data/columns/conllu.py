@@ -12,7 +12,7 @@ FORM = FIELDS.index("form")
 UPOS = FIELDS.index("upos")
 FEATS = FIELDS.index("feats")
 MISC = FIELDS.index("misc")
-FIRST_ROW = re.compile(rb"1(-\d+)?(\t[^\t]+){5}\t(\d+|_)(\t[^\t]+){3}")
+FIRST_ROW = re.compile(r"1(-\d+)?(\t[^\t]+){5}\t(\d+|_)(\t[^\t]+){3}")
 UNIVERSAL_TAGS = re.compile("ADJ|ADP|ADV|AUX|C?CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|SCONJ|SYM|VERB|X|_")
 
 
@@ -29,9 +29,9 @@ def field_name(column: int, key: str | None) -> str:
     return FIELDS[column] if key is None else f"{FIELDS[column]}.{key}"
 
 
-def blank_label(column: int, key: str | None) -> str | None:
-    """In these fields every token has a value, so an underscore means that nobody gave one."""
-    return "_" if FIELDS[column] in ("upos", "xpos", "deprel") else None
+def needs_a_value(column: int) -> bool:
+    """Tell whether every token has a value in this field, so that an underscore means that nobody gave one."""
+    return FIELDS[column] in ("upos", "xpos", "deprel")
 
 
 def entries_of(cell: bytes) -> list[bytes]:
@@ -67,10 +67,7 @@ def with_entries(cell: bytes, entries: Sequence[bytes], replaced: Collection[byt
     return b"|".join(sorted(merged, key=bytes.lower) if column == FEATS else merged) or b"_"
 
 
-def whole_cell_problem(rows: Sequence[tuple[str, ...]], column: int) -> str | None:
-    """For labels that are whole cells of MISC, where one of its keys has the labels of spans."""
-    for entry in (entry for row in rows for entry in row[MISC].split("|")) if column == MISC else ():
-        key, _, value = entry.partition("=")
-        if looks_prefixed(value):
-            return f"each whole cell of MISC is a label, so none forms a span. For one key, name the label misc.{key}"
-    return None
+def key_with_spans(cells: Sequence[str]) -> str | None:
+    """Find a key of MISC whose values are the labels of spans."""
+    entries = (entry.partition("=") for cell in cells for entry in cell.split("|"))
+    return next((key for key, _, value in entries if looks_prefixed(value)), None)

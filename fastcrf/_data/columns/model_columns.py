@@ -2,88 +2,152 @@
 
 from typing import Any, NamedTuple
 
+from ..._core.errors import Remedy
 from . import conllu
-from .token_file import Column, Field, TokenFile
+from .column_roles import check_apart, default_label, token_columns
+from .options import Column
+from .table_layout import Field, Layout, Purpose
 
-Choice = tuple[list[Field], Field | None]  # the tokens' fields, and the label's if the file has one
 
-
-class Source(NamedTuple):
-    """Columns are counted without a group's. A key of CoNLL-U is its name, such as "misc.name"."""
+class TrainedColumns(NamedTuple):
+    """These are counted among a layout's content. A key of CoNLL-U is its name, such as "misc.name"."""
 
     conllu: bool
     n_columns: int
     columns: tuple[Column, ...]
     label: Column
+    names: tuple[str, ...] = ()  # that a header gave those columns, and last the label
 
     @classmethod
-    def of(cls, file: TokenFile, fields: list[Field], label: Field) -> "Source":
-        counted = sorted({*file.content_columns(), *(field.column for field in (*fields, label))})
+    def of(cls, layout: Layout, fields: list[Field], label: Field) -> "TrainedColumns":
+        chosen = [*fields, label]
+        counted = sorted({*layout.content, *(field.column for field in chosen)})
         *columns, label_column = (
-            conllu.field_name(*field) if field.key else counted.index(field.column) for field in (*fields, label)
+            conllu.field_name(*field) if field.key else counted.index(field.column) for field in chosen
         )
-        return cls(file.is_conllu, len(counted), tuple(columns), label_column)
+        names = tuple(layout.names[field.column] for field in chosen) if layout.names else ()
+        return cls(layout.is_conllu, len(counted), tuple(columns), label_column, names)
 
     def is_valid(self) -> bool:
-        return all(
+        are_placed = all(
             (self.conllu and bool(conllu.find_field(column)))
             if type(column) is str
             else type(column) is int and 0 <= column < self.n_columns
             for column in (*self.columns, self.label)
         )
+        return (
+            are_placed
+            and len(self.names) in (0, len(self.columns) + 1)
+            and all(type(name) is str for name in self.names)
+        )
+
+    @property
+    def are_usual(self) -> bool:
+        """Tell whether the tokens were the first columns, and the label the last."""
+        return self.columns == tuple(range(len(self.columns))) and self.label == self.n_columns - 1
+
+
+class Choice(NamedTuple):
+    fields: list[Field]
+    label: Field | None  # where the model expects one
 
 
 class ModelColumns(NamedTuple):
-    """What a model knows of the files that suit it."""
+    """This is what a model knows of the files that suit it."""
 
     width: int  # of its tokens
-    labels: tuple[Any, ...]
-    source: Source | None
+    labels: frozenset[str]
+    trained: TrainedColumns | None
     has_macros: bool  # whether its templates are those of CRF++ or Wapiti
 
     def may_split(self, n_columns: int) -> bool:
-        """Whether to split a file with tabs at its spaces too, which gives it so many columns."""
-        return self.has_macros and (not self.source or self.source.n_columns - n_columns in (0, 1))
+        """Tell whether to split a file with tabs at its spaces too, which gives it so many columns."""
+        return self.has_macros and (not self.trained or self.trained.n_columns - n_columns in (0, 1))
 
-    def _usual(self, is_conllu: bool, n_columns: int) -> tuple[list[Any], Any] | None:
-        width, labels, source, _ = self
-        if source and source.conllu == is_conllu:
-            columns: list[Any] = list(source.columns)
-            if n_columns >= source.n_columns:
-                return columns, source.label
-            if n_columns == source.n_columns - 1:  # all but the label
-                return [column - (column > source.label) for column in columns], None
-            if n_columns == width:  # only those that the model reads
-                return [sorted(columns).index(column) for column in columns], None
-            return None
-        if is_conllu:
-            is_universal = all(conllu.UNIVERSAL_TAGS.fullmatch(str(label)) for label in labels)
-            return ([conllu.FORM], conllu.UPOS if is_universal else None) if width == 1 else None
-        if n_columns < width:
-            return None
-        return list(range(width)), n_columns - 1 if n_columns > width else None
+    def purpose(self, needs_labels: bool, named: tuple[Any, ...]) -> Purpose:
+        names = self.trained.names if self.trained else ()
+        return Purpose(needs_labels, (*named, *names), self.labels, self.may_split)
 
-    def choose(self, file: TokenFile, columns: list[Column] | None, label: Column | None) -> Choice:
-        """The options overrule the model's memory."""
-        counted = file.content_columns()
-        usual = self._usual(file.is_conllu, len(counted))
-        if columns is None and usual is None:
-            raise ValueError(
-                f"{file.name} has {len(counted)} column(s), and the model reads {self.width} that it cannot place "
-                "there. Name them with --columns"
+    def _by_name(self, layout: Layout) -> Choice | None:
+        *fields, label = map(layout.find, self.trained.names if self.trained and self.trained.names else [None, None])
+        return Choice(list(filter(None, fields)), label) if all(fields) else None
+
+    def _by_position(self, layout: Layout) -> Choice | None:
+        """Place the columns as they were in training, in a file that may lack the label or all that is not read."""
+        trained = self.trained
+        if trained is None or trained.conllu != layout.is_conllu:
+            return None
+        columns: list[Any] = list(trained.columns)
+        label: Any = trained.label
+        counted = list(layout.content)
+        ungrouped = [column for column in counted if column not in layout.grouping.ids]
+        counted = ungrouped if len(ungrouped) == trained.n_columns else counted
+        if len(counted) == trained.n_columns - 1:
+            columns, label = [column - (column > label) for column in columns], None
+        elif len(counted) == self.width < trained.n_columns:
+            columns, label = [sorted(columns).index(column) for column in columns], None
+        elif len(counted) < trained.n_columns:
+            return None
+
+        def field_of(column: Column) -> Field:
+            return layout.field(column if isinstance(column, str) else counted[column])
+
+        fields = list(map(field_of, columns))
+        word = fields[0].column
+        is_no_word = word in layout.bookkeeping or (not layout.is_conllu and layout.holds_labels(word, self.labels))
+        if is_no_word and (word != counted[0] or layout.names):
+            return None
+        return Choice(fields, None if label is None else field_of(label))
+
+    def _by_role(self, layout: Layout) -> Choice | None:
+        """Take the words and the columns after them, as the file itself shows them."""
+        if layout.is_conllu:
+            is_universal = all(map(conllu.UNIVERSAL_TAGS.fullmatch, self.labels))
+            return (
+                Choice([Field(conllu.FORM)], Field(conllu.UPOS) if is_universal else None) if self.width == 1 else None
             )
+        columns = token_columns(layout, None)
+        if layout.names:
+            columns = [column for column in columns[:1] if not layout.holds_labels(column)] + columns[1:]
+        return Choice(list(map(Field, columns[: self.width])), None) if len(columns) >= self.width else None
 
-        def remembered(column: Column) -> Field:
-            return file.field(column if isinstance(column, str) else counted[column])
+    def _usual(self, layout: Layout) -> Choice | None:
+        trained = self.trained
+        shows_roles = bool(layout.names or layout.bookkeeping) and not layout.is_conllu
+        if shows_roles and trained and (trained.are_usual or trained.names):
+            return self._by_name(layout) or self._by_role(layout) or self._by_position(layout)
+        return self._by_position(layout) or self._by_role(layout)
 
-        usual_columns, usual_label = usual or ([], None)
-        fields = list(map(remembered, usual_columns)) if columns is None else list(map(file.field, columns))
-        if len(fields) != self.width:
-            raise ValueError(f"--columns names {len(fields)} column(s), but the model reads {self.width}")
-        if label is None:
-            label_field = None if usual_label is None else remembered(usual_label)
-            label_field = None if label_field in fields else label_field
+    def choose(self, layout: Layout, columns: list[Column] | None, label: Column | None) -> Choice:
+        """Choose the tokens' fields, and the label's where the model expects one. The options overrule its memory."""
+        usual = self._usual(layout)
+        if columns is not None:
+            fields = list(map(layout.field, columns))
+        elif usual:
+            fields = usual.fields
         else:
-            label_field = file.field(label)
-            file.check_apart(fields, label_field)
-        return fields, label_field
+            problem = (
+                f"it has {len(layout.content)} column(s), and the model reads {self.width} that it cannot place there"
+            )
+            raise layout.error(problem, Remedy("To name them", {"columns": ...}))
+        if len(fields) != self.width:
+            raise layout.error(f"{len(fields)} column(s) are named, but the model reads {self.width}")
+        if label is not None:
+            check_apart(layout, fields, layout.field(label))
+            return Choice(fields, layout.field(label))
+        return Choice(fields, usual.label if usual and usual.label not in fields else None)
+
+    def gold_label(self, layout: Layout, choice: Choice) -> Field:
+        """Find the column to score against, where the user has named none. It must have labels that the model knows."""
+
+        def is_known(column: int) -> bool:
+            filled = [cell for cell in layout.sample[column] if cell not in ("", "_")]
+            return 2 * sum(cell in self.labels for cell in filled) >= len(filled)
+
+        if choice.label and (layout.is_conllu or not self.labels or is_known(choice.label.column)):
+            return choice.label
+        others = [column for column in layout.annotated if Field(column) not in choice.fields]
+        if layout.is_conllu or not others:
+            raise layout.error("it seems to have no gold labels", Remedy("To name their column", {"label": ...}))
+        known = list(filter(is_known, others)) if self.labels else []
+        return Field(known[0]) if len(known) == 1 else choice.label or default_label(layout, choice.fields)

@@ -5,7 +5,7 @@ import numpy as np
 from ..._core.arrays import bounds_of
 from ..._kernels.contract.text import Rows
 from ..text_file import Block
-from .token_file import Chunk
+from .chunks import Chunk
 
 
 def as_one_column(lines: Block) -> Chunk:

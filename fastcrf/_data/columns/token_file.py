@@ -1,190 +1,187 @@
-"""What all files with a token on each row share: naming their columns, and reading them as sequences."""
+"""An open table with a token on each row, which is read as sequences."""
 
-import warnings
-from abc import ABC, abstractmethod
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain
-from numbers import Integral
-from typing import Any, NamedTuple
 
-from ... import _kernels
-from ..._core.arrays import Array, split_runs
-from ..._core.strings import Strings
-from ..._kernels.contract.text import Rows, Tokens
-from .. import suspicions
-from ..text_file import Block
+import numpy as np
+
+from ..._core.arrays import Array
+from ..._core.errors import Place, Remedy
+from ..text_file import MAX_DOCUMENT, MAX_LINE, Block, TextFile
 from . import conllu
+from .cells import number_in
+from .chunks import Chunk, Labelled, list_sentences
+from .dialects import has_quoting, split_lines
+from .label_spelling import LabelReader
+from .options import TableOptions
+from .scanning import SheetScanner, scan_plain
+from .table_layout import READ_AS_ANNOTATIONS, Field, Layout
 
-Column = int | str  # as users name one
-Sentence = list[tuple[str, ...]]
-Labelled = tuple[Sentence, list[Any]]
-
-SAMPLE_ROWS = 500
-
-
-class FileOptions(NamedTuple):
-    """As in `read_conll`."""
-
-    encoding: str = "utf-8"
-    sep: str | None = None
-    header: bool | None = None
-    group: Column | None = None
-    unknown: str | None = None
+_LAST_BREAK = re.compile(rb".*\n[ \t]*\n", re.DOTALL)
+AROUND_QUOTE = 256  # bytes before the first quotation mark that show how wide the rows are
+SHORT_SEQUENCE = 1 << 16  # bytes. A longer one is not scanned again until it has doubled
 
 
-class Field(NamedTuple):
-    """A column, or in CoNLL-U one key of FEATS or MISC."""
-
-    column: int
-    key: str | None = None
-
-
-class Chunk(NamedTuple):
-    """Whole sequences of a file."""
-
-    block: Block  # as the file has them
-    text: bytes  # that the cells lie in: the block's own, unless quotes had to be taken out
-    rows: Rows
-    row_starts: Array  # N: where each token's row begins in the block
-    row_ends: Array  # N: where its last cell ends
-
-    def cells(self, field: Field, missing: bytes = b"_") -> Strings:
-        cells = _kernels.current().text.gather(self.text, self.rows.cells, field.column)
-        return cells if field.key is None else conllu.values_of(cells, field.key, missing)
-
-    def tokens(self, fields: Sequence[Field]) -> Tokens:
-        return Tokens(tuple(map(self.cells, fields)), self.rows.bounds, self.rows.cells[:, fields[0].column])
-
-    def line_of(self, sequence: int, position: int) -> int:
-        return self.block.line_at(self.row_starts[self.rows.bounds[sequence] + position])
-
-    def first_rows(self) -> list[tuple[str, ...]]:
-        cells = self.rows.cells[:SAMPLE_ROWS].tolist()
-        return [tuple(self.text[start:end].decode() for start, end in row) for row in cells]
+def _cut_at_breaks(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Move each block's unfinished sequence into the next."""
+    held: list[bytes] = []
+    first_line = 1
+    for block in blocks:
+        first_line = first_line if any(held) else block.first_line
+        if found := _LAST_BREAK.match(b"\n" + block.text):
+            cut = found.end() - 1
+            yield Block(b"".join([*held, block.text[:cut]]), first_line)
+            held = [block.text[cut:]]
+            first_line = block.line_at(cut)
+        else:
+            held.append(block.text)
+    if any(held):
+        yield Block(b"".join(held), first_line)
 
 
-def as_cell(label: str, separator: str = "\t") -> str:
-    """For a file that has no quoting."""
-    if not label or set(label) & {"\n", "\r", "\t", separator}:
-        raise ValueError(f"the label {label!r} would break this file's columns: use --jsonl")
-    return label
+def _as_id(cell: bytes) -> str:
+    """Spell an id so that 7, 07 and 7.0 are the same."""
+    text = cell.decode().strip()
+    number = number_in(text)
+    return text if number is None else str(number)
 
 
-def list_sentences(tokens: Tokens) -> list[Sentence]:
-    return split_runs(_kernels.current().text.list_tokens(tokens), tokens.bounds)
+def take_head(blocks: Iterator[Block], n_lines: int) -> tuple[bytes, Iterator[Block]]:
+    """Take so many lines from the top, and give them and the rest."""
+    head = []
+    while n_lines and (block := next(blocks, None)):
+        *lines, rest = block.text.split(b"\n", n_lines)
+        head += [line + b"\n" for line in lines]
+        n_lines -= len(lines)
+        if rest:
+            blocks = chain([block.after(len(block.text) - len(rest))], blocks)
+    return b"".join(head), blocks
 
 
-def list_cells(cells: Strings, bounds: Array) -> list[list[str]]:
-    return split_runs([cell for (cell,) in _kernels.current().text.list_tokens(Tokens((cells,), bounds))], bounds)
+class TokenFile:
+    """Its `blocks` hold whole sequences, and any thread may `parse` one."""
 
+    def __init__(self, file: TextFile, layout: Layout, options: TableOptions) -> None:
+        if layout.has_texts:
+            raise layout.error("its rows are texts with spans, and not tokens", READ_AS_ANNOTATIONS)
+        self.name = file.name
+        self.layout = layout
+        self.options = options
+        self.head, lines = take_head(file.blocks(MAX_DOCUMENT if layout.lists else MAX_LINE), layout.n_head_lines)
+        self._header = self.head[self.head.rfind(b"\n", 0, -1) + 1 :] if layout.names else b""
+        self.blocks = self.whole_sequences(lines)
 
-class TokenFile(ABC):
-    """An open file. Its first rows have been read, and have set all of these."""
+    @property
+    def is_plain(self) -> bool:
+        """Tell whether the compiled scanner reads the rows."""
+        dialect = self.layout.dialect
+        has_tabs = dialect.separator == "\t" and self.options.sep is None and not self.layout.has_short_rows
+        return not dialect.quoting and not self.layout.lists and (has_tabs or not dialect.is_sheet)
 
-    name: str
-    options: FileOptions
-    n_columns = 0  # where there are no tokens
-    is_conllu = False
-    separator = "\t"  # before a column that is added
-    names: tuple[str, ...] = ()  # from a header
-    head = b""  # the header, and all above it
-    group: int | None = None
-    sample: Sequence[tuple[str, ...]] = ()  # the first rows
-    blocks: Iterator[Any]  # after the head. Any thread may `parse` one
+    def _settle_quoting(self, block: Block) -> None:
+        """Let the first quotation marks decide, if the first lines had none."""
+        dialect = self.layout.dialect
+        if dialect.quoting is None and (at := block.text.find(b'"')) >= 0:
+            start = block.text.rfind(b"\n", 0, max(at - AROUND_QUOTE, 0)) + 1
+            end = block.text.find(b"\n", at + 8 * AROUND_QUOTE) + 1 or len(block.text)
+            lines = split_lines(block.text[start:end].decode())
+            quoting = has_quoting(lines, dialect.separator, self.options.sep is not None)
+            is_padded = dialect.is_padded or self.options.sep is None
+            settled = dialect._replace(is_sheet=True, quoting=True, is_padded=is_padded)
+            self.layout = self.layout._replace(dialect=settled if quoting else dialect._replace(quoting=False))
 
-    @abstractmethod
-    def parse(self, block: Any) -> Chunk: ...
+    def whole_sequences(self, lines: Iterator[Block]) -> Iterator[Block | Chunk]:
+        """Cut lines where sequences end. Where that takes a scan, it yields the chunk that the scan has made."""
+        if self.is_plain and self.layout.grouping.is_by_breaks_alone:
+            lines = _cut_at_breaks(lines)
+            for block in lines:
+                self._settle_quoting(block)
+                if not self.is_plain:
+                    yield from self._scanned(chain([block], lines))
+                    return
+                yield block
+        else:
+            yield from self._scanned(lines)
+
+    def _scan(self, block: Block, is_last: bool) -> Chunk:
+        self._settle_quoting(block)
+        if self.is_plain or not self.layout.n_columns:
+            return scan_plain(block, self.layout, self._header)
+        trusts_quotes = bool(self.options.quoting or self.layout.lists)
+        return SheetScanner(block, self.layout, trusts_quotes, is_last).chunk()
+
+    def _grouped(self, chunk: Chunk) -> Chunk:
+        """Give a chunk the bounds that its ids or positions set."""
+        grouping = self.layout.grouping
+        n_tokens = len(chunk.rows.cells)
+        starts: list[Array] = [chunk.rows.bounds if grouping.at_breaks else np.array([0, n_tokens])]
+        for column in grouping.ids:
+            values = np.array(list(map(cache(_as_id), chunk.cells(Field(column)).tolist())), object)
+            filled = np.flatnonzero(values != "")
+            starts += [filled[1:][values[filled[1:]] != values[filled[:-1]]], filled[:1]]
+        if grouping.position is not None:
+            numbers = [number_in(cell.decode().strip()) for cell in chunk.cells(Field(grouping.position)).tolist()]
+            starts.append(np.flatnonzero(np.diff(np.array(numbers, float)) <= 0) + 1)
+        return chunk._replace(rows=chunk.rows._replace(bounds=np.unique(np.concatenate(starts)).astype(np.int64)))
+
+    def _has_ended(self, chunk: Chunk) -> bool:
+        """Tell whether no later row can belong to a chunk's last sequence."""
+        if self.layout.lists or not len(chunk.row_ends):
+            return True
+        blank = rb"\n[ \t%s]*\n" % re.escape(self.layout.dialect.separator.encode())
+        return self.layout.grouping.at_breaks and bool(re.search(blank, chunk.block.text[chunk.row_ends[-1] :]))
+
+    def _scanned(self, lines: Iterable[Block]) -> Iterator[Chunk]:
+        held: list[Block] = []
+        size = scanned_size = 0
+        for block in lines:
+            held.append(block)
+            size += len(block.text)
+            if scanned_size > SHORT_SEQUENCE and size < 2 * scanned_size:
+                continue
+            joined = Block(b"".join(each.text for each in held), held[0].first_line)
+            chunk = self._grouped(self._scan(joined, is_last=False))
+            if not self._has_ended(chunk):
+                last = len(chunk.rows.bounds) - 2
+                cut = joined.text.rfind(b"\n", 0, chunk.row_starts[chunk.rows.bounds[last]]) + 1
+                chunk = chunk.before(last, cut)
+            if chunk.block.text:
+                yield chunk
+            held = [joined.after(len(chunk.block.text))]
+            size = scanned_size = len(held[0].text)
+        if size:
+            joined = Block(b"".join(each.text for each in held), held[0].first_line)
+            yield self._grouped(self._scan(joined, is_last=True))
+
+    def parse(self, block: Block | Chunk) -> Chunk:
+        return block if isinstance(block, Chunk) else scan_plain(block, self.layout, self._header)
 
     def quote(self, cell: str) -> str:
-        """As the file would have it."""
-        return as_cell(cell, self.separator)
+        """Write a label as this file would have it."""
+        dialect = self.layout.dialect
+        return dialect.quote(cell) if dialect.quoting else as_cell(cell, dialect.separator)
 
-    def require_tokens(self) -> None:
-        if not self.sample:
-            raise ValueError(f"{self.name} has no tokens")
+    def has_tokens(self) -> bool:
+        """Tell whether there are any. If the first rows are all faulty, this reports the first."""
+        if not self.layout.has_rows:
+            seen = list(self.blocks)
+            self.blocks = iter(seen)
+            for block in seen:
+                self.parse(block)
+        return self.layout.has_rows
 
-    def warn(self, problem: str | None) -> None:
-        if problem:
-            warnings.warn(f"{self.name}: {problem}", stacklevel=3)
-
-    def find_token(self, sequence: int, token: int) -> str | None:
-        """Reads on to a token, and names its line."""
+    def find_token(self, sequence: int, token: int) -> Place | None:
+        """Read on to a token, and give its line."""
         for chunk in map(self.parse, self.blocks):
             if sequence < len(chunk.rows.bounds) - 1:
-                return f"{self.name}, line {chunk.line_of(sequence, token)}"
+                return Place(self.name, chunk.line_of(sequence, token))
             sequence -= len(chunk.rows.bounds) - 1
         return None
 
-    def field(self, column: Any) -> Field:
-        if isinstance(column, Field):
-            return column
-        if isinstance(column, Integral) and -self.n_columns <= int(column) < self.n_columns:
-            return Field(int(column) % self.n_columns)
-        if isinstance(column, str) and self.names.count(column) == 1:
-            return Field(self.names.index(column))
-        if isinstance(column, str) and column in self.names:
-            raise ValueError(f"{self.name} has several columns named {column!r}: give the number of one")
-        found = conllu.find_field(column) if self.is_conllu and isinstance(column, str) else None
-        if found:
-            return Field(*found)
-        if self.is_conllu:
-            names = f", or {', '.join(conllu.FIELDS)}, or a key such as misc.name or feats.Case"
-        elif self.names:
-            names = f", or {', '.join(map(repr, self.names))}"
-        else:
-            names = ". Names need a header, with header=True or --header" if isinstance(column, str) else ""
-        raise ValueError(f"{self.name} has no column {column!r}; it has 0 to {self.n_columns - 1}{names}")
-
-    def describe(self, field: Field) -> str:
-        if self.is_conllu:
-            return conllu.field_name(*field)
-        return f"{field.column} ({self.names[field.column]})" if self.names else str(field.column)
-
-    def content_columns(self) -> list[int]:
-        """All but the group's, and those that a spreadsheet has left with neither a name nor a value."""
-        rows = [self.names, *self.sample] if self.names else self.sample
-        is_used = [not rows or any(row[column] for row in rows) for column in range(self.n_columns)]
-        return [column for column in range(self.n_columns) if is_used[column] and column != self.group]
-
-    def choose(self, columns: Iterable[Column] | None, label: Any) -> tuple[list[Field], Field | None]:
-        """The tokens' fields and the label's. A label of ... is the default one."""
-        content = self.content_columns()
-        if label is ...:
-            label = "upos" if self.is_conllu else content[-1] if content else -1
-        label_field = None if label is None else self.field(label)
-        if columns is None and self.is_conllu:
-            columns = ["form"]
-        elif columns is None:
-            columns = [column for column in content if label_field is None or column < label_field.column]
-        fields = [self.field(column) for column in ([columns] if isinstance(columns, str | int) else columns)]
-        if not fields:
-            hint = suspicions.other_separator(self.sample) or (
-                "Choose with columns= or --columns, or read it with label=None. Without sep= or --sep, tabs or spaces "
-                "separate columns"
-            )
-            raise ValueError(f"{self.name}: no column is left for the tokens, of the {self.n_columns} it has. {hint}")
-        self.check_apart(fields, label_field)
-        return fields, label_field
-
-    def check_apart(self, fields: list[Field], label: Field | None) -> None:
-        for field in fields if label else ():
-            if label and field.column == label.column and (field.key == label.key or not (field.key and label.key)):
-                raise ValueError(f"{self.name}: column {label.column} cannot be both the label and part of the tokens")
-
-    def check_choice(self, fields: list[Field], label: Field | None, columns_given: bool, label_given: bool) -> None:
-        """Warns where the first rows suggest that other columns were meant."""
-        if self.is_conllu:
-            self.warn(conllu.whole_cell_problem(self.sample, label.column) if label and not label.key else None)
-            return
-        doubts = [
-            suspicions.other_labels(self.sample, label.column) if label and not label_given else None,
-            suspicions.numbers_for_words(self.sample, fields[0].column) if fields[1:] and not columns_given else None,
-            suspicions.other_separator(self.sample) if self.n_columns == 1 else None,
-        ]
-        self.warn(". Also, ".join(filter(None, doubts)))
-
     def missing_label(self, label: Field) -> bytes:
-        """What a token has where its cell lacks the label's key. It looks ahead to the first that has the key."""
+        """Find what a token has where its cell lacks the label's key, by looking ahead to the first that has it."""
         if label.key is None:
             return b""
         seen = []
@@ -194,28 +191,32 @@ class TokenFile(ABC):
             if value:
                 self.blocks = chain(seen, self.blocks)
                 return conllu.missing_beside(value)
-        raise ValueError(f"{self.name}: no token has the key {label.key!r} in {conllu.FIELDS[label.column].upper()}")
+        raise self.layout.error(f"no token has the key {label.key!r} in {conllu.FIELDS[label.column].upper()}")
+
+    def label_reader(self, label: Field, missing: bytes | None = None) -> LabelReader:
+        layout = self.layout
+        is_whole_cell = layout.is_conllu and label == Field(conllu.MISC) and not self.options.verbatim
+        if is_whole_cell and (key := conllu.key_with_spans(layout.sample[conllu.MISC])):
+            raise layout.error(
+                "each whole cell of MISC would be a label, and none would form a span",
+                Remedy(f"For the key {key}", {"label": f"misc.{key}"}),
+                Remedy("For whole cells", {"verbatim": True}),
+            )
+        return LabelReader(layout, label, self.missing_label(label) if missing is None else missing, self.options)
 
     def sentences(
         self, fields: Sequence[Field], label: Field | None, missing: bytes | None = None
     ) -> Iterator[Labelled]:
-        if label is None:
-            for chunk in map(self.parse, self.blocks):
-                yield from ((sentence, []) for sentence in list_sentences(chunk.tokens(fields)))
-            return
-        missing = self.missing_label(label) if missing is None else missing
-        unknown = self.options.unknown
-        blank = conllu.blank_label(*label) if self.is_conllu else "" if self.options.sep else None
-        n_blank = 0
+        """Yield each sequence's tokens and labels. Without a label's field, the labels are an empty list."""
+        reader = label and self.label_reader(label, missing)
         for chunk in map(self.parse, self.blocks):
-            y: list[list[Any]] = list_cells(chunk.cells(label, missing), chunk.rows.bounds)
-            if self.options.sep:
-                y = [[cell.strip(" ") for cell in row] for row in y]
-            if unknown is not None:
-                y = [[None if cell == unknown else cell for cell in row] for row in y]
-            if blank is not None:
-                n_blank += sum(row.count(blank) for row in y)
-            yield from zip(list_sentences(chunk.tokens(fields)), y, strict=True)
-        if n_blank:
-            advice = f"If they have none, pass unknown={blank!r} or --unknown {blank!r}"
-            self.warn(f"{n_blank:,} token(s) have {blank!r} in column {self.describe(label)}, as a label. {advice}")
+            X = list_sentences(chunk.tokens(fields))
+            yield from zip(X, reader.read(chunk) if reader else ([] for _ in X), strict=True)
+
+
+def as_cell(label: str, separator: str = "\t") -> str:
+    """Check that a label can stand in a file that has no quoting."""
+    if not label or set(label) & {"\n", "\r", "\t", separator}:
+        problem = f"the label {label!r} would break this file's columns"
+        raise Place("the model").error(problem, Remedy("To write JSON", {"jsonl": True}))
+    return label

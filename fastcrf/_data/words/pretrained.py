@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -17,15 +17,31 @@ from ..._kernels.contract.text import WORD_START
 
 LONGEST_PIECE = 48  # bytes. Longer ones are rules and runs of spaces
 EMBEDDINGS = re.compile(
-    r"(^|\.)(word_embeddings|wte|embed_tokens|tok_embeddings|embed_in|shared)\.weight$|^embeddings$"
+    r"(^|\.)(word_embeddings|wte|embed_tokens|tok_embeddings|embed_in|shared)\.weight$|^embeddings$|^embedding\.weight$"
 )
-STORED_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+STORED_TYPES = {
+    "F64": "<f8",
+    "F32": "<f4",
+    "F16": "<f2",
+    "BF16": "<u2",
+    "I8": "i1",
+    "U8": "u1",
+    "I16": "<i2",
+    "I32": "<i4",
+    "I64": "<i8",
+}
+NORMAL_FORMS = {"NFC": "nfc", "NFKC": "nfkc", "NFKD": "nfkc", "Precompiled": "nfkc"}  # the last is SentencePiece's
+STATIC_FOLDER = "0_StaticEmbedding"  # where sentence-transformers may keep a static model
 
 Fetch = Callable[[str], Path | None]  # a file of the model, if it has one of that name
 
 
 def _in_folder(folder: Path, file: str) -> Path | None:
     return folder / file if (folder / file).is_file() else None
+
+
+def _in_subfolder(fetch: Fetch, file: str) -> Path | None:
+    return fetch(f"{STATIC_FOLDER}/{file}")
 
 
 def _from_hub(name: str, file: str) -> Path | None:
@@ -48,7 +64,7 @@ def _stages(stage: Any) -> list[dict[str, Any]]:
 
 
 def _functions(tokenizer: dict[str, Any]) -> tuple[str, ...]:
-    """What it does to a word first."""
+    """List what a tokenizer does to a word before it cuts it."""
     functions = []
     for stage in _stages(tokenizer.get("normalizer")):
         is_lower = stage["type"] == "Lowercase" or stage.get("lowercase")
@@ -57,6 +73,8 @@ def _functions(tokenizer: dict[str, Any]) -> tuple[str, ...]:
             if stage["type"] == "BertNormalizer" and stage.get("strip_accents") is None
             else stage.get("strip_accents")
         )
+        if stage["type"] in NORMAL_FORMS:
+            functions.append(NORMAL_FORMS[stage["type"]])
         functions += ["lower"] * bool(is_lower) + ["unaccented"] * bool(strips or stage["type"] == "StripAccents")
     return tuple(dict.fromkeys(functions))
 
@@ -103,20 +121,33 @@ def _embedding_name(names: Any) -> str:
     return found[0]
 
 
-def _read_table(path: Path) -> Array:
-    """The safetensors library gives no bfloat16 without torch, so this reads the one array by the file's header."""
+def _read_array(file: BinaryIO, entry: dict[str, Any], data_start: int, file_size: int) -> Array:
+    start, end = entry["data_offsets"]
+    file.seek(data_start + start)
+    stored = np.frombuffer(file.read(min(end - start, file_size)), STORED_TYPES[entry["dtype"]])
+    array = (stored.astype(np.uint32) << 16).view(np.float32) if entry["dtype"] == "BF16" else stored
+    return array.reshape(entry["shape"])
+
+
+def _read_rows(path: Path, ids: list[int]) -> Array:
+    """Read the embeddings of these pieces by the file's header, as safetensors gives no bfloat16 without torch.
+
+    model2vec may keep a mapping from each piece to a row that several share, and a weight for each piece.
+    """
+    file_size = path.stat().st_size
     with open(path, "rb") as file:
         size = int.from_bytes(file.read(8), "little")
-        if not 0 < size < path.stat().st_size:
+        if not 0 < size < file_size:
             raise ValueError(f"{path.name} is not a whole safetensors file. If it is a pointer, run git lfs pull")
         header = json.loads(file.read(size))
-        entry = header[_embedding_name(header)]
-        start, end = entry["data_offsets"]
-        file.seek(8 + size + start)
-        stored = np.frombuffer(file.read(min(end - start, path.stat().st_size)), STORED_TYPES[entry["dtype"]])
-    table = (stored.astype(np.uint32) << 16).view(np.float32) if entry["dtype"] == "BF16" else stored
-    n_rows, dim = entry["shape"]
-    return table.reshape(n_rows, dim)
+        names = [_embedding_name(header), "mapping", "weights"]
+        table, mapping, weights = (
+            _read_array(file, header[name], 8 + size, file_size) if name in header else None for name in names
+        )
+    if table is None or table.ndim != 2:
+        raise ValueError("its embeddings are no table")
+    rows = table[ids if mapping is None else mapping[ids]].astype(np.float32, copy=False)
+    return rows if weights is None else rows * weights[ids, None].astype(np.float32)
 
 
 def _weights_file(fetch: Fetch) -> Path:
@@ -134,11 +165,14 @@ def read_embeddings(name_or_folder: str | os.PathLike[str]) -> tuple[list[bytes]
     name = os.fspath(name_or_folder)
     fetch: Fetch = partial(_in_folder, Path(name)) if os.path.exists(name) else partial(_from_hub, name)
     try:
-        if (path := fetch("tokenizer.json")) is None:
+        path = fetch("tokenizer.json")
+        if path is None and (path := fetch(f"{STATIC_FOLDER}/tokenizer.json")):
+            fetch = partial(_in_subfolder, fetch)
+        if path is None:
             raise ValueError("it has no tokenizer.json, or the hub cannot be reached")
         tokenizer = json.loads(path.read_bytes())
         pieces = _pieces(tokenizer)
-        rows = _read_table(_weights_file(fetch))[list(pieces.values())].astype(np.float32, copy=False)
+        rows = _read_rows(_weights_file(fetch), list(pieces.values()))
         if not rows.size or not np.isfinite(rows).all():
             raise ValueError("its embeddings are empty, or not finite")
         return list(pieces), _functions(tokenizer), rows

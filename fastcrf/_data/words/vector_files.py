@@ -1,6 +1,11 @@
-"""The text files of word2vec, GloVe and fastText: perhaps a line with two counts, and then a word and its numbers."""
+"""The files of word2vec, GloVe and fastText: perhaps a line with two counts, and then each word and its numbers.
 
+A word that no token can equal is left out: one that is only white space, or that was cut inside a character.
+"""
+
+import io
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -8,46 +13,60 @@ from itertools import chain, islice
 import numpy as np
 
 from ..._core.arrays import Array
+from ..._core.errors import Place
 from ..._core.files import FilePath
-from ..text_file import open_bytes, read_lines
+from ..._core.strings import decode_text, is_unicode
+from ..text_file import BLOCK_BYTES, BYTE_ORDER_MARK, MAX_LINE, TextFile, open_bytes, unpacking, with_line_feeds
 
 LINES_AT_ONCE = 2000
+MAX_WORD = 1 << 16  # bytes, in a binary file
+_COUNTS = re.compile(r"\s*(\d{1,18})[ \t]+(\d{1,9})\s*", re.ASCII)
+_FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 
-Line = tuple[int, bytes]  # with its number
-
-
-def _lines(path: FilePath, name: str) -> Iterator[Line]:
-    with open_bytes(path) as file:
-        try:
-            for block in read_lines(file, name, None):
-                yield from (line for line in enumerate(block.text.split(b"\n"), block.first_line) if line[1].strip())
-        except ValueError as error:
-            raise ValueError(f"{error}. Vectors in a binary format, such as .bin, must be saved as text") from None
+Line = tuple[int, str]  # with its number
+Part = tuple[list[str], Array]  # some words and their vectors
 
 
-def _parse_line(line: Line, dim: int, name: str) -> tuple[bytes, Array]:
-    """A word may have spaces in it, as a few of GloVe's do, but then does not end in a number."""
+def _lines(file: TextFile) -> Iterator[Line]:
+    number = 1
+    held = ""
+    for part in chain(file.unchecked_parts(), ["\n"]):
+        *lines, held = (held + with_line_feeds(part)).split("\n")
+        if len(held) > MAX_LINE:
+            raise Place(file.name, number).error(f"longer than {MAX_LINE:,} characters")
+        for line in lines:
+            if line.strip(" \t"):
+                yield number, line.removeprefix(BYTE_ORDER_MARK) if number == 1 else line
+            number += 1
+
+
+def _fields(text: str) -> list[str]:
+    return list(filter(None, text.replace("\t", " ").split(" ")))
+
+
+def _is_number(text: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text, re.ASCII))
+
+
+def _parse_line(line: Line, dim: int, name: str) -> tuple[str, Array]:
+    """Read one line. A word may be white space or have spaces in it, but a further number is not part of it."""
     number, text = line
-    word, *numbers = text.strip().rsplit(None, dim)
-    try:
+    fields = _fields(text)
+    words, numbers = fields[:-dim], fields[-dim:]
+    has_word = bool(words) or text[0] in " \t"
+    is_too_long = len(words) > 1 and _is_number(words[-1]) and ("." in words[-1] or all(map(str.isdecimal, numbers)))
+    if len(numbers) == dim and has_word and not is_too_long and all(map(_is_number, numbers)):
         vector = np.array(numbers, np.float64)
-    except ValueError:
-        vector = np.zeros(0)
-    *earlier, last = word.split()
-    if len(vector) != dim or not np.isfinite(vector).all() or (earlier and _is_decimal(last)):
-        raise ValueError(
-            f"{name}, line {number}: {text[:40].decode(errors='ignore')!r} is not a word and {dim} numbers"
-        )
-    return word, vector
+        if np.isfinite(vector).all():
+            return " ".join(words), vector
+    if "\0" in text:
+        raise Place(name, number).error("it has a NUL character, as UTF-16 does. Save the file as UTF-8")
+    raise Place(name, number).error(f"{text[:40]!r} is not a word and {dim} numbers")
 
 
-def _is_decimal(text: bytes) -> bool:
-    return text.lstrip(b"-").replace(b".", b"", 1).isdigit()
-
-
-def _parse_lines(lines: list[Line], dim: int, name: str) -> tuple[list[bytes], Array]:
+def _parse_lines(lines: list[Line], dim: int, name: str) -> Part:
     try:
-        words, numbers = zip(*(text.split(None, 1) for _, text in lines), strict=True)
+        words, _, numbers = zip(*(text.replace("\t", " ", 1).partition(" ") for _, text in lines), strict=True)
         with warnings.catch_warnings(action="ignore"):
             rows = np.loadtxt(numbers, np.float32, comments=None, ndmin=2)
         if rows.shape == (len(lines), dim) and np.isfinite(rows).all():
@@ -58,22 +77,86 @@ def _parse_lines(lines: list[Line], dim: int, name: str) -> tuple[list[bytes], A
     return [word for word, _ in parsed], np.array([vector for _, vector in parsed])
 
 
-def read_vector_file(path: FilePath, limit: int | None) -> tuple[list[str], Array]:
-    name = os.fspath(path)
-    lines = _lines(path, name)
-    first = next(lines, None)
-    fields = first[1].split() if first else []
-    has_counts = len(fields) == 2 and all(field.isdigit() and len(field) < 19 for field in fields)
-    dim = int(fields[1]) if has_counts else len(fields) - 1
-    if first is None or dim < 1:
-        raise ValueError(
-            f"{name} has no vectors: each line must have a word, and then its numbers, with spaces between"
+def _width(lines: list[Line]) -> int:
+    """Count the numbers of most lines, since the first word may itself be a space, or have one."""
+    widths = [len(_fields(text)) - 1 for _, text in lines]
+    return max(widths, key=widths.count, default=0)
+
+
+def _read_text(file: TextFile, limit: int | None) -> tuple[list[Part], int | None]:
+    """Read a text file, and give the count of words that its first line promises."""
+    lines = _lines(file)
+    first = list(islice(lines, 20))
+    counts = _COUNTS.fullmatch(first[0][1]) if first else None
+    dim = int(counts[2]) if counts else _width(first)
+    if dim < 1:
+        raise Place(file.name).error(
+            "it has no vectors: each line must have a word and its numbers, with spaces between"
         )
-    lines = islice(lines if has_counts else chain([first], lines), limit)
-    parts = [_parse_lines(some, dim, name) for some in iter(lambda: list(islice(lines, LINES_AT_ONCE)), [])]
-    words = [word.decode() for some, _ in parts for word in some]
-    if not words or (has_counts and len(words) != min(int(fields[0]), limit or int(fields[0]))):
-        raise ValueError(f"{name} has {len(words):,} vectors, but its first line counts {int(fields[0]):,}")
-    firsts = dict(zip(words[::-1], range(len(words) - 1, -1, -1), strict=True))
-    kept = sorted(firsts.values())
+    chosen = islice(chain(first[bool(counts) :], lines), limit)
+    parts = [_parse_lines(some, dim, file.name) for some in iter(lambda: list(islice(chosen, LINES_AT_ONCE)), [])]
+    return parts, int(counts[1]) if counts else None
+
+
+def _binary_counts(start: bytes) -> tuple[int, int] | None:
+    """Give the counts of words and numbers, if a file begins as word2vec's binary format does."""
+    line, _, rest = start.partition(b"\n")
+    counts = _COUNTS.fullmatch(decode_text(line))
+    if not counts or not int(counts[2]):
+        return None
+    numbers = rest.lstrip().partition(b" ")[2][: 4 * int(counts[2])].partition(b"\n")[0]
+    first_line = rest.lstrip(b"\r\n").partition(b"\n")[0]
+    is_text = bool(re.search(rb"[ \t][-+.\deE \t\r]*\d[\s.]*$", first_line[-40:])) and not re.search(
+        rb"[\0-\x08]", first_line
+    )
+    return (
+        None
+        if is_text or not re.search(rb"[^ -~\t\r]", numbers + rest[:200].replace(b"\n", b""))
+        else (int(counts[1]), int(counts[2]))
+    )
+
+
+def _read_binary(file: io.BufferedIOBase, name: str, n_words: int, dim: int) -> Iterator[Part]:
+    """Read so many words, each of which is followed by a space, its numbers in float32, and perhaps a line feed."""
+    file.readline()
+    data = b""
+    while n_words and (more := file.read(max(BLOCK_BYTES, len(data)))):
+        data += more
+        words: list[str] = []
+        vectors = []
+        at = 0
+        while (
+            len(words) < n_words
+            and 0 <= (end := data.find(b" ", at + 1 + data.startswith(b"\n ", at))) < len(data) - 4 * dim
+        ):
+            words.append(decode_text(data[at:end].lstrip(b"\n")))
+            at = end + 1 + 4 * dim
+            vectors.append(data[end + 1 : at])
+        data = data[at:]
+        n_words -= len(words)
+        if len(data) > MAX_WORD + 4 * dim and n_words:
+            raise Place(name).error(f"it is not in word2vec's binary format: a word has over {MAX_WORD:,} bytes")
+        yield words, np.frombuffer(b"".join(vectors), "<f4").reshape(len(words), dim)
+
+
+def read_vector_file(path: FilePath, limit: int | None) -> tuple[list[str], Array]:
+    """Read the first `limit` words of a file, and their vectors. A word that comes twice keeps its first."""
+    name = os.fspath(path)
+    with open_bytes(path) as file, unpacking(name):
+        start = file.peek(BLOCK_BYTES)  # type: ignore[attr-defined]
+        if start.startswith(_FASTTEXT_MAGIC):
+            raise Place(name).error("it is a binary model of fastText. Take the .vec file that comes with it")
+        promised: int | None
+        if counts := _binary_counts(start):
+            promised, dim = counts
+            parts = list(_read_binary(file, name, min(promised, limit or promised), dim))
+        else:
+            parts, promised = _read_text(TextFile(file, name, None), limit)
+    words = [word for some, _ in parts for word in some]
+    if promised is not None and (not words or len(words) != min(promised, limit or promised)):
+        raise Place(name).error(f"it has {len(words):,} vectors, but its first line counts {promised:,}")
+    usable = [row for row, word in enumerate(words) if word.strip(" \t") and is_unicode(word)]
+    if 100 * (len(words) - len(usable)) > 1000 + len(words) or not usable:
+        raise Place(name).error(f"{len(words) - len(usable):,} of its words are not UTF-8. Save the file as UTF-8")
+    kept = sorted({words[row]: row for row in reversed(usable)}.values())
     return [words[row] for row in kept], np.concatenate([rows for _, rows in parts])[kept]

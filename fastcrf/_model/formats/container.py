@@ -62,6 +62,12 @@ def pack(contents: Contents) -> bytes:
     return safetensors.numpy.save(arrays)
 
 
+def begins_as_container(data: bytes) -> bool:
+    """Tell whether some bytes are the beginning of one of our files, which name their format in their header."""
+    size = int.from_bytes(data[:8], "little")
+    return size < 1 << 24 and data[8:9] == b"{" and b'"fastcrf_format"' in data[8 : 8 + size]
+
+
 def unpack(data: bytes) -> Contents:
     _require_memory(2 * len(data))
     try:

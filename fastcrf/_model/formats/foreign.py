@@ -6,6 +6,13 @@ from . import crfpp, crfsuite, wapiti
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
+def begins_as_foreign(data: bytes) -> bool:
+    """Tell whether some bytes are the beginning of another tool's model."""
+    return data.removeprefix(BYTE_ORDER_MARK).startswith(
+        (crfsuite.MAGIC, crfpp.BINARY_START, crfpp.START, wapiti.START)
+    )
+
+
 def read_foreign(data: bytes) -> Parameters | None:
     """None if the file does not begin as another tool's model does."""
     if data.startswith(crfsuite.MAGIC) and data[8:12] == crfsuite.KIND:

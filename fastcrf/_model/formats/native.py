@@ -7,7 +7,8 @@ import numpy as np
 
 from ..._core.contents import Contents
 from ..._core.limits import MAX_BIAS, MAX_VALUE
-from ..._data.columns.model_columns import Source
+from ..._data.annotations.records import TrainedKeys
+from ..._data.columns.model_columns import TrainedColumns
 from ..._data.tokenizer import Tokenizer
 from ..._features.choice import ENCODERS
 from ..._features.encoder import ModelEncoder
@@ -19,15 +20,20 @@ from ..parameters import Parameters, most_dense_rows, with_folded_vectors
 
 PREFIXES = {STATE: "state", EDGE: "edge"}
 
+TrainedOn = TrainedColumns | TrainedKeys  # the parts of a file that `fastcrf train` read
 
-def to_contents(parameters: Parameters, source: Source | None = None, tokenizer: Tokenizer | None = None) -> Contents:
+
+def to_contents(
+    parameters: Parameters, source: TrainedOn | None = None, tokenizer: Tokenizer | None = None
+) -> Contents:
     fields, arrays = with_folded_vectors(parameters).encoder.contents()
     fields |= {
         "model": "chain",
         "input": parameters.encoder.kind,
         "labels": parameters.labels,
         "scheme": parameters.scheme,
-        "source": None if source is None else source._asdict(),
+        "source": source._asdict() if isinstance(source, TrainedColumns) else None,
+        "keys": source._asdict() if isinstance(source, TrainedKeys) else None,
         "tokenizer": None if tokenizer is None else asdict(tokenizer),
     }
     for factor, support in parameters.structure.by_factor().items():
@@ -83,20 +89,25 @@ def read_parameters(contents: Contents) -> Parameters:
     return Parameters(encoder, labels, fields["scheme"], structure, weights)
 
 
-def _read_source(fields: Any, encoder: ModelEncoder) -> Source:
-    """The columns of the file that the model was trained on."""
-    source = Source(bool(fields["conllu"]), fields["n_columns"], tuple(fields["columns"]), fields["label"])
-    if not source.is_valid() or len(source.columns) != getattr(encoder, "n_columns", None):
-        raise ValueError("its source columns do not fit its templates")
-    return source
-
-
-def from_contents(contents: Contents) -> tuple[Parameters, Source | None, Tokenizer | None]:
-    parameters = read_parameters(contents)
-    source = contents.fields["source"]
-    tokenizer = contents.fields.get("tokenizer")
-    return (
-        parameters,
-        None if source is None else _read_source(source, parameters.encoder),
-        None if tokenizer is None else Tokenizer(**tokenizer),
+def _read_trained_on(fields: dict[str, Any], encoder: ModelEncoder) -> TrainedOn | None:
+    """Read which columns or keys of its file the model was trained on."""
+    if keys := fields.get("keys"):
+        if not all(isinstance(keys[name], str | None) for name in TrainedKeys._fields):
+            raise ValueError("its keys are not strings")
+        return TrainedKeys(keys["text"], keys["label"])
+    if (source := fields["source"]) is None:
+        return None
+    names = tuple(source.get("names", ()))
+    columns = TrainedColumns(
+        bool(source["conllu"]), source["n_columns"], tuple(source["columns"]), source["label"], names
     )
+    if not columns.is_valid() or len(columns.columns) != getattr(encoder, "n_columns", None):
+        raise ValueError("its source columns do not fit its templates")
+    return columns
+
+
+def from_contents(contents: Contents) -> tuple[Parameters, TrainedOn | None, Tokenizer | None]:
+    parameters = read_parameters(contents)
+    tokenizer = contents.fields.get("tokenizer")
+    trained_on = _read_trained_on(contents.fields, parameters.encoder)
+    return parameters, trained_on, None if tokenizer is None else Tokenizer(**tokenizer)

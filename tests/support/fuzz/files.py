@@ -16,6 +16,8 @@ import numpy as np
 import fastcrf
 from fastcrf._core.strings import Strings
 from fastcrf._data.crfsuite import read_instances
+from fastcrf._data.text_file import TextFile
+from fastcrf._data.words.lexicon_file import read_lexicon
 from fastcrf._kernels.contract.text import TOKEN_KINDS
 from fastcrf._loading import from_bytes
 from fastcrf._model.formats import container
@@ -46,11 +48,18 @@ PATTERNS = rb"""u:%X[@1,0]/%t[0,1,"^\u*.?$"] # 1""" + b'\n*:%m[-1,0,"..$"]\n'
 COLUMNS = "-DOCSTART- x O\n\n# id = 1\na 1 B-X\né 2 I-X\n\n# 3 O\n".encode()
 CONLLU = b"# text = a\n1-2\tab" + b"\t_" * 8 + b"\n" + b"1\ta\ta\tN\t_\t_\t0\troot\t_\t_\n" * 2 + b"\n"
 SHEET = b'n,word,tag\n1,a,B-X\n,",",O\n2,"""",O\n2,"b\nc",O\n'
+LISTS = b"""id\ttokens\ttags\n1\t['a', "b'"]\t['B-X' 'O']\n2\t["c"]\t["O"]\n"""
+TEXT_TABLE = (
+    b"""id,text,label\n1,"a b\nc","[(0, 1, 'X')]"\n2,d e,"[{""start"": 0, ""end"": 1, ""labels"": [""X""]}]"\n"""
+)
 ATTRIBUTES = b"@weight:2\nA\ta:0.5\tb\\:c\nB\td:1e3\n\nA\ta\n"
 ANNOTATIONS = """{"text": "Zoë 🌱 met Bo", "label": [[0, 3, "A"], [10, 12, "B"]]}
 ["a b", {"entities": [[2, 3, "A"]]}]
 {"text": "c", "spans": [{"start": 0, "end": 1, "label": "A"}], "tokens": [{"start": 0, "end": 1, "text": "c"}]}
 {"data": {"t": "d"}, "annotations": [{"result": [{"value": {"start": 0, "end": 1, "text": "d", "labels": ["A"]}}]}]}
+{"id": 1, "annotation_id": 1, "text": "e", "tag": [{"start": 0, "end": 1, "text": "e", "labels": ["A"]}]}
+{"content": "f", "annotation": [{"label": ["A"], "points": [{"start": 0, "end": 0, "text": "f"}]}]}
+{"tokenized_text": ["g", "h"], "ner": [[1, 1, "A"]], "_input_hash": 1}
 """.encode()
 UAI = b"MARKOV\n3\n2 3 1\n3\n1 0\n2 0 1\n2 2 0\n\n2\n0.25 0.75\n6\n0.5 0.5 0\n0.1 0.2 0.7\n2\n1e3 2\n"
 
@@ -118,7 +127,8 @@ def use_templates(path):
     def names():
         return set(fastcrf.CRF(templates).objective([[("Ab", "1"), ("é", ""), ("12c", "x")]], [["A", "B", "A"]]).names)
 
-    templates = fastcrf.Templates.from_file(path, lexicons={"towns": ["Xx"]})
+    lexicons = {"towns": ["Xx"]} if b"towns" in path.read_bytes() else None
+    templates = fastcrf.Templates.from_file(path, lexicons=lexicons)
     assert names() == on_reference(names)
 
 
@@ -133,12 +143,23 @@ def use_sheet(path):
     assert list(map(len, X)) == list(map(len, y))
 
 
+def use_table(path):
+    """With no options, so that the layout is worked out."""
+    X, y = fastcrf.read_conll(path)
+    assert list(map(len, X)) == list(map(len, y))
+
+
+def use_brat(path):
+    path.with_suffix(".txt").write_text("Zoë met\nBo Li", encoding="utf-8")
+    use_annotations(path.replace(path.with_suffix(".ann")))
+
+
 def use_gzip(path):
     use_columns(path.replace(path.with_suffix(".gz")))
 
 
 def use_attributes(path):
-    for example in read_instances(io.BytesIO(path.read_bytes()), path.name, "utf-8", True):
+    for example in read_instances(TextFile(io.BytesIO(path.read_bytes()), path.name, "utf-8"), True):
         assert len(example[0]) == len(example[1])
 
 
@@ -203,6 +224,13 @@ def targets():
         "columns": (COLUMNS, use_columns),
         "conllu": (CONLLU, use_columns),
         "sheet": (SHEET, use_sheet),
+        "sheet with no options": (b"A title,,\n" + SHEET, use_table),
+        "lists": (LISTS, use_table),
+        "table of texts": (TEXT_TABLE, use_annotations),
+        "documents": (COLUMNS, use_annotations),
+        "brat": ("T1\tA 0 3\tZoë\nR1\tB Arg1:T1 Arg2:T2\nT2\tB 4 7;8 10\tmet Bo\n".encode(), use_brat),
+        "lexicon": (b'name,type\na b,X\n"c, d",Y\n', read_lexicon),
+        "binary vectors": (b"2 1\na \0\0\x80?\nb \0\0\0@\n", fastcrf.Vectors.load),
         "gzip": (gzip.compress(COLUMNS, mtime=0), use_gzip),
         "attributes": (ATTRIBUTES, use_attributes),
         "annotations": (ANNOTATIONS, use_annotations),
@@ -217,7 +245,6 @@ def targets():
 def fuzz(original, use, n_rounds, seed, before_each=lambda: None):
     draw, outcomes = random.Random(seed), Counter()
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="error"):
-        warnings.filterwarnings("ignore", re.escape(folder), UserWarning)  # a doubt about the file, which names it
         warnings.filterwarnings("ignore", "every training token had an array")
         (path := Path(folder, "file")).write_bytes(original)
         use(path)

@@ -78,7 +78,7 @@ cdef inline bint split_row(const char *data, const char *at, const char *end, ch
 
 cdef bint split_at_each_tab(const char *data, const char *at, const char *end, int64_t n_columns,
                             int64_t *cells) noexcept nogil:
-    """The same for a row in which a cell has only spaces."""
+    """Does what `split_row` does, for a row in which a cell is empty or has only spaces."""
     cdef const char *first
     cdef const char *last
     cdef const char *cell_end
@@ -87,7 +87,7 @@ cdef bint split_at_each_tab(const char *data, const char *at, const char *end, i
         cell_end = at
         while cell_end < end and cell_end[0] != c'\t':
             cell_end += 1
-        if cell_end == at or (cell_end == end) != (column == n_columns - 1):
+        if (cell_end == end) != (column == n_columns - 1):
             return False
         first = at
         last = cell_end
@@ -131,8 +131,8 @@ def scan(bytes text not None, layout):
     cdef bint tabs = layout.tabs
     cdef bint conllu = layout.conllu
     require(n_columns > 0 and text.endswith(b"\n"), "lines end in a line feed")
-    # A row takes two bytes a column or more, and pages that are never written cost nothing.
-    cells = np.empty((len(text) // (2 * n_columns) + 1, n_columns, 2), np.int64)
+    # A row takes more than one byte a column, and pages that are never written cost nothing.
+    cells = np.empty((len(text) // (n_columns + 1) + 1, n_columns, 2), np.int64)
     cdef int64_t *row = <int64_t *>address(cells)
     cdef Memory memory = Memory()
     cdef int64_t *breaks = <int64_t *>memory.empty(8 * len(text) + 8)

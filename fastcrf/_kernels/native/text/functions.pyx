@@ -10,7 +10,9 @@ cdef dict FUNCTIONS = {
     "cell": CELL,
     "lower": LOWER,
     "ascii_lower": ASCII_LOWER,
-    "unaccented": UNACCENTED,
+    "unaccented": KEEPS_ASCII,
+    "nfc": KEEPS_ASCII,
+    "nfkc": KEEPS_ASCII,
     "prefix": PREFIX,
     "suffix": SUFFIX,
     "shape": SHAPE,
@@ -155,7 +157,7 @@ cdef bint apply_function(Function function, int64_t argument, Text text, char *o
         result.length = lower(text, out)
     elif function == ASCII_LOWER:
         result.length = ascii_lower(text, out)
-    elif function == UNACCENTED:
+    elif function == KEEPS_ASCII:
         result[0] = text if is_ascii(text) else result[0]
     elif function == SHAPE:
         result.length = shape(text, out)

@@ -11,7 +11,7 @@ from ...contract.text import COMMENT, TABBED_COMMENT, ColumnLayout, Rows
 BREAK = re.compile(rb"[ \t]*(-DOCSTART-([ \t].*)?)?")
 NOT_A_WORD = re.compile(rb"[ \t]*(#|[0-9]+[-.])")
 TAB_CELL = re.compile(rb"[^ \t]([^\t]*[^ \t])?")
-TAB_CELL_OR_SPACES = re.compile(TAB_CELL.pattern + rb"|(?<![^\t\n]) +(?![^\t])")
+TAB_CELL_OR_BLANK = re.compile(TAB_CELL.pattern + rb"|(?<![^\t\n]) *(?![^\t])")
 SPACE_CELL = re.compile(rb"[^ \t]+")
 
 
@@ -31,7 +31,7 @@ def scan(text: bytes, layout: ColumnLayout) -> Rows:
             continue
         cells = [cell.span() for cell in (TAB_CELL if layout.tabs else SPACE_CELL).finditer(text, start, end)]
         if len(cells) != layout.n_columns == line.count(b"\t") + 1 and layout.tabs:
-            cells = [cell.span() for cell in TAB_CELL_OR_SPACES.finditer(text, start, end)]
+            cells = [cell.span() for cell in TAB_CELL_OR_BLANK.finditer(text, start, end)]
         if len(cells) != layout.n_columns:
             bounds += [] if is_first else [len(rows)]
             fault = start

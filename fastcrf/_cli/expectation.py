@@ -1,0 +1,46 @@
+"""What a model expects of the files that it is given."""
+
+from typing import NamedTuple
+
+from .._data.annotations.records import TrainedKeys
+from .._data.columns.model_columns import ModelColumns, TrainedColumns
+from .._features.attribute_encoder import AttributeEncoder
+from .._features.encoder import ColumnEncoder
+from .._features.macro_encoder import MacroEncoder
+from .._model import Model
+from .options import DataOptions
+
+
+class Expectation(NamedTuple):
+    """The default is that of training, where there is no model yet."""
+
+    columns: ModelColumns | None = None
+    keys: TrainedKeys = TrainedKeys(None, None)
+    is_of_texts: bool = False  # whether the model was trained on whole texts
+    has_macros: bool = False  # whether the templates are those of CRF++ or Wapiti
+
+    def require_words(self, given: str) -> None:
+        """Refuse a model that reads more than words. `given` says what has only those."""
+        if self.columns and self.columns.width != 1:
+            raise ValueError(f"{given} gives words alone, but the model reads {self.columns.width} columns")
+
+
+def expectation_of(model: Model, path: str, reading: DataOptions) -> Expectation:
+    """Find what the model at a path expects, and refuse one that cannot read what the options describe."""
+    encoder = model._parameters.encoder
+    if isinstance(encoder, ColumnEncoder):
+        if reading.format == "crfsuite":
+            raise ValueError(f"{path} reads columns, not the attributes of --format crfsuite")
+        trained = model._source if isinstance(model._source, TrainedColumns) else None
+        has_macros = isinstance(encoder, MacroEncoder)
+        columns = ModelColumns(encoder.n_columns, frozenset(map(str, model.labels)), trained, has_macros)
+        keys = model._source if isinstance(model._source, TrainedKeys) else TrainedKeys(None, None)
+        return Expectation(columns, keys, model._tokenizer is not None and trained is None, has_macros)
+    if not isinstance(encoder, AttributeEncoder) or encoder.block_sizes():
+        raise ValueError(f"{path} was trained on arrays, which only Python can give it")
+    if reading.format != "crfsuite" or reading.columns or reading.label is not None:
+        raise ValueError(
+            f"{path} was trained on attributes, not on columns or text. Give it attributes in CRFsuite's text format, "
+            "with --format crfsuite"
+        )
+    return Expectation()

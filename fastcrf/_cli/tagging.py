@@ -1,0 +1,142 @@
+"""How `fastcrf tag` answers each kind of data: a block at a time, so that its memory does not grow with the input."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from .._core.errors import InputError, Place, Remedy, located
+from .._core.strings import encode_text
+from .._data.annotations.records import Record
+from .._data.columns import conllu
+from .._data.columns.chunks import Chunk, list_cells
+from .._data.columns.column_writer import ColumnAppender, FieldFiller, ListAppender
+from .._data.columns.plain_text import as_one_column
+from .._data.columns.table_layout import Field
+from .._data.columns.token_file import TokenFile
+from .._data.crfsuite import Instance
+from .._data.text_file import Block, TextFile
+from .._model import Model
+from .._model.predictor import Piece
+from . import answers
+from .answers import Request
+from .entity_writer import EntityWriter, Text, json_line
+
+Writer = ColumnAppender | FieldFiller
+
+
+class Work(NamedTuple):
+    make_output: Callable[[Any], bytes]  # of a block
+    blocks: Iterable[Any]
+    head: bytes = b""  # comes before all that
+    suits_threads: bool = True  # or else a block is too little work for one
+    needs_break: bool = False  # whether the output of a next file must come after an empty line
+
+
+class Tagger:
+    """It has a model, and what the options ask of it."""
+
+    def __init__(
+        self, model: Model, request: Request, tokenizer: str | None, min_probability: float, as_html: bool
+    ) -> None:
+        self.model = model
+        self.request = request
+        self.tokenizer = tokenizer
+        self.min_probability = min_probability
+        self.as_html = as_html
+
+    @cached_property
+    def _entity_writer(self) -> EntityWriter:
+        return EntityWriter(self.model._extractor(self.tokenizer, self.min_probability), self.as_html)
+
+    def tag_texts(self, batches: Iterable[list[Text]]) -> Work:
+        return Work(self._entity_writer.write, batches)
+
+    def _tag_chunk(self, chunk: Chunk, fields: list[Field], writer: Writer, locate: Callable[[int], Place]) -> bytes:
+        piece = Piece(chunk.tokens(fields))
+        try:
+            answer = self.request.ask(self.model, piece)
+        except InputError as error:
+            raise located(error, locate(error.sequence or 0)) from None
+        if not self.request.jsonl:
+            return writer.write(chunk, answer.path, answers.confidences(answer))
+        words = list_cells(piece.given.columns[0], piece.bounds)
+        records = answers.records(self.model, self.request, piece, answer, words)
+        return b"".join(json_line({"tokens": own} | record) for own, record in zip(words, records, strict=True))
+
+    def _writer(self, table: TokenFile, label: Field | None) -> Writer:
+        layout = table.layout
+        if layout.lists:
+            return ListAppender(list(map(str, self.model.labels)), layout.dialect, bool(layout.names))
+        labels = answers.label_names(self.model, self.request, table.quote)
+        if self.request.jsonl or not layout.is_conllu:
+            is_one_column = layout.n_columns == 1 and not layout.dialect.is_sheet
+            return ColumnAppender(labels, "\t" if is_one_column else layout.dialect.separator, bool(layout.names))
+        if label is None:
+            raise layout.error(
+                "it is CoNLL-U", Remedy("To name the field to fill, such as xpos or misc.name", {"label": ...})
+            )
+        if self.request.confidence and label == Field(conllu.MISC):
+            raise ValueError("the labels and --confidence cannot both go in misc: name a key, as in --label misc.name")
+        return FieldFiller(labels, label)
+
+    def tag_table(self, table: TokenFile, fields: list[Field], label: Field | None) -> Work:
+        """Add a column of labels to a table, or fill in the field `label` of CoNLL-U."""
+        writer = self._writer(table, label)
+
+        def work(block: Block | Chunk) -> bytes:
+            chunk = table.parse(block)
+            return self._tag_chunk(
+                chunk, fields, writer, lambda sequence: Place(table.name, chunk.line_of(sequence, 0))
+            )
+
+        if self.request.jsonl:
+            return Work(work, table.blocks)
+        return Work(work, table.blocks, writer.write_head(table.head, self.request.confidence), needs_break=True)
+
+    def pass_through(self, table: TokenFile) -> Work:
+        """Answer a table that has no tokens."""
+        if self.request.jsonl:
+            return Work(bytes, ())
+        return Work(lambda block: table.parse(block).block.text, table.blocks, table.head)
+
+    def tag_word_lines(self, file: TextFile) -> Work:
+        writer = ColumnAppender(answers.label_names(self.model, self.request), "\t")
+
+        def work(block: Block) -> bytes:
+            chunk = as_one_column(block)
+            return self._tag_chunk(
+                chunk, [Field(0)], writer, lambda sequence: Place(file.name, block.first_line + sequence)
+            )
+
+        return Work(work, file.blocks())
+
+    def tag_token_records(self, records: Iterator[tuple[Record, list[str] | None]]) -> Work:
+        def work(pair: tuple[Record, list[str] | None]) -> bytes:
+            record, words = pair
+            if words is None:
+                return json_line(record.value | {"labels": None})
+            piece = Piece(self.model._read(iter([words]), 0))
+            try:
+                answer = self.request.ask(self.model, piece)
+            except InputError as error:
+                raise located(error, record.place) from None
+            return json_line(record.value | answers.records(self.model, self.request, piece, answer, [words])[0])
+
+        return Work(work, records, suits_threads=False)
+
+    def tag_attributes(self, instances: Iterable[Instance]) -> Work:
+        """Write the labels alone, one on each line, as CRFsuite does."""
+        model, request = self.model, self.request
+        answers.label_names(model, request)  # refuses those that would break a line
+
+        def work(instance: Instance) -> bytes:
+            if not (request.jsonl or request.confidence):
+                return encode_text("".join(f"{label}\n" for label in model.tag(instance.items)) + "\n")
+            piece = Piece(model._read(iter([instance.items]), 0))
+            answer = request.ask(model, piece)
+            if request.jsonl:
+                return json_line(answers.records(model, request, piece, answer, None)[0])
+            pairs = zip(model._name(answer.path, piece)[0], answers.confidences(answer) or (), strict=True)
+            return encode_text("".join(f"{label}\t{confidence:.4f}\n" for label, confidence in pairs) + "\n")
+
+        return Work(work, instances, suits_threads=False)
