@@ -9,6 +9,9 @@ from .._data.annotations.annotation_formats import TAGGED
 from .._labels.entities import Entity
 from .._model.extraction import Extractor
 
+# A cell of a table may hold a set, as Python prints one.
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=list)
+
 
 class Text(NamedTuple):
     text: str | None
@@ -18,7 +21,7 @@ class Text(NamedTuple):
 
 def json_line(record: dict[str, Any]) -> bytes:
     """Write one line of JSON. A lone surrogate becomes JSON's own escape for it."""
-    return (json.dumps(record, ensure_ascii=False, default=list) + "\n").encode("utf-8", "backslashreplace")
+    return (_ENCODER.encode(record) + "\n").encode("utf-8", "backslashreplace")
 
 
 class EntityWriter(NamedTuple):

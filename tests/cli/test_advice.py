@@ -10,7 +10,7 @@ import pytest
 import fastcrf
 from fastcrf import InputError, read_annotations, read_conll
 
-pytestmark = pytest.mark.filterwarnings("default::UserWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:skipped", "ignore:.* cut a token", "ignore:every token has the same")
 NESTED = "Bank\tB-ORG\tO\nBonn\tI-ORG\tB-LOC\n\nGraz\tB-LOC\tO\n"
 IDS = "".join(f"{name}\t{word}\tO\n" for name, word in zip(["s9"] * 3 + ["s4"] * 3, "abcdef", strict=True))
 MISC = "1\tZib\t_\tX\t_\t_\t0\troot\t_\tA=b|name=B-PER\n2\tis\t_\tX\t_\t_\t1\tcop\t_\t_\n"

@@ -80,7 +80,7 @@ def test_a_malformed_model_is_located(old, new, message, tmp_path):
         (b"2 0 1", "ends before a variable"),
         (b"1 0 1 3 1 0 0", "follows all"),
         (b"2\n1 0 1\n2 0 0 1 1", "has 2 samples"),
-        ("1 0 1".encode("utf-16"), "not plain UTF-8"),
+        ("1 0 1".encode("utf-16"), "not UTF-8"),
     ],
 )
 def test_malformed_evidence(data, message, tmp_path):
