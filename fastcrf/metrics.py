@@ -1,6 +1,5 @@
 """Scores of predicted labels and spans. Labels spell spans as conlleval reads them, unless `scheme` is strict."""
 
-import warnings
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
@@ -93,7 +92,7 @@ def span_f1(y_true: _Rows, y_pred: _Rows, *, scheme: str | None = None) -> float
     Warns
     -----
     UserWarning
-        If the labels are integers, or if `scheme` leaves true spans out.
+        If `scheme` leaves true spans out.
 
     Examples
     --------
@@ -106,8 +105,8 @@ def span_f1(y_true: _Rows, y_pred: _Rows, *, scheme: str | None = None) -> float
     comparison = _scoring.compare(y_true, y_pred, scheme)
     by_kind = _scoring.count_spans(comparison.spans)
     if comparison.lengths and any(isinstance(kind, Integral) for kind in by_kind):
-        problem = "integer labels carry no prefixes such as B-, so every token is scored as a span"
-        warnings.warn(f"{problem}. Name them first: [[names[k] for k in row] for row in y]", stacklevel=2)
+        problem = "integer labels carry no prefixes such as B-, and so spell no spans"
+        raise ValueError(f"{problem}. Name them first, as in [[names[k] for k in row] for row in y]")
     return _scoring.total(by_kind).scores()["f1"]
 
 

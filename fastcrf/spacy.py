@@ -16,7 +16,7 @@ with needs_extra("spacy", "spacy"):
     from spacy.language import Language
     from spacy.scorer import Scorer, get_ner_prf
     from spacy.tokens import Doc, Span, Token
-    from spacy.util import minibatch
+    from spacy.util import load_config, minibatch
 
 __all__: list[str] = []
 
@@ -50,9 +50,11 @@ def _add_entities(doc: Doc, spans: Iterable[Span | None]) -> None:
 class _Component:
     """Sets `doc.ents`, or `token.tag_` if the labels form no spans."""
 
-    def __init__(self, path: str | None, min_probability: float, n_jobs: int) -> None:
+    def __init__(self, name: str, path: str | None, min_probability: float, n_jobs: int) -> None:
         self.min_probability = check_min_probability(min_probability)
         self.n_jobs = n_jobs
+        self._name = name
+        self._path = path
         self._model: Model | None = None
         self._fault = 'name a model, with config={"path": ...}'
         # spacy.load makes the component before it reads the saved model, when the first file may be long gone.
@@ -128,11 +130,17 @@ class _Component:
         self._loaded().save(Path(path, _MODEL_FILE))
 
     def from_disk(self, path: Any, *, exclude: Iterable[str] = ()) -> Self:
-        return self._open(Path(path, _MODEL_FILE).read_bytes(), Path(path, _MODEL_FILE))
+        """Open the pipeline's own model, unless `spacy.load` was given another path than the one that was saved."""
+        file = Path(path, _MODEL_FILE)
+        config = Path(path).parent / "config.cfg"
+        if self._path is not None and config.is_file():
+            saved = load_config(config, interpolate=True).get("components", {}).get(self._name, {})
+            file = file if saved.get("path", self._path) == self._path else Path(self._path)
+        return self._open(file.read_bytes(), file)
 
 
 @Language.factory(
     "fastcrf", default_config={"path": None, "min_probability": 0.0, "n_jobs": 1}, assigns=["doc.ents", "token.tag"]
 )
 def _make_component(nlp: Language, name: str, path: str | None, min_probability: float, n_jobs: int) -> _Component:
-    return _Component(path, min_probability, n_jobs)
+    return _Component(name, path, min_probability, n_jobs)

@@ -85,3 +85,11 @@ def test_rows_that_do_not_line_up(true, predicted, message):
     for score in (metrics.token_accuracy, metrics.sequence_accuracy, metrics.span_f1, metrics.report):
         with pytest.raises(ValueError, match=message):
             score(true, predicted)
+
+
+def test_the_mistakes_under_one_long_span_share_its_text():
+    n = 2000
+    found = metrics.errors(["ab " * n], [[(0, 3 * n - 1, "X")]], [[(3 * k, 3 * k + 2, "X") for k in range(n)]])
+    assert [each["predicted_text"] for each in found] == ["ab"] * n
+    assert found[-1]["true_text"] == ("ab " * n)[:-1]
+    assert len({id(each[key]) for each in found for key in ("true_text", "context")}) == 2

@@ -87,3 +87,12 @@ def test_evaluate_gives_span_f1(pipeline):
     assert nlp.evaluate(examples)["ents_f"] == pytest.approx(
         fastcrf.metrics.span_f1(spans, model.predict_entities(texts))
     )
+
+
+def test_a_pipeline_may_be_loaded_with_another_model(pipeline, tmp_path):
+    pipeline(trips_model()).to_disk(tmp_path / "saved")
+    fastcrf.TextCRF().fit(["to Graz"], [[(3, 7, "OTHER")]]).model_.save(other := tmp_path / "other.crf")
+    nlp = spacy.load(tmp_path / "saved", config={"components.fastcrf.path": str(other)})
+    assert [entity.label_ for entity in nlp("to Graz").ents] == ["OTHER"]
+    with pytest.raises(FileNotFoundError):
+        spacy.load(tmp_path / "saved", config={"components.fastcrf.path": "absent.crf"})

@@ -1,8 +1,9 @@
 """How a text is cut into tokens."""
 
-import re
 from array import array
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,13 @@ import numpy as np
 from .. import _kernels
 from .._core.arrays import bounds_of
 from .._core.limits import MAX_TEMPLATE_LENGTH, MAX_TOKENS
+from .._core.patterns import Pattern
 from .._core.strings import Strings, decode_text
 from .._kernels.contract.text import TOKEN_KINDS, Tokens
 from .._labels.entities import text_error
 from .texts import check_text, end_to_end
+
+_pattern = lru_cache(64)(Pattern)
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,8 @@ class Tokenizer:
         that in all scripts. In both, a character keeps its accents and other marks, and an emoji or a flag stays whole.
         "whitespace" cuts where `str.split` does.
     pattern : str, default=None
-        A regular expression, in the place of `kind`. Each match that is not empty is a token. It runs in Python's `re`,
-        and so is slower.
+        A regular expression, in the place of `kind`. Each match that is not empty is a token. It means what it does in
+        Python's `re`. It is slower than a kind, and is refused if it takes over two seconds on a short text.
 
     Examples
     --------
@@ -54,12 +58,7 @@ class Tokenizer:
             raise ValueError(f"a tokenizer has a pattern or the kind {self.kind!r}, and not both")
         if not isinstance(self.pattern, str) or not 0 < len(self.pattern) <= MAX_TEMPLATE_LENGTH:
             raise ValueError(f"pattern must be a str of 1 to {MAX_TEMPLATE_LENGTH:,} characters, with any flags in it")
-        if "\b" in self.pattern:
-            raise ValueError(r'"\b" in a plain string is a backspace; write the pattern as r"..."')
-        try:
-            re.compile(self.pattern)
-        except (re.error, OverflowError, RecursionError) as error:
-            raise ValueError(f"pattern is no regular expression: {error}") from None
+        _pattern(self.pattern)
 
     def offsets(self, text: str) -> list[tuple[int, int]]:
         """Find where a text's tokens are.
@@ -85,20 +84,22 @@ class Tokenizer:
         if self.pattern is None:
             tokens = _kernels.current().text.find_tokens(texts, self.kind)
         else:
-            tokens = _matches(re.compile(self.pattern), texts)
+            tokens = _matches(_pattern(self.pattern), texts, first)
         if tokens.bounds[-1] > MAX_TOKENS and (lengths := np.diff(tokens.bounds)).max() > MAX_TOKENS:
             raise text_error(f"it has more than {MAX_TOKENS:,} tokens: split it", first + int(lengths.argmax()))
         return tokens
 
 
-def _matches(pattern: re.Pattern[str], texts: Strings) -> Tokens:
+def _matches(pattern: Pattern, texts: Strings, first: int) -> Tokens:
     offsets = array("q")
     counts = []
-    for text in map(decode_text, texts.tolist()):
-        n_before = len(offsets)
-        for match in pattern.finditer(text):
-            offsets.extend(match.span() if match.end() > match.start() else ())
-        counts.append((len(offsets) - n_before) // 2)
+    for number, text in enumerate(map(decode_text, texts.tolist()), first):
+        try:
+            spans = [span for span in pattern.spans(text) if span[0] < span[1]]
+        except ValueError as error:
+            raise text_error(str(error), number) from None
+        offsets.extend(chain.from_iterable(spans))
+        counts.append(len(spans))
     bounds = bounds_of(counts)
     places = texts.in_bytes(np.frombuffer(offsets, np.int64).reshape(-1, 2), bounds)
     return Tokens((_kernels.current().text.gather(texts.data, places[:, None], 0),), bounds, places)

@@ -1,12 +1,12 @@
 """The functions that templates may apply to a cell. These definitions are the standard for the compiled ones."""
 
-import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import groupby
 from typing import Literal
 
+from .._core.patterns import Pattern
 from .._core.strings import encode_text
 from .lexicons import Entries
 
@@ -63,9 +63,7 @@ def bind(name: str, arguments: list[object], lexicons: Mapping[str, Entries]) ->
             part = slice(size) if name == "prefix" else slice(-size, None)
             return lambda cell: cell[part]
         case "match", [str(pattern)]:
-            if "\b" in pattern:
-                raise ValueError(r'"\b" in a plain string is a backspace; write the pattern as r"..."')
-            search = re.compile(pattern).search
+            search = Pattern(pattern).search
             return lambda cell: str(search(cell) is not None)
         case "member" | "lookup" | "phrase", [str(title)] if title not in lexicons:
             raise ValueError(f"there is no lexicon named {title!r}")

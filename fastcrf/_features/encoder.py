@@ -20,7 +20,7 @@ from .._kernels.contract.text import (
     TemplateIndex,
     Tokens,
 )
-from .known_words import KnownWords, WordCounts, word_columns
+from .known_words import KnownWords, WordCounts, among_values, word_columns
 from .templates import Templates
 
 
@@ -113,6 +113,10 @@ class ModelEncoder(Encoder):
         """Of the tokens that it has learnt from."""
         return self.known_words
 
+    def weighted_words(self, words: KnownWords | None) -> KnownWords | None:
+        """Keep those of some words that its attributes spell out anyway. A model must give away no others."""
+        return words
+
     def check_labels(self, n_labels: int) -> None:
         """Refuses so many labels, if the model would be too large."""
 
@@ -120,7 +124,7 @@ class ModelEncoder(Encoder):
         """Refuse features that have matched nothing, once all the tokens of a fit from scratch have been observed."""
 
     def warn_of_missing_blocks(self, found: Collection[bytes]) -> None:
-        """`found` has the keys of the arrays in some tokens that are to be tagged."""
+        """Warn if no token to tag has an array that every training token had. `found` has their arrays' keys."""
         for key in sorted((self.observed.usual_blocks or frozenset()).difference(found)):
             problem = f"every training token had an array under {decode_text(key)!r}, but none of these tokens has"
             warnings.warn(f"{problem}. It counts as zeros, which may cost much accuracy", stacklevel=2)
@@ -159,3 +163,10 @@ class ColumnEncoder(ModelEncoder):
 
     def commonest_words(self, min_count: int) -> KnownWords | None:
         return self.word_counts.commonest(min_count) if self.word_counts else self.known_words
+
+    @abstractmethod
+    def cell_values(self) -> Strings:
+        """List the text of every cell that an attribute has."""
+
+    def weighted_words(self, words: KnownWords | None) -> KnownWords | None:
+        return words and among_values(words, self.cell_values())

@@ -7,7 +7,7 @@ import numpy as np
 from .. import _kernels
 from .._core.arrays import Array
 from .._core.contents import Contents
-from .._core.strings import NO_STRINGS, Strings
+from .._core.strings import NO_STRINGS, Strings, decode_text, encode_text
 from .._kernels.contract.text import KNOWN_WORD_BYTES, MOST_KNOWN_WORDS, Program, Tokens
 
 COUNTED_TOKENS = 1 << 21  # from the start of a corpus. They tell its common words well enough
@@ -54,6 +54,19 @@ class WordCounts:
             ids = np.flatnonzero((counts >= min_count) & (np.diff(words.offsets) <= KNOWN_WORD_BYTES))
             known[column] = words.take(ids[np.argsort(-counts[ids], kind="stable")[:MOST_KNOWN_WORDS]])
         return known
+
+
+def among_values(known: KnownWords, values: Strings) -> KnownWords:
+    """Keep the words that are among some values, as they are or in lower case."""
+    index = _kernels.current().text.string_index(values)
+    kept = {}
+    for column, words in known.items():
+        is_kept = index.find(words, False) >= 0
+        others = np.flatnonzero(~is_kept)
+        lowered = [encode_text(decode_text(word).lower()) for word in words.take(others).tolist()]
+        is_kept[others] = index.find(Strings.of(lowered), False) >= 0
+        kept[column] = words.take(np.flatnonzero(is_kept))
+    return kept
 
 
 def known_word_arrays(known: KnownWords) -> dict[str, Array]:

@@ -66,6 +66,10 @@ class MacroEncoder(ColumnEncoder):
     def n_attributes(self, factor: ChainFactor) -> int:
         return len(self.indexes[factor])
 
+    def cell_values(self) -> Strings:
+        index = self.index()
+        return index.vocabulary().values if index else NO_STRINGS
+
     def select(self, kept: dict[ChainFactor, Array]) -> Self:
         return self.from_spelling({factor: strings.take(kept[factor]) for factor, strings in self.spell().items()})
 

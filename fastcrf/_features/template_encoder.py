@@ -105,6 +105,9 @@ class TemplateEncoder(ColumnEncoder):
     def n_attributes(self, factor: ChainFactor) -> int:
         return self._index.n_attributes(factor)
 
+    def cell_values(self) -> Strings:
+        return self._index.vocabulary().values
+
     def select(self, kept: dict[ChainFactor, Array]) -> Self:
         """It also drops the values that no key has any more."""
         values, all_keys = self._index.vocabulary()

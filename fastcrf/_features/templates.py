@@ -2,7 +2,6 @@
 
 import keyword
 import os
-import re
 import warnings
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -215,7 +214,7 @@ class Templates:
         for where, text in lines:
             try:
                 self._parsed[self._parse(text.strip())] = text.strip()
-            except (ValueError, SyntaxError, re.error, OverflowError, RecursionError, MemoryError) as error:
+            except (ValueError, SyntaxError, OverflowError, RecursionError, MemoryError) as error:
                 reason = error.msg if isinstance(error, SyntaxError) else str(error) or "it nests too deeply"
                 raise ValueError(f"{where}, {text[:80]!r}: {reason}") from None
         self._templates = tuple(self._parsed.values())

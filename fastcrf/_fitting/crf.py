@@ -3,7 +3,7 @@
 import os
 import time
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,43 +13,30 @@ from .._data.sequences import Sequences
 from .._features.templates import Templates
 from .._kernels.contract.learning import Moments
 from .._kernels.contract.text import EDGE, STATE, ChainFactor
-from .._labels.coding import LabelCoder
 from .._labels.schemes import check_scheme
 from .._model import Model
 from .._model.parameters import Parameters, without_zeros
 from ..training import AROW, LBFGS, SGD, Adam, PassiveAggressive
-from ..training._algorithms import ALGORITHMS, MARGIN_ALGORITHMS, iterate
+from ..training._algorithms import ALGORITHMS, MARGIN_ALGORITHMS
 from ..training._float64 import Float64Objective
-from ..training._loop import TrainingLoop, Validator
+from ..training._loop import Validator
 from ..training._objective import ConvexObjective
-from ..training._optimiser import Task
-from ..training._stochastic import penalty_step
-from ..training._stopping import default_rule
 from .chain_estimator import ChainEstimator
 from .chain_objective import exact_gradient, threaded_objective
 from .checkpoint import Checkpoint, remove_checkpoint
 from .dataset import Dataset, FeatureSettings, build_dataset
 from .estimator import TrainingSettings, classes_of
-from .examples import Examples
-from .open_model import OpenModel, Trained, zero_moments
+from .streaming.stream import Stream
 from .validation import ValidationSet
 
 
 class StreamState(NamedTuple):
-    """What `partial_fit` carries from one call to the next, beside `model_`."""
+    """This is a stream as the pickles of model formats 1 and 2 hold it, beside their `model_`."""
 
     n_sequences: int
     epochs_done: float
     moments: Moments | None
     random: np.random.Generator
-
-
-class Opened(NamedTuple):
-    """What `partial_fit` works on."""
-
-    model: OpenModel
-    built: Model | None  # from it, since the last batch
-    has_moments: bool
 
 
 class FitPlan(NamedTuple):
@@ -143,7 +130,7 @@ class CRF(ChainEstimator):
     """
 
     _algorithms = ALGORITHMS | MARGIN_ALGORITHMS
-    model_: Model
+    _stream: Stream | None = None  # while `partial_fit` has made the last change
     checkpoint: str | os.PathLike[str] | None = None  # for estimators that were pickled without one
     _keeps_checkpoint = False  # for a caller that removes it, once the model is saved
 
@@ -261,43 +248,37 @@ class CRF(ChainEstimator):
         return FitPlan(training, features, held_out, checkpoint.saved or earlier, checkpoint)
 
     def _finish_fit(self, plan: FitPlan, start: Parameters, weights: Array) -> Self:
+        self._stream = None
         self._adopt(_model_with(start, weights))
-        self.__dict__.pop("_stream", None)
-        self.__dict__.pop("_open", None)
         if plan.checkpoint and not self._keeps_checkpoint:
             remove_checkpoint(plan.checkpoint.path)
         return self
 
-    def _open_model(self, features: FeatureSettings) -> OpenModel | None:
-        """The last call's, unless `model_` has been replaced since."""
-        opened: Opened | None = vars(self).get("_open")
-        if opened and vars(self).get("model_") is opened.built and opened.model.settings == features:
-            return opened.model
-        earlier = self._earlier()
-        if earlier is None:
-            return None
-        is_replaced = opened and self.model_ is not self._open.built
-        moments = self._stream.moments if hasattr(self, "_stream") and not is_replaced else None
-        trained = Trained(earlier, moments or zero_moments(earlier.structure))
-        return OpenModel(earlier.encoder.learner(self.features), features, trained)
+    @property
+    def model_(self) -> Model:
+        """The trained model. After `partial_fit`, it is built when it is first used."""
+        if self._stream:
+            return self._stream.model
+        if "model_" not in vars(self):
+            raise AttributeError("model_")
+        return vars(self)["model_"]
 
-    if not TYPE_CHECKING:  # or a type checker would accept any name
-
-        def __getattr__(self, name: str) -> Any:
-            opened = vars(self).get("_open")
-            if name != "model_" or opened is None:
-                return super().__getattr__(name)
-            parameters, moments = opened.model.whole()
-            self._stream = self._stream._replace(moments=moments if opened.has_moments else None)
-            model = Model(parameters)
-            self._open = opened._replace(built=model)
-            self.model_ = model
-            return model
+    @model_.setter
+    def model_(self, model: Model) -> None:
+        if self._stream:
+            self._stream.start_from(model)
+        else:
+            self.__dict__["model_"] = model
 
     def __getstate__(self) -> dict[str, Any]:
-        """`model_` and `_stream` say all that the open model does."""
-        hasattr(self, "model_")
-        return {name: value for name, value in super().__getstate__().items() if name != "_open"}
+        return super().__getstate__() | {"_stream": self._stream and self._stream.state()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        stored = state.get("_stream")
+        super().__setstate__(state | {"_stream": Stream.from_state(stored) if isinstance(stored, dict) else None})
+        if isinstance(stored, StreamState):
+            self._stream = Stream(stored.n_sequences, stored.random, stored.epochs_done)
+            self._stream.start_from(self.__dict__.pop("model_"), stored.moments)
 
     def partial_fit(
         self, X: Sequences, y: Sequences, sample_weight: Any = None, *, n_sequences: int | None = None
@@ -313,7 +294,7 @@ class CRF(ChainEstimator):
             As in `fit`.
         n_sequences : int, default=None
             The size of the whole stream. It sets these sequences' share of the penalty, and the decay of the learning
-            rate. The first call needs it.
+            rate. The first call needs it, and no batch may be larger.
 
         Returns
         -------
@@ -337,31 +318,19 @@ class CRF(ChainEstimator):
         features = self._feature_settings()
         if not isinstance(training.algorithm, SGD | Adam | None):
             raise ValueError('partial_fit needs the algorithm "sgd", "adam" or "auto"')
-        algorithm = training.algorithm or SGD()
-        is_first = not hasattr(self, "_stream")
-        if is_first and n_sequences is None:
+        is_first = self._stream is None
+        if n_sequences is not None:
+            check_count("n_sequences", n_sequences)
+        elif is_first:
             raise ValueError("the first call to partial_fit needs n_sequences, the size of the whole stream")
-        stream: StreamState = StreamState(0, 0, None, training.random) if is_first else self._stream
-        n_sequences = stream.n_sequences if n_sequences is None else check_count("n_sequences", n_sequences)
-
-        model = self._open_model(features)
-        examples = Examples(X, y, sample_weight, LabelCoder(model.labels if model else ()))
-        model = model or OpenModel(examples.choose_encoder(self.features), features, None)
-        with model.forgetting_on_error():
-            labels, corpus = examples.corpus(examples.encode(model.encoder))
-            dataset, moments = model.take_batch(labels, corpus)
-            start = dataset.start.weights
-            portion = len(corpus.sample_weight) / n_sequences
-            with threaded_objective(dataset, 1) as objective:
-                task = Task(objective, training.penalty, start, stream.random, stream.epochs_done, portion, moments)
-                loop = TrainingLoop(default_rule(training.tol), max_iter=1)
-                weights, (record,), *_ = loop.run(iterate(task, algorithm), start)
-        model.put_batch(dataset, weights, moments, model.decay.after(penalty_step(task, algorithm), *training.penalty))
-
-        self.__dict__.pop("model_", None)  # `__getattr__` makes the next one
-        self._open: Opened = Opened(model, None, isinstance(algorithm, Adam))
+        has_model = (self._stream and self._stream.is_open_for(features)) or self._earlier()
+        stream = self._stream or (
+            Stream.after_fit(self.model_, training.random) if has_model else Stream(0, training.random)
+        )
+        labels, record = stream.learn((X, y, sample_weight), n_sequences or stream.n_sequences, features, training)
+        self.__dict__.pop("model_", None)
+        self._stream = stream
         self.classes_ = classes_of(labels)
-        self._stream: StreamState = StreamState(n_sequences, stream.epochs_done + portion, None, stream.random)
         self.history_ = [] if is_first else self.history_
         self.history_.append(record | {"iteration": len(self.history_) + 1, "seconds": time.perf_counter() - began})
         self.converged_ = False

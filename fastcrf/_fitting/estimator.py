@@ -120,7 +120,8 @@ class Estimator(BaseEstimator):
     if not TYPE_CHECKING:  # or a type checker would accept any name
 
         def __getattr__(self, name: str) -> Any:
-            is_the_models = not name.startswith("_") and hasattr(vars(self).get("model_"), name)
+            is_public = not name.startswith("_") and not name.endswith("_")
+            is_the_models = is_public and hasattr(getattr(self, "model_", None), name)
             advice = f". Its model has: use .model_.{name}" * is_the_models
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}{advice}")
 

@@ -5,8 +5,10 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from .._core.arrays import Array
 from .._core.checks import iterate, sample_weights
 from .._core.errors import unequal_counts
 from .._data.sequences import unzip
@@ -22,6 +24,13 @@ from .alignment import Aligner
 from .crf import CRF
 from .estimator import Estimator
 from .validation import in_validation_set
+
+
+class EntityLists(list[list[Entity]]):
+    """This is a list, which NumPy takes for one row of lists. scikit-learn joins the predictions of folds that way."""
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.fromiter(self, object, len(self))
 
 
 class TextCRF(Estimator):
@@ -187,7 +196,7 @@ class TextCRF(Estimator):
         entities : list of lists of Entity
             For each text, its entities in order.
         """
-        return self._ask("predict_entities", texts, min_probability=min_probability, n_jobs=n_jobs)
+        return EntityLists(self._ask("predict_entities", texts, min_probability=min_probability, n_jobs=n_jobs))
 
     def score(self, texts: Iterable[str], spans: Iterable[Any], sample_weight: Any = None) -> float:
         """Compute the span F1 of the predictions, in which an entity is right if its offsets and its label are.

@@ -1,6 +1,7 @@
 """Says of each wrong span how it is wrong, and shows it in its sequence."""
 
 from collections.abc import Iterator, Mapping, Set
+from functools import cache
 from typing import Any
 
 from .._core.checks import as_list, is_iterable, iterate
@@ -61,19 +62,36 @@ def _as_shown(sequence: Any, number: int, comparison: Comparison) -> str | list[
     return shown
 
 
-def _describe(shown: str | list[str], number: int, true: Spanned | None, predicted: Spanned | None) -> dict[str, Any]:
-    joint, reach = ("", CONTEXT_CHARACTERS) if isinstance(shown, str) else (" ", CONTEXT_TOKENS)
+class _Quoter:
+    """It quotes each stretch of one sequence once, since a long span may be part of very many mistakes."""
+
+    def __init__(self, shown: str | list[str]) -> None:
+        self.shown = shown
+        self.joint, self.reach = ("", CONTEXT_CHARACTERS) if isinstance(shown, str) else (" ", CONTEXT_TOKENS)
+        self.text = cache(self._text)
+        self.context = cache(self._context)
+
+    def _text(self, start: int, end: int) -> str:
+        part = self.shown[start:end]
+        return part if isinstance(part, str) else self.joint.join(part)
+
+    def _context(self, start: int, end: int) -> str:
+        shown, reach = self.shown, self.reach
+        context = [*shown[max(start - reach, 0) : start], f"[{self._text(start, end)}]", *shown[end : end + reach]]
+        return "…" * (start > reach) + self.joint.join(context) + "…" * (end + reach < len(shown))
+
+
+def _describe(quoter: _Quoter, number: int, true: Spanned | None, predicted: Spanned | None) -> dict[str, Any]:
     start = min(span[0] for span in (true, predicted) if span)
     end = max(span[1] for span in (true, predicted) if span)
-    context = [*shown[max(start - reach, 0) : start], f"[{joint.join(shown[start:end])}]", *shown[end : end + reach]]
     return {
         "sequence": number,
         "kind": _kind_of(true, predicted),
         "true": true and tuple(true),
         "predicted": predicted and tuple(predicted),
-        "true_text": true and joint.join(shown[true[0] : true[1]]),
-        "predicted_text": predicted and joint.join(shown[predicted[0] : predicted[1]]),
-        "context": "…" * (start > reach) + joint.join(context) + "…" * (end + reach < len(shown)),
+        "true_text": true and quoter.text(*true[:2]),
+        "predicted_text": predicted and quoter.text(*predicted[:2]),
+        "context": quoter.context(start, end),
     }
 
 
@@ -84,8 +102,8 @@ def list_mistakes(X: Any, comparison: Comparison) -> Iterator[dict[str, Any]]:
     for number, sequence in enumerate(iterate(X, "X")):
         if number == len(comparison.spans):
             raise unequal_counts("X", "y_true", number)
-        shown = _as_shown(sequence, number, comparison)
-        yield from (_describe(shown, number, *mistake) for mistake in match_up(*comparison.spans[number]))
+        quoter = _Quoter(_as_shown(sequence, number, comparison))
+        yield from (_describe(quoter, number, *mistake) for mistake in match_up(*comparison.spans[number]))
         n_sequences += 1
     if n_sequences < len(comparison.spans):
         raise unequal_counts("y_true", "X", n_sequences)

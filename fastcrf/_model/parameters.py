@@ -1,5 +1,6 @@
 """All that defines a chain model."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ def _prune(support: Support, is_kept: Array, n_kept_anyway: int) -> tuple[Array,
 
 
 def without_zeros(parameters: Parameters) -> Parameters:
-    """The same model, less its weights of 0 and the attributes that are left with none."""
+    """Drop a model's weights of 0, and with them every attribute and word that is left with none."""
     encoder, labels, scheme, structure, weights = parameters
     parts = structure.split(weights)
     kept = dict.fromkeys(ChainFactor, NO_IDS)
@@ -44,7 +45,9 @@ def without_zeros(parameters: Parameters) -> Parameters:
         kept[factor], supports[factor] = _prune(support, parts.of(factor) != 0, n_kept_anyway)
     if any(len(kept[factor]) != encoder.n_attributes(factor) for factor in ChainFactor):
         encoder = encoder.select(kept)
-        encoder.known_words = parameters.encoder.known_words
+    else:
+        encoder = copy.copy(encoder)
+    encoder.known_words = encoder.weighted_words(parameters.encoder.known_words)
     structure = structure._replace(states=supports[STATE], edges=supports[EDGE] if len(kept[EDGE]) else None)
     left = [parts.states[parts.states != 0], parts.edges[parts.edges != 0], parts.transitions.ravel()]
     return Parameters(encoder, labels, scheme, structure, np.concatenate(left, dtype=np.float32))

@@ -1,7 +1,6 @@
 """Graphs with their labels."""
 
 import numbers
-import warnings
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -73,8 +72,8 @@ def read_examples(X: Any, y: Any, node_weights: Any) -> tuple[tuple[Label, ...],
         raise ValueError("there is nothing to train on: no node has a label")
     labels = tuple(sorted(coder.labels))
     if len(labels) == 1 and any(example.gold.min(initial=0) < 0 for example in examples):
-        problem = f"-1 means that a label is unknown, so only the class {labels[0]!r} is left, and every node gets it"
-        warnings.warn(f"{problem}. Write two classes as 0 and 1", stacklevel=3)
+        problem = f"-1 means that a label is unknown, so only the class {labels[0]!r} is left to learn"
+        raise ValueError(f"{problem}. Write two classes as 0 and 1")
     ranks = {label: rank for rank, label in enumerate(labels)}
     recode = np.array([*map(ranks.get, coder.labels), -1], np.int32)  # -1 picks the last, and so stays
     signatures: dict[str, FactorSignature] = {}

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.arrays import Array, gather_runs
+from .._core.arrays import Array, bounds_of, gather_runs
 from .._core.settings import check_count, check_number
 from .._kernels.contract.learning import DescentRule, Moments
 from .._kernels.group_descent import shrink
 from ._objective import SeparableObjective
 from ._optimiser import Iteration, Iterations, Task, in_slices
+
+SETTLED_GRADIENT = 1.0  # the size that Adam expects of a trained weight's gradient: that of one wrong token
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,19 @@ def new_moments(objective: SeparableObjective, settings: SGD | Adam) -> Moments 
     return Moments.zeros(objective.size, len(objective.group_counts))
 
 
+def _settle(moments: Moments, objective: SeparableObjective, start: Array) -> None:
+    """Give moments to the groups that have been trained, but not by Adam.
+
+    With none, Adam's first step moves every weight by the whole rate, however small its gradient. That undoes a fit,
+    and a stream has no later epochs in which to mend it.
+    """
+    starts = objective.group_starts
+    is_trained = np.diff(bounds_of(start != 0)[starts]) > 0
+    groups = np.flatnonzero(is_trained & (moments.filled[:, 1] == 0))
+    moments.filled[groups] = 1
+    moments.second[gather_runs(starts, groups)[0]] = SETTLED_GRADIENT**2
+
+
 def _rates(task: Task, settings: SGD | Adam, n_steps: int, epochs_done: float) -> Array:
     """One for each batch among the next `n_steps` sequences."""
     n_sequences = len(task.objective.costs)
@@ -120,6 +135,8 @@ class Epochs:
         adam = (settings.beta1, settings.beta2, settings.epsilon) if isinstance(settings, Adam) else None
         shares = task.portion / np.maximum(objective.group_counts, 1)
         moments = task.moments or new_moments(objective, settings)
+        if task.moments and adam:
+            _settle(task.moments, objective, task.start)
         self.kernel = objective.descent(task.start, DescentRule(*task.penalty, adam), shares, moments)
         # Weights from an earlier fit whose attributes do not occur here meet their penalty once a pass.
         self.absent = gather_runs(objective.group_starts, np.flatnonzero(objective.group_counts == 0))[0]

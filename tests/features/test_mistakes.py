@@ -71,7 +71,7 @@ def test_a_lexicon_that_is_a_mapping():
 
 
 def test_two_classes_written_as_minus_and_plus_one():
-    with pytest.warns(UserWarning, match="-1 means that a label is unknown"):
+    with pytest.raises(ValueError, match="-1 means that a label is unknown"):
         GraphCRF().fit([Graph(PLAIN)], [[-1, 1]])
 
 

@@ -1,13 +1,16 @@
 """`partial_fit` keeps its model open between calls. That gives what reopening the whole model for each would."""
 
+import copy
 import pickle
+import re
 
 import numpy as np
 import pytest
 
-from fastcrf import CRF
-from fastcrf._fitting.growing_rows import Decay
-from fastcrf._fitting.open_model import OpenModel
+import fastcrf
+from fastcrf import CRF, Templates
+from fastcrf._fitting.streaming.growing_rows import Decay
+from fastcrf._fitting.streaming.incremental_model import IncrementalModel
 from tests.support.problems import SMALL
 from tests.support.synthetic import tagged_words
 
@@ -58,7 +61,7 @@ def test_batches_do_not_build_the_whole_model(monkeypatch):
     first = crf.model_
     before = first.state_weights()
     with monkeypatch.context() as patch:
-        patch.delattr(OpenModel, "whole")
+        patch.delattr(IncrementalModel, "snapshot")
         for X, y in word_batches():
             crf.partial_fit(X, y, n_sequences=48)
     assert crf.model_ is crf.model_ is not first
@@ -93,3 +96,50 @@ def test_missed_steps_of_the_penalty_are_taken_in_one_go():
         now = now.after(step, c1, c2)
     assert 0 < np.count_nonzero(expected) < len(expected)
     assert now.applied(weights, np.tile(since, (50, 1))) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("is_pickled", [False, True])
+@pytest.mark.parametrize("as_token", [str, lambda word: {"word": word, "v": np.ones(2)}], ids=["words", "dicts"])
+def test_min_count_counts_across_batches(as_token, is_pickled):
+    crf = CRF(Templates(["word[0]"]) if as_token is str else None, min_count=3)
+    has_weight = []
+    for number in range(4):
+        crf.partial_fit([[as_token("often"), as_token(f"once{number}")]], [["A", "B"]], n_sequences=4)
+        crf = pickle.loads(pickle.dumps(crf)) if is_pickled else crf
+        has_weight.append(
+            {re.split("[=:]", name)[1] for name, _ in crf.model_.state_weights() if name.startswith("word")}
+        )
+    assert has_weight == [set(), set(), {"often"}, {"often"}]
+
+
+@pytest.mark.once
+def test_a_batch_larger_than_the_stream_is_refused():
+    crf = CRF(SMALL).partial_fit(*tagged_words(4), n_sequences=5)
+    before = weights_of(crf)
+    for options in ({}, {"n_sequences": 2}):
+        with pytest.raises(ValueError, match="this batch has 6 sequences, but n_sequences is"):
+            crf.partial_fit(*tagged_words(6, seed=1), **options)
+    assert weights_of(crf) == before
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("algorithm", ["sgd", "adam"])
+def test_known_data_does_not_undo_a_fit(algorithm, corpora):
+    X, y = fastcrf.read_conll(corpora / "conll2002" / "esp.testa")
+    test_X, test_y = fastcrf.read_conll(corpora / "conll2002" / "esp.testb")
+    fitted = CRF().fit(X, y)
+    before = fastcrf.metrics.span_f1(test_y, fitted.predict(test_X))
+    for size, n_sequences in [(10, 10), (10, len(X)), (300, len(X))]:
+        crf = pickle.loads(pickle.dumps(fitted)).set_params(algorithm=algorithm)
+        crf.partial_fit(X[:size], y[:size], n_sequences=n_sequences)
+        assert fastcrf.metrics.span_f1(test_y, crf.predict(test_X)) > before - 0.005
+
+
+@pytest.mark.once
+def test_adams_first_steps_from_a_fit_are_as_small_as_its_gradient():
+    X, y = tagged_words(60)
+    crf = CRF(SMALL).fit(X, y)
+    before = weights_of(crf)
+    after = weights_of(copy.deepcopy(crf).set_params(algorithm="adam").partial_fit(X[:10], y[:10], n_sequences=60))
+    assert max(abs(after[key] - before[key]) for key in before) < 0.01

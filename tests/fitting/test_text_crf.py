@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_predict
 
 import fastcrf
 from fastcrf import CRF, Templates, TextCRF, Tokenizer, metrics
@@ -185,3 +185,12 @@ def test_a_method_of_the_model_is_pointed_to():
             crf.save("model.crf")
         with pytest.raises(AttributeError, match=r"no attribute 'other'$"):
             crf.other()
+
+
+@pytest.mark.parametrize("n_texts", [4, 12], ids=["one entity each", "any number"])
+def test_cross_val_predict_gives_lists_of_entities(n_texts):
+    texts, spans = (["to Graz"] * 4, [[(3, 7, "TO")]] * 4) if n_texts == 4 else (each[:12] for each in trips("train"))
+    found = cross_val_predict(TextCRF(), texts, spans, cv=2)
+    half = n_texts // 2
+    assert list(found[half:]) == TextCRF().fit(texts[:half], spans[:half]).predict(texts[half:])
+    assert {type(entity) for row in found for entity in row} == {fastcrf.Entity}

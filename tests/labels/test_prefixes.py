@@ -30,9 +30,10 @@ def test_grobid_begins_a_field_with_i():
     assert metrics.span_f1([labels], [[*labels[:4], "I-<title>"]]) == pytest.approx(2 * 1 / (2 + 3))
 
 
-def test_integers_are_scored_by_token_with_a_warning():
-    with pytest.warns(UserWarning, match="integer labels carry no prefixes.*Name them"):
-        assert metrics.span_f1([[1, 2, 0, 1]], [[1, 0, 0, 1]]) == 0.75
+def test_integers_spell_no_spans():
+    with pytest.raises(ValueError, match=r"integer labels carry no prefixes.*Name them"):
+        metrics.span_f1([[1, 2, 0, 1]], [[1, 0, 0, 1]])
+    assert metrics.scores([[1, 2, 0, 1]], [[1, 0, 0, 1]])["micro"]["f1"] == 0.75
 
 
 def test_true_spans_that_the_scheme_leaves_out_are_counted():

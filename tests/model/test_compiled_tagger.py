@@ -117,6 +117,7 @@ def test_a_model_lists_only_words_that_could_be_its_attributes():
         listed = pickle.loads(pickle.dumps(model))._parameters.encoder.known_words
         return {column: words.tolist() for column, words in listed.items()}
 
-    assert known(["lower(word[0])"], c1=5) == {0: [b"often", b"Twice", b"rare"]}
+    assert known(["lower(word[0])"], c1=5) == {0: []}
+    assert known(["lower(word[0])"]) == {0: [b"often", b"Twice", b"rare"]}
     assert known(["word[1] & tag[0]"], min_count=2) == {0: [b"often", b"Twice"], 1: [b"x"]}
     assert known(["shape(word[0])", "suffix(lower(word[0]), 2)"]) == {}

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.arrays import Array, bounds_of
-from .._kernels.group_descent import shrink
+from ..._core.arrays import Array, bounds_of
+from ..._kernels.group_descent import shrink
 
 # For each attribute. `filled`, `first` and `second` are Adam's moments, and `decay` is a Decay.
 ROW = np.dtype([("start", "i8"), ("size", "i8"), ("count", "i8"), ("filled", "f4", 2), ("decay", "f8", 2)])
@@ -49,6 +49,11 @@ class GrowingRows:
     def has(self, ids: Array) -> Array:
         self.rows = _with_room(self.rows, int(ids.max(initial=-1)) + 1)
         return self.rows["size"][ids] > 0
+
+    def count(self, ids: Array, counts: Array) -> None:
+        """Add to the counts of these attributes, which need have no weights."""
+        self.has(ids)
+        self.rows["count"][ids] += counts
 
     def ids(self) -> Array:
         return np.flatnonzero(self.rows["size"])

@@ -10,16 +10,17 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from .._core.arrays import NO_IDS, Array, bounds_of, distinct
-from .._features.encoder import ModelEncoder
-from .._kernels.contract.chain import Structure, Support
-from .._kernels.contract.learning import Corpus, Moments
-from .._kernels.contract.text import EDGE, STATE, Batch, ChainFactor
-from .._labels.coding import Label
-from .._model.parameters import Parameters
-from .dataset import Dataset, FeatureSettings, arrange_dataset, lay_out_model
+from ..._core.arrays import NO_IDS, Array, bounds_of
+from ..._core.strings import Strings
+from ..._features.encoder import ModelEncoder
+from ..._kernels.contract.chain import Structure, Support
+from ..._kernels.contract.learning import Corpus, Moments
+from ..._kernels.contract.text import EDGE, STATE, Batch, ChainFactor
+from ..._labels.coding import Label
+from ..._model.parameters import Parameters
+from ..dataset import Dataset, FeatureSettings, arrange_dataset, lay_out_model
+from ..warm_start import EarlierModel, Moves
 from .growing_rows import CELL, Decay, GrowingRows
-from .warm_start import EarlierModel, Moves
 
 Ids = dict[ChainFactor, Array]  # in the open model's encoder
 
@@ -49,6 +50,27 @@ class Trained(NamedTuple):
     moments: Moments
 
 
+class RareAttributes(NamedTuple):
+    """These have come fewer than `min_count` times so far, and so have no weights yet."""
+
+    spelled: Strings
+    counts: Array
+
+
+class Snapshot(NamedTuple):
+    """A snapshot is all that an incremental model knows. It keeps its weights of 0, which the moments line up with."""
+
+    parameters: Parameters
+    moments: Moments
+    rare: dict[ChainFactor, RareAttributes]
+
+
+class TakenBatch(NamedTuple):
+    dataset: Dataset
+    moments: Moments
+    rare: dict[ChainFactor, tuple[Array, Array]]  # the ids that are still too rare, and how often the batch has each
+
+
 def zero_moments(structure: Structure) -> Moments:
     return Moments.zeros(structure.size, len(structure.group_starts()) - 1)
 
@@ -62,9 +84,8 @@ def _moved(earlier: Trained | None, moves: Moves, structure: Structure) -> Momen
     return moments
 
 
-class OpenModel:
-    def __init__(self, encoder: ModelEncoder, settings: FeatureSettings, earlier: Trained | None) -> None:
-        """`encoder` has the attributes of the earlier model, and is its own to change."""
+class IncrementalModel:
+    def __init__(self, encoder: ModelEncoder, settings: FeatureSettings) -> None:
         self.encoder = encoder
         self.settings = settings
         self.labels: tuple[Label, ...] = ()
@@ -72,9 +93,28 @@ class OpenModel:
         self.rows = {factor: GrowingRows() for factor in ChainFactor}
         self.transitions = np.zeros(0, CELL)
         self.transitions_filled = np.zeros((1, 2), np.float32)
-        if earlier:
-            ids = {factor: np.arange(encoder.n_attributes(factor)) for factor in ChainFactor}
-            self._write(ids, earlier, np.zeros(len(earlier.moments.filled), np.int64))
+
+    @classmethod
+    def reopened(cls, snapshot: Snapshot, settings: FeatureSettings) -> "IncrementalModel":
+        parameters, moments, rare = snapshot
+        self = cls(parameters.encoder.learner(settings.features), settings)
+        ids = {factor: np.arange(self.encoder.n_attributes(factor)) for factor in ChainFactor}
+        self._write(ids, Trained(parameters, moments), np.zeros(len(moments.filled), np.int64))
+        if any(len(each.counts) for each in rare.values()):
+            self._respell(
+                {factor: own.followed_by(rare[factor].spelled) for factor, own in self.encoder.spell().items()}
+            )
+            for factor, (_, counts) in rare.items():
+                self.rows[factor].count(len(ids[factor]) + np.arange(len(counts)), counts)
+        return self
+
+    def _respell(self, spelling: dict[ChainFactor, Strings]) -> None:
+        """Give the encoder these attributes, and keep all else that it has learnt."""
+        observed = self.encoder.observed
+        known_words = self.encoder.commonest_words(self.settings.min_count)
+        self.encoder = self.encoder.from_spelling(spelling)
+        self.encoder.observed = observed
+        self.encoder.known_words = known_words
 
     def _read(self, ids: Ids) -> Trained | None:
         """A model of these attributes, which all have weights. It has no encoder of its own."""
@@ -115,42 +155,60 @@ class OpenModel:
         try:
             yield
         except BaseException:
-            known_words = self.encoder.commonest_words(self.settings.min_count)
-            spelling = {factor: strings.between(0, sizes[factor]) for factor, strings in self.encoder.spell().items()}
-            self.encoder = self.encoder.from_spelling(spelling)
+            n_new = {factor: self.encoder.n_attributes(factor) - size for factor, size in sizes.items()}
+            self._respell(
+                {each: own.between(0, own.n_strings - n_new[each]) for each, own in self.encoder.spell().items()}
+            )
             self.encoder.observed = observed
-            self.encoder.known_words = known_words
             raise
 
-    def take_batch(self, labels: tuple[Label, ...], corpus: Corpus) -> tuple[Dataset, Moments]:
-        """The corpus is in the numbering of `encoder`."""
+    def take_batch(self, labels: tuple[Label, ...], corpus: Corpus) -> TakenBatch:
+        """Make a small model of a batch's own attributes. The corpus is in the numbering of `encoder`."""
         known = dict.fromkeys(ChainFactor, NO_IDS)
         ids = dict(known)
+        rare = {}
         renumbered = {}
         for factor, entries in corpus.batch.by_factor().items():
             dense_ids = self.encoder.dense_ids() if factor is STATE else NO_IDS
-            used = distinct(np.concatenate([entries.ids[entries.ids >= 0], dense_ids]))
+            used, counts = np.unique(np.concatenate([entries.ids[entries.ids >= 0], dense_ids]), return_counts=True)
             is_known = self.rows[factor].has(used)
+            is_rare = self.rows[factor].rows["count"][used] + counts < self.settings.min_count
+            is_rare &= ~is_known & ~np.isin(used, dense_ids, kind="sort")
             known[factor] = used[is_known]
-            ids[factor] = np.concatenate([known[factor], used[~is_known]])
+            ids[factor] = np.concatenate([known[factor], used[~is_known & ~is_rare]])
+            rare[factor] = used[is_rare], counts[is_rare]
             own_ids = np.empty(self.encoder.n_attributes(factor) + 1, np.int32)  # only the used ones are touched
-            own_ids[ids[factor]] = np.arange(len(used))
+            own_ids[ids[factor]] = np.arange(len(ids[factor]))
+            own_ids[used[is_rare]] = -1
             own_ids[-1] = -1
             renumbered[factor] = entries._replace(ids=own_ids[entries.ids])
         earlier = self._read(known)
         corpus = corpus._replace(batch=Batch.of(corpus.batch.bounds, renumbered, corpus.batch.vectors))
         encoder: Any = SomeAttributes(self.encoder, ids)
-        dataset = arrange_dataset(encoder, labels, corpus, self.settings, earlier.parameters if earlier else None)
-        return dataset, _moved(earlier, dataset.moves, dataset.start.structure)
+        settings = self.settings._replace(min_count=0)
+        dataset = arrange_dataset(encoder, labels, corpus, settings, earlier.parameters if earlier else None)
+        return TakenBatch(dataset, _moved(earlier, dataset.moves, dataset.start.structure), rare)
 
-    def put_batch(self, dataset: Dataset, weights: Array, moments: Moments, decay: Decay) -> None:
-        """`decay` includes the step that the other attributes' weights take for this batch."""
+    def put_batch(self, batch: TakenBatch, weights: Array, decay: Decay) -> None:
+        """Keep what a batch has taught. `decay` includes the step that all other weights take for it."""
+        dataset, moments, rare = batch
         self.decay = decay
         ids = cast(SomeAttributes, dataset.start.encoder).ids
         self._write(ids, Trained(dataset.start._replace(weights=weights), moments), dataset.group_counts)
+        for factor, (rare_ids, counts) in rare.items():
+            self.rows[factor].count(rare_ids, counts)
 
-    def whole(self) -> Trained:
-        """With its zeros, which the moments line up with."""
+    def _rare_attributes(self) -> dict[ChainFactor, RareAttributes]:
+        rare = {}
+        for factor, spelled in self.encoder.spell().items():
+            rows = self.rows[factor].rows
+            ids = np.flatnonzero((rows["size"] == 0) & (rows["count"] > 0))
+            n_unspelled = self.encoder.n_attributes(factor) - spelled.n_strings  # the elements of vectors
+            rare[factor] = RareAttributes(spelled.take(ids - n_unspelled), rows["count"][ids])
+        return rare
+
+    def snapshot(self) -> Snapshot:
+        """Lay out the whole model."""
         ids = {factor: rows.ids() for factor, rows in self.rows.items()}
         trained = self._read(ids)
         assert trained
@@ -163,4 +221,6 @@ class OpenModel:
         layout = lay_out_model(attributes, self.labels, counts, self.settings, earlier)
         encoder = self.encoder.select(cast(SomeAttributes, layout.start.encoder).ids)
         encoder.known_words = self.encoder.commonest_words(self.settings.min_count)
-        return Trained(layout.start._replace(encoder=encoder), _moved(trained, layout.moves, layout.start.structure))
+        moments = _moved(trained, layout.moves, layout.start.structure)
+        rare = self._rare_attributes() if self.settings.min_count > 1 else {}
+        return Snapshot(layout.start._replace(encoder=encoder), moments, rare)

@@ -1,0 +1,1 @@
+"""Learning from one batch at a time, as `partial_fit` does."""
