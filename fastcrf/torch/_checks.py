@@ -1,8 +1,6 @@
 """Checks of a layer's labels, and of the values in tensors, which wait for the device."""
 
-import warnings
 from collections.abc import Callable, Mapping, Set
-from itertools import pairwise
 from typing import Any
 
 import torch
@@ -37,22 +35,31 @@ def require_paths(mask: Tensor, tags: Tensor) -> None:
     refuse(mask & (tags < 0), "every tag sequence is forbidden, or a score is NaN or +inf")
 
 
-def warn_of_forbidden_step(tags: Tensor, mask: Tensor, forbidden: Tensor, labels: tuple[Any, ...] | None) -> None:
-    """Names the first step of the tags (B x T) that is `forbidden`, as _constraints.py lays that out."""
-    *steps, at_start, at_end = forbidden.tolist()
-    names = [repr(label) for label in labels] if labels else [f"the tag {tag}" for tag in range(len(steps))]
-    for sequence, (row, is_on) in enumerate(zip(tags.tolist(), mask.tolist(), strict=True)):
-        chain = [(token, tag) for token, tag in enumerate(row) if is_on[token]]
-        faults = [(token, f"{names[tag]} at the start") for token, tag in chain[:1] if at_start[tag]]
-        faults += [
-            (token, f"{names[tag]} after {names[before]}")
-            for (_, before), (token, tag) in pairwise(chain)
-            if steps[before][tag]
-        ]
-        faults += [(token, f"{names[tag]} at the end") for token, tag in chain[-1:] if at_end[tag]]
-        if faults:
-            token, fault = faults[0]
-            advice = "Are the tags in another scheme, or did truncation cut a span?"
-            message = f"sequence {sequence}, token {token}: the constraints forbid {fault}, so the loss is infinite"
-            warnings.warn(f"{message}. {advice}", stacklevel=6)
-            return
+def refuse_forbidden_steps(tags: Tensor, mask: Tensor, forbidden: Tensor, labels: tuple[Any, ...] | None) -> None:
+    """Raise ValueError for the first step of the tags (B x T) that is `forbidden`, as _constraints.py lays that out."""
+    n_tags = forbidden.shape[1]
+    tags = tags.clamp(0, n_tags - 1)  # where the mask is off, a tag may be any integer
+    positions = torch.arange(tags.shape[1], device=tags.device)
+    latest = torch.where(mask, positions, -1).cummax(1).values  # the last token that is on, up to each position
+    before = torch.nn.functional.pad(latest, (1, 0), value=-1)[:, :-1]
+    previous = torch.where(before < 0, n_tags, tags.gather(1, before.clamp(min=0)))  # the start's row is `n_tags`
+    is_bad_step = forbidden[previous, tags]
+    is_bad_end = (positions == latest[:, -1:]) & forbidden[-1][tags]
+
+    def name(tag: Tensor) -> str:
+        return repr(labels[int(tag)]) if labels else f"the tag {int(tag)}"
+
+    def describe(sequence: int, token: int) -> str:
+        if not is_bad_step[sequence, token]:
+            place = "at the end"
+        elif before[sequence, token] < 0:
+            place = "at the start"
+        else:
+            place = f"after {name(previous[sequence, token])}"
+        return f", token {token} has {name(tags[sequence, token])} {place}"
+
+    problem = (
+        "the constraints forbid that step, so the loss is infinite. fastcrf.convert_labels mends labels of another "
+        "scheme, and align_labels(..., names=labels, scheme=scheme) also mends spans that lost a word"
+    )
+    refuse(mask & (is_bad_step | is_bad_end), problem, describe)

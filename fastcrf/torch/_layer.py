@@ -13,8 +13,9 @@ from .._labels.schemes import constraints_of
 from .._labels.spans import Span, SpanSpelling
 from . import _cpu, _engines, _tensors
 from ._chains import NO_TAG, Chains
-from ._checks import ordered_labels, refuse, require_paths, warn_of_forbidden_step
-from ._constraints import Constrained, digest_of, forbidden_by, warn_of_unreachable
+from ._checks import ordered_labels, refuse, refuse_forbidden_steps, require_paths
+from ._constraints import Constrained, digest_of, forbidden_by, refuse_unreachable
+from ._initial import Initialised, draw_scores
 
 REDUCTIONS = ("none", "sum", "mean", "token_mean")
 
@@ -23,7 +24,7 @@ def _restricted(chains: Chains, allowed: Tensor) -> Chains:
     return chains._replace(emissions=chains.emissions.masked_fill(~allowed, -inf))
 
 
-class CRF(Constrained):
+class CRF(Constrained, Initialised):
     """A linear-chain CRF as a PyTorch layer, with pytorch-crf's arguments and parameters.
 
     Your network gives the emissions: a score for each tag at each token. The layer adds its own scores for adjacent
@@ -42,7 +43,8 @@ class CRF(Constrained):
         These are no part of the `state_dict`, but those of `from_labels` are.
     validate : bool, default=True
         False skips the checks of values, which wait for the device. A tag that is out of range then gives a NaN loss,
-        and a sequence with no allowed tags gives -100 or zeros. `decode` and `spans` still raise.
+        tags that break the constraints an infinite one, and a sequence with no allowed tags -100 or zeros. `decode`
+        and `spans` still raise.
 
     Attributes
     ----------
@@ -83,7 +85,7 @@ class CRF(Constrained):
         self.end_transitions = nn.Parameter(torch.empty(self.num_tags))
         self.transitions = nn.Parameter(torch.empty(self.num_tags, self.num_tags))  # [from, to]
         self._forbidden = None if constraints is None else forbidden_by(constraints, self.num_tags)
-        self._follow_parameters()
+        self._place_constraints()
         self.reset_parameters()
 
     @classmethod
@@ -111,6 +113,11 @@ class CRF(Constrained):
         layer : CRF
             With random scores.
 
+        Raises
+        ------
+        ValueError
+            If a label is not of the scheme, or can never occur in it, as I-PER cannot without B-PER.
+
         Examples
         --------
         >>> import torch
@@ -125,14 +132,15 @@ class CRF(Constrained):
         layer = cls(len(listed), batch_first, constraints=constraints, validate=validate)
         vars(layer).update(labels=listed, _tag_labels=listed)
         if scheme is not None:
-            warn_of_unreachable(listed, constraints, scheme)
+            refuse_unreachable(listed, constraints, scheme)
             layer._labels_digest = digest_of(listed)
+            layer._place_constraints()
         return layer
 
     def reset_parameters(self) -> None:
         """Draw all the layer's scores afresh, uniformly between -0.1 and 0.1."""
         for parameter in (self.start_transitions, self.end_transitions, self.transitions):
-            nn.init.uniform_(parameter, -0.1, 0.1)
+            draw_scores(parameter)
 
     def extra_repr(self) -> str:
         """Give the number of tags, as text for the layer's `repr`."""
@@ -227,19 +235,26 @@ class CRF(Constrained):
         require_paths(mask, best)
         return [row[is_on].tolist() for row, is_on in zip(tags, mask.numpy(), strict=True)]
 
+    def _refuses_forbidden(self, is_summed: bool) -> bool:
+        """Tell whether tags that break the constraints are an error. To score single sequences, -inf is the answer."""
+        return self._checks_values and self._forbidden is not None and (is_summed or torch.is_grad_enabled())
+
+    def _check_tags(self, tags: Tensor, mask: Tensor, is_summed: bool) -> None:
+        self._check_range(tags, mask)
+        if self._forbidden is not None and self._refuses_forbidden(is_summed):
+            refuse_forbidden_steps(tags, mask, self._forbidden.to(tags.device), self._tag_labels)
+
     def _of_full_tags(self, chains: Chains, tags: Tensor, is_summed: bool) -> Tensor:
         """The log-likelihood. A bad tag makes it NaN, so on the CPU only a loss that is not finite needs a check."""
         is_cheap_to_read = self._checks_values and tags.is_cpu and not torch.compiler.is_compiling()
         if not is_cheap_to_read:
-            self._check_range(tags, chains.mask)
+            self._check_tags(tags, chains.mask, is_summed)
         value = (_engines.total_log_likelihood if is_summed else _engines.log_likelihoods)(chains, tags)
         if is_cheap_to_read and not (value if is_summed else value.sum()) > -inf:
-            self._check_range(tags, chains.mask)
-            if self._forbidden is not None:
-                warn_of_forbidden_step(tags, chains.mask, self._forbidden, self._tag_labels)
+            self._check_tags(tags, chains.mask, is_summed)
         return value
 
-    def _of_partial_tags(self, chains: Chains, tags: Tensor | None, allowed: Tensor) -> Tensor:
+    def _of_partial_tags(self, chains: Chains, tags: Tensor | None, allowed: Tensor, is_summed: bool) -> Tensor:
         """For each sequence, log Z over the tag sequences that fit, less log Z over all."""
         chains = _tensors.centred(chains)[0]
         factor: Tensor | int = 1
@@ -249,7 +264,12 @@ class CRF(Constrained):
             is_tag = tags[..., None] == torch.arange(self.num_tags, device=tags.device)
             allowed = allowed & (is_tag | ~is_known[..., None])
             factor = torch.where((is_known & ~is_tag.any(2)).any(1), nan, 1)
-        fitting = -_engines.log_likelihoods(_restricted(chains, allowed), None)
+        restricted = _restricted(chains, allowed)
+        fitting = -_engines.log_likelihoods(restricted, None)
+        if self._refuses_forbidden(is_summed):
+            has_choices = ((restricted.emissions > -inf).any(2) | ~chains.mask).all(1)
+            problem = "the constraints forbid all tag sequences that fit `tags` and `allowed`, so the loss is infinite"
+            refuse((has_choices & (fitting == -inf))[:, None], f"{problem}. Mend those labels, or allow more tags")
         return (fitting - _tensors.finite(-_engines.log_likelihoods(chains, None))) * factor
 
     def forward(
@@ -291,19 +311,17 @@ class CRF(Constrained):
         TypeError
             If the emissions are not a floating-point tensor, or the tags not an integer one.
         ValueError
-            If shapes or devices do not match, or a tag or the mask is out of range.
-
-        Warns
-        -----
-        UserWarning
-            On the CPU, if full tags break the constraints. It names the first such step.
+            If shapes or devices do not match, a tag or the mask is out of range, or the tags break the constraints.
+            With "none" under `torch.no_grad()`, such tags get their log-likelihood of -inf.
         """
         if reduction not in REDUCTIONS:
             raise ValueError(f"reduction must be one of {', '.join(REDUCTIONS)}, not {reduction!r}")
         chains = self._chains(emissions, mask)
         given = None if tags is None else self._tags(tags, emissions)
         if allowed is not None:
-            values = self._of_partial_tags(chains, given, self._checked_allowed(allowed, emissions))
+            values = self._of_partial_tags(
+                chains, given, self._checked_allowed(allowed, emissions), reduction != "none"
+            )
             total = values if reduction == "none" else values.sum()
         elif given is not None:
             total = self._of_full_tags(chains, given, reduction != "none")

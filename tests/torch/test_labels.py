@@ -2,6 +2,7 @@
 
 import copy
 import io
+import itertools
 import math
 
 import numpy as np
@@ -67,17 +68,25 @@ def test_a_checkpoint_of_other_labels_is_refused(labels, message):
 @pytest.mark.parametrize(
     ("scheme", "tags", "message"),
     [
-        ("BIO", [0, -100, 2, 2], "sequence 1, token 2: the constraints forbid 'I-X' after 'O'"),
-        ("BIO", [-100, 2, 0, 2], "sequence 1, token 1: the constraints forbid 'I-X' at the start"),
-        ("BIOES", [0, 0, 1, -100], "sequence 1, token 2: the constraints forbid 'B-X' at the end"),
+        ("BIO", [0, -100, 2, 2], "sequence 1, token 2 has 'I-X' after 'O': the constraints forbid"),
+        ("BIO", [-100, 2, 0, 2], "sequence 1, token 1 has 'I-X' at the start"),
+        ("BIOES", [0, 0, 1, -100], "sequence 1, token 2 has 'B-X' at the end"),
     ],
 )
-def test_tags_that_break_the_constraints_are_named(scheme, tags, message, reduction):
+def test_tags_that_break_the_constraints_are_refused(scheme, tags, message, reduction):
     tags = torch.tensor([[0] * 4, tags])
     layer = CRF.from_labels(["O", "B-X", "I-X", "E-X" if scheme == "BIOES" else "B-Y"], scheme)
-    with pytest.warns(UserWarning, match=message) as caught:
-        assert layer(torch.zeros(2, 4, 4), tags, tags != -100, reduction).sum() == -math.inf
-    assert caught[0].filename == __file__
+    with pytest.raises(ValueError, match=message):
+        layer(torch.zeros(2, 4, 4), tags, tags != -100, reduction)
+    with pytest.raises(ValueError, match="sequence 1: the constraints forbid all"):
+        layer(torch.zeros(2, 4, 4), tags, tags != -100, reduction, allowed=torch.ones(2, 4, 4).bool())
+
+
+def test_forbidden_tags_can_be_scored():
+    emissions, tags = torch.zeros(2, 2, 5), torch.tensor([[1, 2], [0, 2]])
+    with torch.no_grad():
+        assert CRF.from_labels(LABELS)(emissions, tags, reduction="none").isneginf().tolist() == [False, True]
+    assert CRF.from_labels(LABELS, validate=False)(emissions, tags) == -math.inf
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
@@ -187,12 +196,39 @@ def test_aligned_labels():
             align_labels(word_ids, [1, 2])
 
 
+@pytest.mark.parametrize("scheme", ["BIO", "BIOES", "BILOU", "BMES"])
+def test_aligned_labels_mark_the_same_spans_in_the_scheme(scheme):
+    """Every row of four labels, well formed or not, loses some of its words."""
+    (names,) = fastcrf.convert_labels([["O", "B-X", "B-X", "I-X", "I-X", "B-Y", "B-Y", "I-Y", "I-Y"]], scheme)
+    names = list(dict.fromkeys(names))
+    steps, starts, ends = fastcrf.allowed_transitions(names, scheme)
+    letters = {"L": "E", "U": "S", "M": "I"}  # as seqeval knows them
+
+    def spans_of(tags):
+        return get_entities([letters.get(names[tag][0], names[tag][0]) + names[tag][1:] for tag in tags])
+
+    for tags in itertools.product(range(min(len(names), 6)), repeat=4):
+        for words in ([0, 1, 2, 3], [0, 1], [1, 2, 3], [0, 1, 3]):
+            found = align_labels(words, tags, names=names, scheme=scheme)
+            inside = [(kind, [w for w in words if first <= w <= last]) for kind, first, last in spans_of(tags)]
+            expected = [(kind, each) for kind, each in inside if each]
+            assert [(kind, words[first : last + 1]) for kind, first, last in spans_of(found)] == expected
+            assert all([starts[found[0]], ends[found[-1]], *steps[found[:-1], found[1:]]])
+
+
+def test_aligned_labels_that_cannot_be_mended():
+    names = ["O", "B-X", "E-X"]
+    assert align_labels([0, 1], [0, 1, 2], names=names, scheme="BIOES") == [0, -100]
+    with pytest.raises(ValueError, match="word 1 has the label 3"):
+        align_labels([0, 1], [0, 3], names=names, scheme="BIOES")
+
+
 def test_labels_that_are_unordered_or_can_never_occur():
     for labels in (set(LABELS), {"B-X": 1, "O": 0}):
         with pytest.raises(ValueError, match="in the order of their tags"):
             CRF.from_labels(labels)
     for labels, scheme, lost in [(LABELS[:3], "BIOES", "'B-PER', 'I-PER'"), (["O", "I-X"], "BIO", "'I-X'")]:
-        with pytest.warns(UserWarning, match=rf"can have \[{lost}\]"):
+        with pytest.raises(ValueError, match=rf"can have \[{lost}\]"):
             CRF.from_labels(labels, scheme)
 
 

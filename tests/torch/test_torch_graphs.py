@@ -147,3 +147,22 @@ def test_only_compiling_needs_the_private_assertion(monkeypatch):
     monkeypatch.delattr(torch, "_assert_async")
     with pytest.raises(ValueError, match="has the tag 5"):
         new_layer()(batch(3, 4)[0], torch.full((3, 4), 5))
+
+
+@pytest.mark.filterwarnings("ignore:The .grad attribute")  # which the exporter reads
+def test_a_layer_with_labels_compiles_and_exports():
+    class Loss(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.crf = CRF.from_labels(["O", "B-X", "I-X"])
+
+        def forward(self, emissions, tags):
+            return -self.crf(emissions, tags, tags != -100)
+
+    model, emissions, tags = Loss(), torch.randn(2, 3, 3), torch.tensor([[1, -100, 2], [0, 1, -100]])
+    compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
+    exported = torch.export.export(model, (emissions, tags)).module()
+    for each in (compiled, exported):
+        torch.testing.assert_close(each(emissions, tags), model(emissions, tags))
+    with pytest.raises(RuntimeError, match="the constraints forbid"):
+        compiled(emissions, tags.flip(1))
