@@ -21,7 +21,8 @@ tagger = TransformerCRF.from_pretrained(
 examples = []
 for sentence, row in zip(X, y, strict=True):
     pieces = tagger.tokenizer([token[0] for token in sentence], is_split_into_words=True, truncation=True)
-    examples.append({**pieces, "labels": align_labels(pieces.word_ids(), [labels.index(label) for label in row])})
+    tags = [labels.index(label) for label in row]
+    examples.append({**pieces, "labels": align_labels(pieces.word_ids(), tags, names=labels)})
 
 arguments = TrainingArguments("tagger", num_train_epochs=8, learning_rate=3e-4, save_strategy="no")
 Trainer(tagger, arguments, DataCollatorForTokenClassification(tagger.tokenizer), examples).train()

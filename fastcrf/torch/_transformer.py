@@ -1,15 +1,13 @@
 """A Hugging Face encoder with the CRF layer on top."""
 
-import copy
 import os
+import sys
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import torch
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from .._core.extras import needs_extra
@@ -19,15 +17,16 @@ from .._data.tokenizer import Tokenizer, as_tokenizer
 from .._labels.entities import Entity, text_error
 from .._model.extraction import check_min_probability
 from ._chains import NO_TAG
-from ._checks import ordered_labels
+from ._constraints import LABELS_KEY, digest_of
+from ._folders import LAYER_PREFIX, NETWORK_PREFIX, SavedLayer, damaged, is_tagger, labels_of, read_folder, write_folder
 from ._layer import CRF
+from ._mending import mended
 from ._pieces import Window, align_labels, windows
 
 with needs_extra("transformers", "transformers accelerate", "torch.TransformerCRF"):
-    from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokenizer, PreTrainedModel
-    from transformers.utils import SAFE_WEIGHTS_NAME, ModelOutput, cached_file
+    from transformers import PreTrainedModel
+    from transformers.utils import ModelOutput
 
-FORMAT = 1  # of a saved folder, whose config has it as `fastcrf_format`
 LONGEST_WINDOW = 512  # by default, in pieces
 
 
@@ -44,10 +43,15 @@ class EncodedText(NamedTuple):
     """One text, cut into words and then into pieces."""
 
     offsets: list[tuple[int, int]]  # of the words that have pieces
-    ids: list[int]  # of the pieces, without the special ones
-    is_first: Tensor  # for each piece, whether it begins a word
-    head: list[int]  # the special pieces before them
-    tail: list[int]
+    inputs: dict[str, list[int]]  # of the network: the ids of all pieces, and their types if the tokenizer gives any
+    is_first: Tensor  # for each piece that is not special, whether it begins a word
+    n_leading: int  # the number of special pieces before those
+
+    def row(self, name: str, window: Window) -> Tensor:
+        """Give one input for a window's pieces, with the special ones around them."""
+        values = self.inputs[name]
+        inside = values[self.n_leading + window.start : self.n_leading + window.end]
+        return torch.tensor(values[: self.n_leading] + inside + values[self.n_leading + len(self.is_first) :])
 
 
 class TransformerCRF(PreTrainedModel):
@@ -62,13 +66,16 @@ class TransformerCRF(PreTrainedModel):
         A model for token classification, whose config's `id2label` gives the labels.
     tokenizer : transformers tokenizer
         The network's, in its fast form.
-    scheme : {"BIO", "BIOES", "BILOU", "BMES"} or None, default="BIO"
-        As in `CRF.from_labels`.
+    scheme : {"auto", "BIO", "BIOES", "BILOU", "BMES"} or None, default="auto"
+        As in `CRF.from_labels`. "auto" is None for a network that was loaded from a tagger's checkpoint, since its
+        labels do not show whether its entities begin with B- or I-. For any other it is "BIO".
 
     Attributes
     ----------
-    network, tokenizer, scheme
+    network, tokenizer
         As given.
+    scheme : str or None
+        The one that the layer keeps to.
     crf : CRF
         The layer.
     labels : tuple
@@ -78,20 +85,29 @@ class TransformerCRF(PreTrainedModel):
     accepts_loss_kwargs = False  # so Trainer itself averages the loss over accumulated batches
     supports_gradient_checkpointing = True
 
-    def __init__(self, network: Any, tokenizer: Any, scheme: str | None = "BIO") -> None:
+    def __init__(self, network: Any, tokenizer: Any, scheme: str | None = "auto") -> None:
         config = network.config
         super().__init__(type(config).from_dict(config.to_dict()))
-        self.labels = tuple(config.id2label[tag] for tag in range(config.num_labels))
+        if scheme == "auto":
+            scheme = None if is_tagger(config) else "BIO"
+        self.labels = labels_of(config)
         self.network = network
         self.tokenizer = tokenizer
         self.crf = CRF.from_labels(self.labels, scheme).to(network.device)
+        if is_tagger(config):  # random scores would change its answers
+            for parameter in self.crf.parameters():
+                torch.nn.init.zeros_(parameter)
         self.scheme = scheme
         self.config.keys_to_ignore_at_inference = ["emissions"]  # so Trainer's predictions are one array
         self.train(network.training)
 
     @classmethod
     def from_pretrained(
-        cls, name_or_folder: str | os.PathLike[str], labels: Iterable[str] | None = None, scheme: str | None = "BIO"
+        cls,
+        name_or_folder: str | os.PathLike[str],
+        labels: Iterable[str] | None = None,
+        scheme: str | None = "auto",
+        **options: Any,
     ) -> Self:
         """Load a tagger that was saved, or put a new layer on a pretrained encoder.
 
@@ -101,8 +117,12 @@ class TransformerCRF(PreTrainedModel):
             A name on the Hugging Face hub, or a folder.
         labels : iterable of str, default=None
             A tag is a position in this list. An encoder that has no labels of its own needs them.
-        scheme : {"BIO", "BIOES", "BILOU", "BMES"} or None, default="BIO"
-            As in `CRF.from_labels`. A saved tagger keeps its own.
+        scheme : {"auto", "BIO", "BIOES", "BILOU", "BMES"} or None, default="auto"
+            As in `CRF.from_labels`. "auto" is None for an encoder that keeps a trained last layer, and "BIO" for any
+            other. A saved tagger keeps its own.
+        **options
+            For the `from_pretrained` of transformers, such as `revision`, `local_files_only`, `dtype` or a setting of
+            the config. The `dtype` is float32 by default.
 
         Returns
         -------
@@ -112,33 +132,27 @@ class TransformerCRF(PreTrainedModel):
         Raises
         ------
         ValueError
-            If labels are needed and missing, or differ from those that the model was trained with.
+            If labels are needed and missing, or differ from those that the model was trained with. Also if a file is
+            damaged, or some weights are missing.
         """
         source = os.fspath(name_or_folder)
-        config = AutoConfig.from_pretrained(source)
-        is_saved = hasattr(config, "fastcrf_format")
-        if is_saved and config.fastcrf_format != FORMAT:
-            raise ValueError(f"{source} has the format {config.fastcrf_format!r}: upgrade fastcrf to load it")
-        own = tuple(config.id2label[tag] for tag in range(config.num_labels))
-        is_tagger = is_saved or any(name.endswith("ForTokenClassification") for name in config.architectures or ())
-        if labels is None and not is_tagger:
-            raise ValueError(f"{source} has no labels of its own: pass labels=[...]")
-        listed = own if labels is None else ordered_labels(labels)
-        has_names = is_tagger and own != tuple(f"LABEL_{tag}" for tag in range(len(own)))
-        if listed != own and (is_saved or (has_names and len(listed) == len(own))):
-            raise ValueError(f"{source} was trained with the labels {list(own)}, in that order: leave `labels` out")
-        config.id2label = dict(enumerate(listed))
-        config.label2id = {label: tag for tag, label in enumerate(listed)}
-        if not is_saved:
-            tokenizer = AutoTokenizer.from_pretrained(source, add_prefix_space=True)  # since words come one by one
-            network = AutoModelForTokenClassification.from_pretrained(
-                source, config=config, ignore_mismatched_sizes=listed != own, dtype=torch.float32
-            )
-            return cls(network, tokenizer, scheme).eval()
-        tokenizer = AutoTokenizer.from_pretrained(source)
-        tagger = cls(AutoModelForTokenClassification.from_config(config), tokenizer, config.crf_scheme)
-        tagger.load_state_dict(load_file(str(cached_file(source, SAFE_WEIGHTS_NAME))))
+        network, tokenizer, saved = read_folder(source, labels, options)
+        tagger = cls(network, tokenizer, scheme if saved is None else None)
+        tagger.crf.to(network.dtype)
+        if saved is not None:
+            tagger._restore_layer(saved, source)
         return tagger.eval()
+
+    def _restore_layer(self, saved: SavedLayer, source: str) -> None:
+        """Load a saved layer. Its constraints come from its weights, so they are those that it was trained under."""
+        try:
+            self.crf.load_state_dict(saved.weights)
+        except RuntimeError as error:
+            raise damaged(source, "CRF layer", error) from error
+        digest = saved.weights.get(LABELS_KEY)
+        if saved.scheme is not None and (digest is None or not torch.equal(digest.bool(), digest_of(self.labels))):
+            raise damaged(source, "CRF layer", "its constraints are missing, or not for the labels in config.json")
+        self.scheme = saved.scheme
 
     def save_pretrained(
         self,
@@ -150,6 +164,8 @@ class TransformerCRF(PreTrainedModel):
     ) -> None:
         """Save the weights, the labels, the constraints and the tokenizer, for `from_pretrained`.
 
+        `AutoModelForTokenClassification` opens the folder too, as the network without the layer.
+
         Parameters
         ----------
         folder : str or path
@@ -159,16 +175,16 @@ class TransformerCRF(PreTrainedModel):
         is_main_process : bool, default=True
             With False, nothing is written.
         """
-        if not is_main_process:
-            return
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        weights = self.state_dict() if state_dict is None else state_dict
-        copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in weights.items()}
-        save_file(copies, Path(folder, SAFE_WEIGHTS_NAME), {"format": "pt"})  # it refuses tensors that share memory
-        self.tokenizer.save_pretrained(folder)
-        config = copy.deepcopy(self.network.config)
-        config.update({"fastcrf_format": FORMAT, "crf_scheme": self.scheme})
-        config.save_pretrained(folder)
+        if is_main_process:
+            weights = self.state_dict() if state_dict is None else state_dict
+            write_folder(folder, self.network, self.tokenizer, self.scheme, weights)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *arguments: Any, **options: Any) -> None:
+        """Take a saved folder's weights too, as `Trainer` needs. They have the network's own names."""
+        for name in self.network.state_dict():
+            if prefix + name in state_dict and not name.startswith(LAYER_PREFIX):
+                state_dict[prefix + NETWORK_PREFIX + name] = state_dict.pop(prefix + name)
+        super()._load_from_state_dict(state_dict, prefix, *arguments, **options)
 
     def get_input_embeddings(self) -> Any:
         """Give the network's table of pieces, as the methods of transformers expect."""
@@ -177,6 +193,15 @@ class TransformerCRF(PreTrainedModel):
     def resize_token_embeddings(self, *arguments: Any, **options: Any) -> Any:
         """Resize that table, after you have added pieces to the tokenizer."""
         return self.network.resize_token_embeddings(*arguments, **options)
+
+    @torch.compiler.disable
+    def _mended(self, tags: Tensor) -> Tensor:
+        """Spell a batch's spans in the scheme. Tags that make no sense are left for the layer to refuse."""
+        is_valid = (tags == NO_TAG) | ((tags >= 0) & (tags < len(self.labels)))
+        if self.scheme is None or tags.dim() != 2 or tags.is_floating_point() or not is_valid.all():
+            return tags
+        rows = [mended(row, range(len(row)), self.labels, self.scheme) for row in tags.tolist()]
+        return tags.new_tensor(rows).view_as(tags)
 
     def forward(
         self,
@@ -193,7 +218,8 @@ class TransformerCRF(PreTrainedModel):
         input_ids, attention_mask, token_type_ids : Tensor of shape (B, T)
             As the tokenizer gives them.
         labels : Tensor of shape (B, T), default=None
-            As `align_labels` gives them. The chain has the pieces whose label is not -100, less any padding.
+            As `align_labels` gives them. The chain has the pieces whose label is not -100, less any padding. A span
+            that breaks the scheme, as in IOB1 or after truncation, is spelt in the scheme first.
         **inputs
             Further inputs of the network.
 
@@ -215,10 +241,11 @@ class TransformerCRF(PreTrainedModel):
                 cause = "Trainer withholds them under label_smoothing_factor or compute_loss_func"
                 warnings.warn(f"a training step without labels does not train the CRF layer. {cause}", stacklevel=2)
             return TaggerOutput(None, emissions, *others)
+        if attention_mask is not None and attention_mask.shape == labels.shape:
+            labels = labels.masked_fill(attention_mask == 0, NO_TAG)
         mask = labels != NO_TAG
-        if attention_mask is not None and attention_mask.shape == mask.shape:
-            mask = mask & attention_mask.bool()
-        loss = -self.crf(emissions, labels, mask, "token_mean")
+        tags = self._mended(labels)
+        loss = -self.crf(emissions, tags, tags != NO_TAG, "token_mean")
         if self.training:
             return TaggerOutput(loss, emissions, *others)
         scores = emissions.float()
@@ -234,28 +261,32 @@ class TransformerCRF(PreTrainedModel):
             raise text_error(f"it has a lone surrogate at character {error.start}", number) from None
         words = [text[start:end] for start, end in offsets]
         encoding = self.tokenizer(words or [""], is_split_into_words=True, verbose=False)
-        ids = encoding["input_ids"]
+        inputs = {name: encoding[name] for name in ("input_ids", "token_type_ids") if name in encoding}
         word_ids = encoding.word_ids()
         inside = [piece for piece, word in enumerate(word_ids) if word is not None and words]
         start, end = (inside[0], inside[-1] + 1) if inside else (0, 0)
         owners = align_labels(word_ids[start:end], range(len(words)))
         kept = [offsets[word] for word in owners if word != NO_TAG]
-        return EncodedText(kept, ids[start:end], torch.tensor(owners) != NO_TAG, ids[:start], ids[end:])
+        return EncodedText(kept, inputs, torch.tensor(owners) != NO_TAG, start)
 
     def _score_windows(self, batch: list[tuple[EncodedText, Window]]) -> list[Tensor]:
         """For each window, the emissions of the words that it is to score."""
-        rows = [torch.tensor(text.head + text.ids[window.start : window.end] + text.tail) for text, window in batch]
-        ids = torch.nn.utils.rnn.pad_sequence(rows, True, self.tokenizer.pad_token_id or 0)
-        mask = torch.arange(ids.shape[1]) < torch.tensor([len(row) for row in rows])[:, None]
-        emissions = self(ids.to(self.device), mask.long().to(self.device)).emissions.float().cpu()
+        inputs = {}
+        for name in batch[0][0].inputs:
+            rows = [text.row(name, window) for text, window in batch]
+            padding = self.tokenizer.pad_token_id if name == "input_ids" else 0
+            inputs[name] = torch.nn.utils.rnn.pad_sequence(rows, True, padding or 0).to(self.device)
+        lengths = torch.tensor([len(row) for row in rows])
+        mask = torch.arange(inputs["input_ids"].shape[1]) < lengths[:, None]
+        emissions = self(**inputs, attention_mask=mask.long().to(self.device)).emissions.float().cpu()
         return [
-            row[len(text.head) + first - start :][: last - first][text.is_first[first:last]]
+            row[text.n_leading + first - start :][: last - first][text.is_first[first:last]]
             for row, (text, (start, first, last, _)) in zip(emissions, batch, strict=True)
         ]
 
     def _score_words(self, texts: list[EncodedText], size: int, batch_size: int) -> list[Tensor]:
         """For each text, its words' emissions. Windows of like lengths share a batch."""
-        jobs = [(number, window) for number, text in enumerate(texts) for window in windows(len(text.ids), size)]
+        jobs = [(number, window) for number, text in enumerate(texts) for window in windows(len(text.is_first), size)]
         jobs.sort(key=lambda job: job[1].end - job[1].start)  # a text's windows are equally long, and stay in order
         parts = [[torch.empty(0, len(self.labels), dtype=torch.float32)] for _ in texts]
         for first in range(0, len(jobs), batch_size):
@@ -265,11 +296,21 @@ class TransformerCRF(PreTrainedModel):
                 parts[number].append(emissions)
         return [torch.cat(each) for each in parts]
 
+    def _piece_limit(self) -> int:
+        """Give the most pieces that the network can read. A limit below 1, such as XLNet's, means that it has none."""
+        stated = getattr(self.config, "max_position_embeddings", None), self.tokenizer.model_max_length
+        n_positions, n_pieces = (int(limit) if limit and 0 < limit < sys.maxsize else sys.maxsize for limit in stated)
+        return n_pieces if n_pieces <= n_positions else n_positions - 2  # RoBERTa has two that it cannot use
+
     def _window_size(self, window: int | None) -> int:
-        """In pieces, without the special ones. RoBERTa has two positions that it cannot use."""
-        n_positions = getattr(self.config, "max_position_embeddings", None) or self.tokenizer.model_max_length
-        limit = self.tokenizer.model_max_length if self.tokenizer.model_max_length <= n_positions else n_positions - 2
+        """Give a window's size in pieces, without the special ones."""
+        limit = self._piece_limit()
         n_special = self.tokenizer.num_special_tokens_to_add()
+        if limit <= n_special:
+            raise ValueError(
+                f"the network reads {limit} pieces, which leaves no room beside its {n_special} special ones. "
+                "Check the tokenizer's model_max_length and the config's max_position_embeddings"
+            )
         if window is None:
             return min(limit, LONGEST_WINDOW) - n_special
         return check_count("window", window, lowest=n_special + 1, highest=limit) - n_special

@@ -83,7 +83,7 @@ def test_it_reloads_whole(trainer, tmp_path):
     with pytest.raises(ValueError, match="in that order"):
         TransformerCRF.from_pretrained(tmp_path, LABELS[::-1])
     config = json.loads((tmp_path / "config.json").read_text())
-    (tmp_path / "config.json").write_text(json.dumps(config | {"fastcrf_format": 2}))
+    (tmp_path / "config.json").write_text(json.dumps(config | {"fastcrf_format": 3}))
     with pytest.raises(ValueError, match="upgrade fastcrf"):
         TransformerCRF.from_pretrained(tmp_path)
 
@@ -162,3 +162,32 @@ def test_padding_never_counts_and_a_step_without_labels_warns(encoder):
     assert (output.loss, len(output.hidden_states)) == (expected, 2)
     with pytest.warns(UserWarning, match="label_smoothing_factor"):
         tagger.train()(batch["input_ids"])
+
+
+def test_a_run_resumes_from_its_checkpoint(trainer, encoder, tmp_path):
+    tagger = TransformerCRF.from_pretrained(encoder, LABELS)
+    arguments = TrainingArguments(tmp_path, max_steps=60, report_to=[], disable_tqdm=True, use_cpu=True)
+    last = f"{trainer.args.output_dir}/checkpoint-60"
+    Trainer(tagger, arguments, trainer.data_collator, trainer.train_dataset).train(resume_from_checkpoint=last)
+    assert_close(tagger.state_dict(), TransformerCRF.from_pretrained(last).state_dict())
+
+
+@pytest.mark.parametrize(
+    ("scheme", "given", "meant"),
+    [
+        ("BIO", "I-X I-X O I-X", "B-X I-X O B-X"),
+        ("BIO", "I-X B-X I-X O", "B-X B-X I-X O"),
+        ("BIO", "O - I-X I-X", "O - B-X I-X"),
+        ("BIOES", "O B-X I-X -", "O B-X E-X -"),
+        ("BIOES", "- E-X O B-X", "- S-X O S-X"),
+    ],
+)
+def test_gold_spans_that_break_the_scheme_are_mended(encoder, scheme, given, meant):
+    names = ["O", "B-X", "I-X"] + (["E-X", "S-X"] if scheme == "BIOES" else [])
+    tagger = TransformerCRF.from_pretrained(encoder, names, scheme)
+    given, meant = (
+        torch.tensor([[-100 if label == "-" else names.index(label) for label in row.split()]])
+        for row in (given, meant)
+    )
+    output = tagger(torch.tensor([[5, 6, 7, 8]]), labels=given)
+    assert_close(output.loss, -tagger.crf(output.emissions, meant, meant != -100, "token_mean"))
