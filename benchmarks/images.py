@@ -19,6 +19,7 @@ from .jobs import measured
 from .timing import alternately, check, megabytes, report
 
 SMOOTHNESS = 1.0
+USUAL_KERNELS = {"spatial": (3, 3), "bilateral": (80, 13, 10)}  # as the peer is given
 
 
 def photograph(width: int = 500, height: int = 375) -> np.ndarray:
@@ -55,7 +56,8 @@ def dense(bench: Bench) -> None:
     for n_labels in (2, 21):
         probabilities = coarse_probabilities(colours.shape[:2], n_labels)
         theirs = partial(_their_marginals, np.moveaxis(probabilities, -1, 0).copy(), colours)
-        one, two = (partial(image.DenseCRF(n_jobs=n).predict_marginals, probabilities, colours) for n in (1, 2))
+        crfs = [image.DenseCRF(**USUAL_KERNELS, n_jobs=n) for n in (1, 2)]
+        one, two = (partial(crf.predict_marginals, probabilities, colours) for crf in crfs)
         check(np.mean(theirs().argmax(0) == one().argmax(2).ravel()) >= 0.995, "both give the same labels")
         check(np.array_equal(one(), two()), "threads change nothing")
         times = alternately(3 * bench.rounds, theirs, one, two)
@@ -91,7 +93,8 @@ def cut(bench: Bench) -> None:
 def _job(name: str, width: int, height: int) -> tuple[float, int]:
     colours = photograph(width, height)
     if name == "dense CRF":
-        return measured(image.DenseCRF(n_jobs=1).predict, coarse_probabilities((height, width), 2), colours)[:2]
+        crf = image.DenseCRF(**USUAL_KERNELS, n_jobs=1)
+        return measured(crf.predict, coarse_probabilities((height, width), 2), colours)[:2]
     return measured(image.cut, noisy_scores((height, width), 2), colours)[:2]
 
 

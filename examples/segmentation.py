@@ -18,6 +18,7 @@ from fastcrf.graph import Graph, GraphCRF
 from fastcrf.image import DenseCRF, cut
 
 Pictures = tuple[list[np.ndarray], list[np.ndarray]]  # H x W x 3 colours from 0 to 1, and H x W masks
+SETTINGS = {"c2": 1, "loss": "pseudo-likelihood", "tol": 1e-3}
 
 
 def make_blobs(count: int, seed: int) -> Pictures:
@@ -66,46 +67,55 @@ def without_edges(image: np.ndarray) -> Graph:
     return Graph(np.concatenate(pixel_features(image)))
 
 
-parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-parser.add_argument("folder", nargs="?", type=Path)
-parser.add_argument("--output", default="segmentation.png")
-options = parser.parse_args()
-if options.folder:
-    (images, masks), (test_images, test_masks) = (read_pictures(options.folder / part) for part in ("training", "test"))
-else:
-    (images, masks), (test_images, test_masks) = make_blobs(8, 0), make_blobs(8, 1)
-
-# The pixels' weights are learnt alone, and then held. Learnt with the edges they shrink, and the result is too smooth.
-settings = {"c2": 1, "loss": "pseudo-likelihood", "tol": 1e-3, "verbose": bool(options.folder)}
-alone = GraphCRF(**settings).fit(map(without_edges, images), map(np.ravel, masks))
-joined = GraphCRF(**settings, node_weights=alone.model_.node_weights).fit(map(with_edges, images), masks)
-
-
-def probabilities_of(image: np.ndarray) -> np.ndarray:
+def probabilities_of(image: np.ndarray, alone: GraphCRF) -> np.ndarray:
     """H x W x 2, from each pixel alone. A network's softmax would do as well."""
     return alone.predict_marginals([without_edges(image)])[0].reshape(*image.shape[:2], 2)
 
 
-dense = DenseCRF().fit(map(probabilities_of, images[::2]), images[::2], masks[::2])
-print(dense)
-pairs = [(probabilities_of(image), image) for image in test_images]
-results = {
-    "input mask": [probabilities.argmax(axis=2) for probabilities, _ in pairs],
-    "cut": [cut(np.log(probabilities), image, smoothness=3) for probabilities, image in pairs],
-    "dense CRF": [dense.predict(*pair) for pair in pairs],
-    "learnt edges": joined.predict(map(with_edges, test_images)),
-}
-truth = np.concatenate([mask.ravel() for mask in test_masks])
-for title, found in results.items():
-    guess = np.concatenate([labels.ravel() for labels in found])
-    iou = np.sum(guess & truth) / np.sum(guess | truth)
-    print(f"{title:12}  pixel accuracy {np.mean(guess == truth):.4f}  IoU {iou:.4f}")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("--output", default="segmentation.png")
+    options = parser.parse_args()
+    if options.folder:
+        images, masks = read_pictures(options.folder / "training")
+        test_images, test_masks = read_pictures(options.folder / "test")
+    else:
+        (images, masks), (test_images, test_masks) = make_blobs(8, 0), make_blobs(8, 1)
 
-columns = {"image": test_images} | results
-figure = Figure((10, 6.6), layout="constrained")
-rows = figure.subplots(min(len(test_images), 4), len(columns), squeeze=False)
-for number, axes in enumerate(rows):
-    for axis, (title, pictures) in zip(axes, columns.items(), strict=True):
-        axis.imshow(pictures[number], cmap="gray", vmin=0, vmax=1)
-        axis.set(title="" if number else title, xticks=[], yticks=[])
-figure.savefig(options.output)
+    # The pixels' weights are learnt alone, and then held. Learnt with the edges they shrink, and it is too smooth.
+    settings = SETTINGS | {"verbose": bool(options.folder)}
+    alone = GraphCRF(**settings).fit(map(without_edges, images), map(np.ravel, masks))
+    joined = GraphCRF(**settings, node_weights=alone.model_.node_weights).fit(map(with_edges, images), masks)
+
+    dense = DenseCRF().fit([probabilities_of(image, alone) for image in images[::2]], images[::2], masks[::2])
+    print(dense)
+    pairs = [(probabilities_of(image, alone), image) for image in test_images]
+    results = {
+        "input mask": [probabilities.argmax(axis=2) for probabilities, _ in pairs],
+        "cut": [cut(np.log(probabilities), image, smoothness=3) for probabilities, image in pairs],
+        "dense CRF": [dense.predict(*pair) for pair in pairs],
+        "learnt edges": joined.predict(map(with_edges, test_images)),
+    }
+    with_defaults = {
+        "default cut": [cut(np.log(probabilities), image) for probabilities, image in pairs],
+        "default dense CRF": [DenseCRF().predict(*pair) for pair in pairs],
+    }
+    truth = np.concatenate([mask.ravel() for mask in test_masks])
+    for title, found in (with_defaults | results).items():
+        guess = np.concatenate([labels.ravel() for labels in found])
+        iou = np.sum(guess & truth) / np.sum(guess | truth)
+        print(f"{title:17}  pixel accuracy {np.mean(guess == truth):.4f}  IoU {iou:.4f}")
+
+    columns = {"image": test_images} | results
+    figure = Figure((10, 6.6), layout="constrained")
+    rows = figure.subplots(min(len(test_images), 4), len(columns), squeeze=False)
+    for number, axes in enumerate(rows):
+        for axis, (title, pictures) in zip(axes, columns.items(), strict=True):
+            axis.imshow(pictures[number], cmap="gray", vmin=0, vmax=1)
+            axis.set(title="" if number else title, xticks=[], yticks=[])
+    figure.savefig(options.output)
+
+
+if __name__ == "__main__":
+    main()

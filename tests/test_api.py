@@ -12,6 +12,11 @@ from tools import record_release
 
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
+# The defaults that differ from a release's on purpose, by name and parameter. The changelog has the upgrade step.
+CHANGED_DEFAULTS = {
+    "455e211": {("fastcrf.image.DenseCRF", "spatial"): "'auto'", ("fastcrf.image.DenseCRF", "bilateral"): "'auto'"}
+}
+
 
 def keeps_parameters(old, new):
     """Each is a list of [name, kind, default]. A parameter that was required may gain a default."""
@@ -46,6 +51,8 @@ def broken_promises(old, new):
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_a_releases_names_parameters_and_flags_all_stay(release):
     frozen = json.loads((release / "api.json").read_text(encoding="utf-8"))
+    for (name, parameter), default in CHANGED_DEFAULTS.get(release.name, {}).items():
+        frozen[name] = [[each, kind, default if each == parameter else old] for each, kind, old in frozen[name]]
     assert broken_promises(frozen, record_release.describe_api()) == []
 
 

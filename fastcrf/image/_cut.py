@@ -14,11 +14,14 @@ from .._kernels.contract.graph import Edges
 from ..graph._checks import first_true
 from ..graph._cuts import MAX_ROUNDS, expand
 from ..graph._factor_graph import MAX_SCORE
-from ._inputs import as_colours, as_labels, as_scores, refuse, warn_of_layout
+from ._inputs import as_colours, as_labels, as_scores, refuse
+from ._layout import check_scores_layout
+from ._spread import measure_spread
 
 # For an image and for a volume: each number of neighbours, with how many axes a step to one may change.
 REACHES = {2: {4: 1, 8: 2}, 3: {4: 1, 6: 1, 18: 2, 26: 3}}
 MAX_EDGES = 1 << 28
+OUTLYING_RANGES = 4  # neighbours that differ by more times the usual range of colours than this hold an outlier
 
 
 def _steps(n_axes: int, n_neighbors: Any) -> list[tuple[int, ...]]:
@@ -35,6 +38,13 @@ def _sides(step: tuple[int, ...]) -> tuple[tuple[slice, ...], ...]:
     """The pixels that can take this step, and those that it leads to."""
     ranges = {-1: slice(1, None), 0: slice(None), 1: slice(None, -1)}
     return tuple(tuple(ranges[way * move] for move in step) for way in (1, -1))
+
+
+def _usual_distance(distances: Array, colours: Array) -> float:
+    """The mean of the squared differences in colour, without those of outliers."""
+    is_usual = distances <= np.square(OUTLYING_RANGES * measure_spread(colours).ranges).sum()
+    total = distances.sum(where=is_usual)
+    return float(total / np.count_nonzero(is_usual) if total else distances.mean())
 
 
 def _grid_edges(
@@ -54,8 +64,9 @@ def _grid_edges(
         for channel in () if colours is None else np.moveaxis(colours, -1, 0):
             differences = np.subtract(channel[here], channel[there], dtype=float).ravel()
             distances += np.square(differences, out=differences)
-    if total := weights.sum():
-        weights *= -len(weights) / (2 * total)
+    if colours is not None and weights.any():
+        with np.errstate(over="ignore"):
+            weights /= -2 * _usual_distance(weights, colours)
         np.exp(weights, out=weights)
     else:
         weights.fill(1)
@@ -74,8 +85,11 @@ def _unary(scores: Array, fixed: ArrayLike | None) -> Array:
         marks = as_labels(fixed, "fixed", "scores", scores)
         is_marked = marks >= 0
         if marks.size > 1 and is_marked.all():
-            advice = "Only -1 leaves a pixel free, as in np.where(scribble, label, -1)"
-            warnings.warn(f"fixed gives every pixel its label, so the scores do not count. {advice}", stacklevel=3)
+            advice = "Only -1 leaves a pixel free, as in np.where(is_marked, np.int64(labels), -1)"
+            problem = "fixed gives every pixel its label, so the scores do not count"
+            if (kind := np.asarray(fixed).dtype).kind != "i":
+                raise ValueError(f"{problem}: its type, {kind}, cannot hold -1. {advice}")
+            warnings.warn(f"{problem}. {advice}", stacklevel=3)
         unary[is_marked] = np.where(marks[is_marked, None] == np.arange(unary.shape[-1]), 0, -np.inf)
     if has_extremes and (is_lost := (unary == -np.inf).all(axis=-1)).any():
         raise ValueError(f"scores{list(first_true(is_lost))} are all -inf, so that pixel can have no label")
@@ -102,7 +116,8 @@ def cut(
         A score for each label at each pixel, such as a logit or the log of a probability. -inf forbids a label.
     image : array-like of shape (H, W) or (H, W, C), default=None
         With it, neighbours that differ in colour are cheaper to separate. Their cost is multiplied by
-        exp(-d / (2 mean d)), where d is the squared difference. So the image's range does not matter.
+        exp(-d / (2 mean d)), where d is the squared difference. So the image's range does not matter. The mean
+        leaves out differences of more than four times the usual range of colours, which are those of outliers.
     smoothness : float, default=1.0
         The cost of separating two neighbours of one colour. A diagonal pair's is divided by its distance.
     n_neighbors : int, default=4
@@ -118,7 +133,8 @@ def cut(
     Raises
     ------
     ValueError
-        If the shapes do not fit, a value is NaN, or a pixel's scores are all -inf.
+        If the shapes do not fit, a value is NaN, or a pixel's scores are all -inf. Also if the values show that the
+        last axis does not hold the labels' scores.
 
     Examples
     --------
@@ -136,7 +152,7 @@ def cut(
     if math.prod(shape) * len(steps) > MAX_EDGES:
         raise ValueError(f"scores has the shape {given.shape}, but a cut's limit is {MAX_EDGES:,} edges: use tiles")
     unary = _unary(given, fixed).ravel()
-    warn_of_layout(given, "scores", colours)
+    check_scores_layout(given, colours, has_marks=fixed is not None)
     edges = _grid_edges(tuple(shape), steps, colours, float(smoothness))
     states = expand(np.arange(0, unary.size + 1, n_labels), unary, edges, n_labels, MAX_ROUNDS).states
     assert states is not None  # every edge is finite

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from itertools import repeat, zip_longest
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,17 +12,20 @@ from .._core.arrays import Array
 from .._core.checks import iterate
 from .._core.settings import check_count, check_number
 from .._core.threads import check_jobs
+from ._defaults import Setting, kernels_for
 from ._field import MAX_WEIGHT
-from ._inputs import as_labels, warn_of_layout
+from ._inputs import as_labels
 from ._picture import Kernel, Picture
-from ._search import scorer, search
+from ._search import in_numbers, scorer, search
 
 MISSING = object()
 
 
-def _as_kernel(name: str, given: Any, fields: tuple[str, ...]) -> Kernel:
+def _as_setting(name: Literal["spatial", "bilateral"], given: Any, fields: tuple[str, ...]) -> Setting:
+    if isinstance(given, str) and given == "auto":
+        return name
     if not isinstance(given, tuple | list) or len(given) != len(fields):
-        raise ValueError(f"{name} must be ({', '.join(fields)}) or None, not {given!r}")
+        raise ValueError(f"{name} must be 'auto', ({', '.join(fields)}) or None, not {given!r}")
     sigma, *colour, weight = given
     sigmas = [check_number(f"{name}'s sigma", each, positive=True) for each in (sigma if np.ndim(sigma) else [sigma])]
     return Kernel(
@@ -39,16 +42,17 @@ class DenseCRF:
     specks. The bilateral one also falls with their difference in colour. Inference is mean field, with a fast filter
     that only approximates those Gaussians.
 
-    The default settings are the usual ones, and they can make a mask worse. `fit` chooses others from a few examples.
+    By default the kernels are derived from each picture: from its size, the spread of its colours, and how sure its
+    mask is. So the image's range does not matter. `fit` chooses numbers from a few examples.
 
     Parameters
     ----------
-    spatial : (sigma, weight) or None, default=(3, 3)
+    spatial : "auto", (sigma, weight) or None, default="auto"
         The width in pixels, and the weight. A width may also be a number for each axis. None leaves a kernel out.
-    bilateral : (sigma, colour sigma, weight) or None, default=(80, 13, 10)
-        The colour's width is in the image's own units. A float image whose values all lie within ±2 is taken to run
-        from 0 to 1, and is first multiplied by 255. A grey level counts as three equal channels, and an alpha channel
-        that is the same everywhere is ignored.
+    bilateral : "auto", (sigma, colour sigma, weight) or None, default="auto"
+        A colour sigma is in the image's own units. For it, a float image whose values all lie within ±2 is taken to
+        run from 0 to 1, and is first multiplied by 255. A grey level counts as three equal channels, and an alpha
+        channel that is the same everywhere is ignored.
     n_iter : int, default=5
         The iterations of mean field.
     n_jobs : int or None, default=-1
@@ -72,8 +76,8 @@ class DenseCRF:
     def __init__(
         self,
         *,
-        spatial: tuple[Any, float] | None = (3, 3),
-        bilateral: tuple[Any, float, float] | None = (80, 13, 10),
+        spatial: tuple[Any, float] | Literal["auto"] | None = "auto",
+        bilateral: tuple[Any, float, float] | Literal["auto"] | None = "auto",
         n_iter: int = 5,
         n_jobs: int | None = -1,
     ) -> None:
@@ -81,30 +85,31 @@ class DenseCRF:
         self.bilateral = bilateral
         self.n_iter = n_iter
         self.n_jobs = n_jobs
-        self._checked_kernels()
+        self._checked_settings()
 
     def __repr__(self) -> str:
-        return f"DenseCRF(spatial={self.spatial}, bilateral={self.bilateral}, n_iter={self.n_iter})"
+        return f"DenseCRF(spatial={self.spatial!r}, bilateral={self.bilateral!r}, n_iter={self.n_iter})"
 
-    def _checked_kernels(self) -> list[Kernel]:
+    def _checked_settings(self) -> tuple[Setting, ...]:
         check_count("n_iter", self.n_iter, lowest=0)
         check_jobs(self.n_jobs)
-        kernels = [] if self.spatial is None else [_as_kernel("spatial", self.spatial, ("sigma", "weight"))]
+        settings = [] if self.spatial is None else [_as_setting("spatial", self.spatial, ("sigma", "weight"))]
         if self.bilateral is not None:
-            kernels.append(_as_kernel("bilateral", self.bilateral, ("sigma", "colour sigma", "weight")))
-        return kernels
+            settings.append(_as_setting("bilateral", self.bilateral, ("sigma", "colour sigma", "weight")))
+        return tuple(settings)
 
     def _infer(self, picture: Picture, as_labels: bool) -> Array:
-        kernels = self._checked_kernels()
+        kernels = kernels_for(self._checked_settings(), picture)
         found = picture.infer(kernels, self.n_iter, self.n_jobs, as_labels)
-        warn_of_layout(picture.probabilities, "probabilities", picture.colours)
         if picture.is_hard_mask():
             problem = "each pixel has one label whose probability is not 0, so none can change"
-            warnings.warn(f"{problem}. Soften a hard mask first, as with 0.7 * probabilities + 0.3 / L", stacklevel=3)
+            advice = "Soften a hard mask first, as with 0.4 * probabilities + 0.6 / L"
+            warnings.warn(f"{problem}. {advice}", stacklevel=3)
         is_float = picture.colours is not None and picture.colours.dtype.kind == "f"
-        if is_float and self.bilateral and 0 < picture.colour_range < self.bilateral[1]:
+        if is_float and isinstance(self.bilateral, tuple | list) and 0 < picture.colour_range < self.bilateral[1]:
             problem = f"the image's values span {picture.colour_range:.3g}, which is less than the colour sigma"
-            warnings.warn(f"{problem}, so colour hardly counts. Scale it to run from 0 to 255", stacklevel=3)
+            advice = "Scale it to run from 0 to 255, or use bilateral='auto'"
+            warnings.warn(f"{problem}, so colour hardly counts. {advice}", stacklevel=3)
         return found
 
     def predict_marginals(self, probabilities: ArrayLike, image: ArrayLike | None = None) -> Array:
@@ -125,7 +130,8 @@ class DenseCRF:
         Raises
         ------
         ValueError
-            If the shapes do not fit, a value is NaN, or a probability is negative.
+            If the shapes do not fit, a value is NaN, or a probability is negative or over 1. Also if the values show
+            that the last axis does not hold the labels.
         """
         return self._infer(Picture(probabilities, image), as_labels=False)
 
@@ -170,7 +176,7 @@ class DenseCRF:
         ValueError
             As `predict` does, or for a bad mask. The message names the example.
         """
-        given = tuple(self._checked_kernels())
+        given = self._checked_settings()
         listed = list(iterate(probabilities, "probabilities"))
         lists = (
             listed,
@@ -192,11 +198,12 @@ class DenseCRF:
         if not any((mask >= 0).any() for _, mask in examples):
             raise ValueError("there is nothing to fit to: no mask has a labelled pixel")
         score = scorer(examples, self.n_iter, self.n_jobs)
-        best = search(given, max(picture.colour_range for picture, _ in examples), score)
+        pictures = [picture for picture, _ in examples]
+        best = search(in_numbers(given, pictures), max(picture.colour_range for picture in pictures), score)
         for sigma, colour_sigma, weight in best:
-            if colour_sigma is None:
-                self.spatial = sigma, weight
-            else:
+            if isinstance(colour_sigma, int | float):
                 self.bilateral = sigma, colour_sigma, weight
+            else:
+                self.spatial = sigma, weight
         self.score_ = score(best)
         return self

@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from typing import Any
 
 import numpy as np
@@ -40,32 +39,9 @@ def check_size(n_pixels: int, n_labels: int, where: str) -> None:
 
 
 def mismatch(name: str, shape: tuple[int, ...], scores_name: str, scores: Array) -> ValueError:
-    return ValueError(f"{name} has the shape {shape}, but {scores_name} has {scores.shape}. {MOVE_AXIS}")
-
-
-def sums_to_one(values: Array, axis: int) -> bool:
-    """A few pixels are enough to tell."""
-    with np.errstate(all="ignore"):
-        sums = values[:, :: values.shape[1] // 2 + 1].sum(axis, float)
-        return bool(values.size and values.shape[axis] > 1 and np.abs(sums - 1).max() < 0.01)
-
-
-def _look_swapped(scores: Array, colours: Array) -> bool:
-    if colours.dtype.kind != "f" or sums_to_one(scores, -1):
-        return False
-    return sums_to_one(colours, -1) or (scores.dtype == np.uint8 and scores.shape[-1] == 3)
-
-
-def warn_of_layout(scores: Array, name: str, colours: Array | None) -> None:
-    """For shapes that are valid, and yet look like a network's output as it comes, or like the image."""
-    if colours is not None and _look_swapped(scores, colours):
-        warnings.warn(f"{name} looks like an image, and image like {name}. Are the two swapped?", stacklevel=3)
-    n_labels = scores.shape[-1]
-    is_confirmed = colours is not None and colours.shape[-1] != n_labels
-    if not is_confirmed and scores.shape[0] > 1 and n_labels >= max(8 * scores.shape[0], 32):
-        warnings.warn(f"{name} has the shape {scores.shape}, and so {n_labels} labels. {MOVE_AXIS}", stacklevel=3)
-    if n_labels == 1 and scores.size and scores.min() < scores.max():
-        warnings.warn(f"{name} has only one label, which every pixel gets. {STACK}", stacklevel=3)
+    is_batch = scores.ndim == 4 and len(scores) == 1
+    advice = MOVE_AXIS + f". From a batch, take {scores_name}[0] before that" * is_batch
+    return ValueError(f"{name} has the shape {shape}, but {scores_name} has {scores.shape}. {advice}")
 
 
 def refuse(is_bad: Array, values: Array, name: str, need: str) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +11,33 @@ from .._core.arrays import Array
 from .._kernels.contract.image import MapBands
 from ..graph._checks import first_true
 from ._field import Field
-from ._inputs import MOVE_AXIS, as_colours, as_scores, refuse, sums_to_one
+from ._inputs import as_colours, as_scores, refuse
+from ._layout import check_probabilities_layout
 
 UNIT_RANGE = 2  # a float image within this of 0 is taken to run from 0 to 1. Resizing may overshoot
+MAX_PROBABILITY = 1.01  # which allows for rounding
+FARTHEST_COLOUR = 1000  # in widths from a channel's centre. Outliers are brought in to there
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelWidths:
+    """A kernel's width in each channel, and the centre that it measures from; both in the image's own units."""
+
+    centres: Array
+    widths: Array  # 0 for a channel that is the same everywhere
+
+    def measure(self, colours: Array) -> Array:
+        """Each colour's distance from the centres, in widths."""
+        with np.errstate(over="ignore"):
+            measured = (colours - self.centres) / np.where(self.widths > 0, self.widths, 1)
+        return np.clip(measured, -FARTHEST_COLOUR, FARTHEST_COLOUR, out=measured)
 
 
 class Kernel(NamedTuple):
     """One Gaussian over the pixels' positions, and perhaps their colours."""
 
     sigma: Any  # a number, or one for each axis
-    colour_sigma: float | None
+    colour_sigma: float | ChannelWidths | None
     weight: float
 
 
@@ -37,11 +55,10 @@ class Picture:
         self.field = Field(math.prod(self.shape[:-1]), self.shape[-1], self.n_labels)
         self.colours: Array | None = None  # rows x W x C
         self.colour_range = 0.0
-        if image is not None:
-            self._read_colours(as_colours(image, "probabilities", self.probabilities))
-        if sums_to_one(self.probabilities, 0) and not sums_to_one(self.probabilities, -1):
-            shapes = f"{self.probabilities.shape}, where {np.moveaxis(self.probabilities, 0, -1).shape} is expected"
-            raise ValueError(f"probabilities sum to 1 along the first axis of {shapes}. {MOVE_AXIS}")
+        colours = None if image is None else as_colours(image, "probabilities", self.probabilities)
+        check_probabilities_layout(self.probabilities, colours)
+        if colours is not None:
+            self._read_colours(colours)
 
     def _read_colours(self, colours: Array) -> None:
         """A grey level counts as three equal channels."""
@@ -63,6 +80,11 @@ class Picture:
         given = self.probabilities
         advice = "a probability. For logits, take their softmax first"
         refuse(~((given >= 0) & np.isfinite(given)), given, "probabilities", advice)
+        advice = (
+            "at most 1. For energies, pass np.exp(-energies); for logits, their softmax; "
+            "and for counts, each pixel's divided by their sum"
+        )
+        refuse(given > MAX_PROBABILITY, given, "probabilities", advice)
         raise ValueError(
             f"probabilities{list(first_true(given.max(axis=-1) == 0))} are all 0, so that pixel has no label"
         )
@@ -74,7 +96,8 @@ class Picture:
         def of_band(own: slice) -> Array:
             given = rows[own].reshape(-1, self.n_labels)
             lowest = given.min(initial=1)
-            if not (lowest >= 0 and given.max(initial=0) < np.inf) or (lowest == 0 and not given.any(axis=1).all()):
+            is_in_range = lowest >= 0 and given.max(initial=0) <= MAX_PROBABILITY
+            if not is_in_range or (lowest == 0 and not given.any(axis=1).all()):
                 self._refuse_probabilities()
             with np.errstate(divide="ignore"):
                 return np.log(given, dtype=np.float64 if given.itemsize > 4 else np.float32).astype("f", copy=False)
@@ -90,7 +113,7 @@ class Picture:
         colours = None if kernel.colour_sigma is None else self.colours
         if kernel.colour_sigma is not None and colours is None:
             raise ValueError("the bilateral kernel needs an image. Without one, use DenseCRF(bilateral=None)")
-        factor = 0 if kernel.colour_sigma is None else self.colour_scale / kernel.colour_sigma
+        factor = self.colour_scale / kernel.colour_sigma if isinstance(kernel.colour_sigma, int | float) else 0
         n_features = n_axes + (0 if colours is None else colours.shape[-1])
         self.field.check_features(n_features, max(*(self.shape / sigmas), factor and factor * self.largest_colour))
 
@@ -100,7 +123,9 @@ class Picture:
             features[0] = np.arange(self.shape[-1]) / sigmas[-1]
             for axis, places in enumerate(np.unravel_index(np.arange(rows.start, rows.stop), self.shape[:-1])):
                 features[n_axes - 1 - axis] = (places / sigmas[axis])[:, None]
-            if colours is not None:
+            if colours is not None and isinstance(kernel.colour_sigma, ChannelWidths):
+                features[n_axes:] = np.moveaxis(kernel.colour_sigma.measure(colours[rows]), -1, 0)
+            elif colours is not None:
                 features[n_axes:] = np.moveaxis(colours[rows], -1, 0)
                 features[n_axes:] *= np.float32(factor)
             return features.reshape(n_features, -1)

@@ -9,9 +9,11 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.threads import map_in_order
-from ._picture import Kernel, Picture
+from ._defaults import Setting, kernels_for
+from ._picture import ChannelWidths, Kernel, Picture
 
 Kernels = tuple[Kernel, ...]
+Score = Callable[[Kernels], float]
 
 FACTORS = (2, 2**0.5)  # by which one setting moves: first coarsely, and then finely
 LIMITS = {"sigma": (0.5, 500), "colour_sigma": (0.01, 1e14), "weight": (0.1, 100)}
@@ -25,7 +27,7 @@ def mean_iou(confusion: Array) -> float:
     return float(np.mean(confusion.diagonal()[unions > 0] / unions[unions > 0]))
 
 
-def scorer(examples: list[tuple[Picture, Array]], n_iter: int, n_jobs: int | None) -> Callable[[Kernels], float]:
+def scorer(examples: list[tuple[Picture, Array]], n_iter: int, n_jobs: int | None) -> Score:
     n_labels = examples[0][0].n_labels
     inner_jobs = n_jobs if len(examples) == 1 else 1
 
@@ -49,6 +51,34 @@ def _scaled(kernel: Kernel, name: str, factor: float) -> Kernel:
     return kernel._replace(**changes)
 
 
+def _one_colour_sigma(kernel: Kernel, picture: Picture) -> float | None:
+    """In the units of a setting that is given in numbers."""
+    if isinstance(kernel.colour_sigma, ChannelWidths):
+        return float(picture.colour_scale * kernel.colour_sigma.widths.mean())
+    return kernel.colour_sigma
+
+
+def in_numbers(settings: tuple[Setting, ...], pictures: list[Picture]) -> Kernels:
+    """In place of "auto", the medians of what it means for these pictures."""
+    derived = [kernels_for(settings, picture) for picture in pictures]
+
+    def median(values: list[Any]) -> Any:
+        return None if values[0] is None else float(f"{np.median(values):.3g}")
+
+    def typical(kernels: list[Kernel]) -> Kernel:
+        colour_sigma = median(list(map(_one_colour_sigma, kernels, pictures)))
+        return Kernel(
+            median([kernel.sigma for kernel in kernels]),
+            1.0 if colour_sigma == 0 else colour_sigma,
+            median([kernel.weight for kernel in kernels]),
+        )
+
+    return tuple(
+        setting if isinstance(setting, Kernel) else typical([own[number] for own in derived])
+        for number, setting in enumerate(settings)
+    )
+
+
 def _starts(given: Kernels, colour_range: float) -> Iterator[Kernels]:
     """The usual kernels for this range of colours, and narrower and weaker ones, which suit finer masks."""
     yield given
@@ -62,7 +92,7 @@ def _starts(given: Kernels, colour_range: float) -> Iterator[Kernels]:
         yield tuple(_scaled(_scaled(kernel, "sigma", narrowing), "weight", weakening) for kernel in usual)
 
 
-def search(given: Kernels, colour_range: float, score: Callable[[Kernels], float]) -> Kernels:
+def search(given: Kernels, colour_range: float, score: Score) -> Kernels:
     """Moves one setting at a time for as long as that helps. If nothing beats no CRF, the weights are 0."""
     best = max(_starts(given, colour_range), key=score)
     settings = [

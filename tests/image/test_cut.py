@@ -77,6 +77,12 @@ def test_forbidden_labels_marks_and_the_smallest_pictures():
 S = np.zeros((4, 5, 2))
 
 
+def test_marks_on_every_pixel_are_obeyed_and_named():
+    marks = np.eye(4, 5, dtype=int)
+    with pytest.warns(UserWarning, match="Only -1 leaves a pixel free"):
+        assert np.array_equal(cut(S, fixed=marks), marks)
+
+
 @pytest.mark.once
 @pytest.mark.parametrize(
     ("arguments", "options", "message"),
@@ -88,6 +94,8 @@ S = np.zeros((4, 5, 2))
         ((S, np.full((4, 5), np.inf, np.float16)), {}, r"image\[0, 0\] is inf"),
         ((S,), {"fixed": np.full((4, 5), 255, np.uint8)}, r"fixed\[0, 0\] is 255"),
         ((S,), {"fixed": np.zeros((5, 4), int)}, r"\(5, 4\)"),
+        ((S,), {"fixed": np.eye(4, 5, dtype=bool)}, "bool, cannot hold -1"),
+        ((S,), {"fixed": np.eye(4, 5, dtype=np.uint8)}, "uint8, cannot hold -1"),
         ((S,), {"smoothness": -1}, "smoothness"),
         ((S,), {"n_neighbors": 6}, "4 or 8"),
         ((np.broadcast_to(0.0, (20_000, 20_000, 2)),), {}, "use tiles"),

@@ -8,11 +8,12 @@ from PIL import Image
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from fastcrf.image import DenseCRF, cut
+from fastcrf.image import DenseCRF
 from tests.support.pictures import guesses, photograph
 
 IMAGE = photograph(step=20)
 GUESSES = guesses(IMAGE.shape[:2], 3, 2)
+USUAL = {"spatial": (3, 3), "bilateral": (80, 13, 10)}
 GENTLE = {"spatial": (2, 1), "bilateral": (8, 20, 2)}
 
 
@@ -43,7 +44,7 @@ def test_pydensecrfs_labels(name, n_labels):
     crf.setUnaryEnergy(np.ascontiguousarray(-np.log(probabilities).reshape(-1, n_labels).T))
     crf.addPairwiseGaussian(3, 3)
     crf.addPairwiseBilateral(80, 13, image, 10)
-    found = DenseCRF().predict(probabilities, image)
+    found = DenseCRF(**USUAL).predict(probabilities, image)
     assert np.mean(found.ravel() == np.argmax(crf.inference(5), axis=0)) > 0.999
     assert np.mean(found == probabilities.argmax(axis=2)) < 0.9
 
@@ -77,7 +78,7 @@ def test_a_probability_of_0_stays_however_strong_the_pull():
 
 def test_no_kernels_and_no_pixels():
     for crf in (DenseCRF(spatial=None, bilateral=None), DenseCRF(n_iter=0)):
-        assert_allclose(crf.predict_marginals(2 * GUESSES), GUESSES, atol=1e-6)
+        assert_allclose(crf.predict_marginals(GUESSES / 2), GUESSES, atol=1e-6)
     assert DenseCRF().predict(np.zeros((0, 3, 2)), np.zeros((0, 3, 3))).shape == (0, 3)
 
 
@@ -96,10 +97,11 @@ def spoilt(array, place, value):
         ({}, spoilt(GUESSES, (4, 5), 0), IMAGE, r"probabilities\[4, 5\] are all 0"),
         ({}, GUESSES, spoilt(IMAGE, (1, 2, 0), np.nan), r"image\[1, 2, 0\] is nan"),
         ({}, GUESSES, None, "needs an image"),
-        ({}, GUESSES, IMAGE * 1e9, "times its width"),
+        (USUAL, GUESSES, IMAGE * 1e9, "times its width"),
         ({}, np.broadcast_to(0.5, (20_000, 20_000, 2)), None, "use tiles"),
         ({}, np.broadcast_to(0.5, (3000, 3000, 2)), np.broadcast_to(np.uint8(1), (3000, 3000, 40)), "too many"),
         ({"spatial": ((1, 2, 3), 1)}, GUESSES, IMAGE, "each of the 2 axes"),
+        ({"spatial": "automatic"}, GUESSES, IMAGE, "must be 'auto'"),
         ({"spatial": (0, 1)}, GUESSES, IMAGE, "sigma"),
         ({"bilateral": (80, 13)}, GUESSES, IMAGE, "colour sigma"),
     ],
@@ -121,10 +123,10 @@ def test_fit_mends_settings_that_do_harm():
     probabilities, images, masks = zip(*map(specks, range(3)), strict=True)
     masks[0][:10] = -1
     *test, mask = specks(9)
-    crf = DenseCRF()
+    crf = DenseCRF(**USUAL)
     usual, alone = np.mean(crf.predict(*test) == mask), np.mean(test[0].argmax(axis=2) == mask)
     assert usual < alone < np.mean(crf.fit(probabilities, images, masks).predict(*test) == mask) - 0.05
-    perfect = [np.eye(2)[mask] + 1]
+    perfect = [(np.eye(2)[mask] + 1) / 3]
     assert DenseCRF().fit(perfect, images[:1], [mask]).predict(perfect[0], images[0]).tolist() == mask.tolist()
     for bad, message in [(masks[:2], "example 2: .*equally long"), ([masks[1], 255 * mask, mask], "example 1: mask")]:
         with pytest.raises(ValueError, match=message):
@@ -139,36 +141,18 @@ def test_fit_finds_the_scale_of_the_colours_from_any_start(start):
     assert DenseCRF(bilateral=None).fit([probabilities], None, [mask]).spatial[1] > 0
 
 
-def test_likely_mistakes_are_named():
-    with pytest.raises(ValueError, match=r"\(3, 20, 30\), where \(20, 30, 3\) is expected"):
-        DenseCRF().predict(GUESSES.transpose(2, 0, 1), IMAGE.transpose(2, 0, 1))
-    with pytest.warns(UserWarning, match="so 40 labels"):
-        cut(np.zeros((2, 30, 40)))
-    with pytest.warns(UserWarning, match="np.stack"):
-        DenseCRF().predict(GUESSES[..., :1], IMAGE)
+def test_fit_turns_auto_into_numbers_that_an_outlier_does_not_spoil():
+    probabilities, image, mask = specks(0)
+    floats = (image + 100 * mask[..., None]) / 255
+    floats[0, 0] = 500
+    crf = DenseCRF().fit([probabilities], [floats], [mask])
+    assert crf.score_ > 0.98
+    assert crf.bilateral[1] < 1
+
+
+def test_a_colour_sigma_wider_than_the_image_is_named():
     with pytest.warns(UserWarning, match="colour hardly counts"):
-        DenseCRF().predict(GUESSES, (IMAGE - IMAGE.mean()) / 50)
-
-
-@pytest.mark.parametrize("label", [DenseCRF().predict, cut], ids=["dense", "cut"])
-def test_arguments_in_the_wrong_form_are_named(label):
-    with pytest.raises(ValueError, match="one image a call"):
-        label([GUESSES, GUESSES], [IMAGE, IMAGE])
-    with pytest.raises(ValueError, match="Load it first"):
-        label(GUESSES, "photo.png")
-    for image in (IMAGE | 1, (IMAGE | 1) / 255):
-        with pytest.warns(UserWarning) as caught:
-            label(image, GUESSES)
-        assert "swapped" in str(caught[0].message)
-
-
-def test_inputs_that_leave_nothing_to_decide_are_named():
-    mask = GUESSES.argmax(axis=2)
-    with pytest.warns(UserWarning, match="Soften a hard mask"):
-        assert np.array_equal(DenseCRF().predict(np.eye(3)[mask], IMAGE), mask)
-    assert not np.array_equal(DenseCRF().predict(0.7 * np.eye(3)[mask] + 0.1, IMAGE), mask)
-    with pytest.warns(UserWarning, match="Only -1 leaves a pixel free"):
-        cut(np.log(GUESSES), IMAGE, fixed=mask == 1)
+        DenseCRF(**USUAL).predict(GUESSES, (IMAGE - IMAGE.mean()) / 50)
 
 
 def test_an_image_with_a_palette():

@@ -33,9 +33,9 @@ def use_cut(scores, colours, settings):
 
 
 def use_dense(probabilities, colours, settings):
-    crf = image.DenseCRF(spatial=settings[:2], bilateral=settings[2:], n_iter=2)
-    marginals = crf.predict_marginals(probabilities, colours)
-    assert np.allclose(marginals.sum(axis=-1), 1, atol=1e-5) and not marginals[probabilities == 0].any()
+    for kernels in ({}, {"spatial": settings[:2], "bilateral": settings[2:]}):
+        marginals = image.DenseCRF(**kernels, n_iter=2).predict_marginals(probabilities, colours)
+        assert np.allclose(marginals.sum(axis=-1), 1, atol=1e-5) and not marginals[probabilities == 0].any()
 
 
 def use_stand_in(energy, features, settings):
