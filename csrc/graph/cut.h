@@ -14,13 +14,22 @@ typedef struct {
 } fcrf_arc;
 
 typedef struct {
-    double terminal;     /* the capacity left from the source, or if negative to the sink */
-    int32_t first_arc;   /* its arcs end where the next node's begin */
-    int32_t parent;      /* the arc to its parent in its tree, or a negative mark: see max_flow.c */
-    int32_t next_active; /* itself at the end of the queue, and -1 outside it */
-    int32_t checked_at;  /* the augmentation at which `depth` was known to be right */
-    int32_t depth;
-    int32_t side; /* FCRF_SOURCE, FCRF_SINK, or 0 in neither tree */
+    double terminal; /* the capacity left from the source, which is an excess; or if negative to the sink, a deficit */
+    int32_t first_arc; /* its arcs end where the next node's begin */
+    int32_t parent;    /* the arc to its parent in its tree, or a negative mark */
+    int32_t side;      /* FCRF_SOURCE, FCRF_SINK, or 0 in neither tree */
+    union {
+        struct {                 /* in search_trees.c */
+            int32_t next_active; /* itself at the end of the queue, and -1 outside it */
+            int32_t checked_at;  /* the augmentation at which `depth` was known to be right */
+            int32_t depth;
+        };
+        struct {                 /* in pseudoflow.c */
+            int32_t next_root;   /* of those that wait on its level */
+            int32_t current_arc; /* none before it is a way down */
+            int32_t level;
+        };
+    };
 } fcrf_node;
 
 enum {
@@ -30,15 +39,28 @@ enum {
 
 typedef struct {
     int32_t n_nodes;
-    fcrf_node *nodes; /* N + 1 */
-    fcrf_arc *arcs;   /* 2 E */
-    int32_t *orphans; /* N */
+    fcrf_node *nodes;    /* N + 1 */
+    fcrf_arc *arcs;      /* 2 E */
+    int32_t *queue;      /* N */
+    int32_t *first_root; /* N + 1: for each level, of the roots that wait there */
     fcrf_watch watch;
 } fcrf_network;
 
-/* Pushes the most flow. The nodes whose side is then FCRF_SINK are the smallest sink side of a minimum cut.
- * Capacities may be infinite. Returns 0 if the flow is too, or if it was stopped. */
-int fcrf_max_flow(fcrf_network *);
+static inline void fcrf_push(fcrf_arc *arcs, fcrf_arc *arc, double flow) {
+    arc->capacity -= flow;
+    arcs[arc->reverse].capacity += flow;
+}
+
+typedef enum {
+    FCRF_CUT_FAILED,    /* every cut is infinite, or the search was stopped */
+    FCRF_CUT_FOUND,     /* the nodes whose side is FCRF_SINK are the smallest sink side of a minimum cut */
+    FCRF_CUT_UNFINISHED /* the capacities that are left have the same minimum cuts */
+} fcrf_cut_status;
+
+/* Two ways to a minimum cut. Capacities may be infinite. The first is the faster where flow takes short paths, and
+ * gives up where it does not. The second always finishes. */
+fcrf_cut_status fcrf_cut_by_search_trees(fcrf_network *);
+fcrf_cut_status fcrf_cut_by_pseudoflow(fcrf_network *);
 
 /* Scores of variables and of their pairs. -inf is allowed in `unary`, and off the diagonal of a 2 x 2 table. */
 typedef struct {
@@ -53,6 +75,10 @@ typedef struct {
     int32_t *arc_of; /* E: from an edge's first end to its second */
     fcrf_network network;
 } fcrf_expansion;
+
+/* Whether all edges have one positive weight, and each variable's allowed states one score. Then only the number of
+ * edges that are cut counts. */
+int fcrf_expansion_only_counts_edges(const fcrf_expansion *);
 
 /* Points the arrays into `memory`, and joins the arcs. With NULL memory it only measures. */
 size_t fcrf_expansion_place(fcrf_expansion *, char *memory);

@@ -6,12 +6,35 @@
 #include "../simd/base.h"
 #include "cut.h"
 
+int fcrf_expansion_only_counts_edges(const fcrf_expansion *problem) {
+    if (problem->table_starts) {
+        return 0;
+    }
+    for (int32_t n = 0; n < problem->network.n_nodes; n++) {
+        double score = -INFINITY;
+        for (int64_t k = problem->starts[n]; k < problem->starts[n + 1]; k++) {
+            if (score == -INFINITY) {
+                score = problem->unary[k];
+            } else if (problem->unary[k] != score && problem->unary[k] != -INFINITY) {
+                return 0;
+            }
+        }
+    }
+    for (int64_t e = 0; e < problem->n_edges; e++) {
+        if (!(problem->weights[e] > 0 && problem->weights[e] == problem->weights[0])) {
+            return 0;
+        }
+    }
+    return 1;
+}
+
 size_t fcrf_expansion_place(fcrf_expansion *problem, char *memory) {
     fcrf_network *network = &problem->network;
     fcrf_arena arena = {memory, 0};
     fcrf_node *nodes = network->nodes = fcrf_carve(&arena, network->n_nodes + 1, sizeof(fcrf_node));
     fcrf_arc *arcs = network->arcs = fcrf_carve(&arena, 2 * problem->n_edges, sizeof(fcrf_arc));
-    network->orphans = fcrf_carve(&arena, network->n_nodes, sizeof(int32_t));
+    network->queue = fcrf_carve(&arena, network->n_nodes, sizeof(int32_t));
+    network->first_root = fcrf_carve(&arena, network->n_nodes + 1, sizeof(int32_t));
     problem->arc_of = fcrf_carve(&arena, problem->n_edges, sizeof(int32_t));
     if (!memory) {
         return arena.used;
@@ -107,6 +130,11 @@ static double loss_of_move(const fcrf_expansion *problem, int32_t alpha, const i
     return loss;
 }
 
+static fcrf_cut_status find_cut(fcrf_network *network) {
+    const fcrf_cut_status status = fcrf_cut_by_search_trees(network);
+    return status == FCRF_CUT_UNFINISHED ? fcrf_cut_by_pseudoflow(network) : status;
+}
+
 int64_t fcrf_expand(fcrf_expansion *problem, int32_t alpha, int32_t *states) {
     fcrf_network *network = &problem->network;
     if (problem->table_starts) {
@@ -116,7 +144,7 @@ int64_t fcrf_expand(fcrf_expansion *problem, int32_t alpha, int32_t *states) {
         potts.table_starts = NULL;
         set_capacities(&potts, alpha, states);
     }
-    if (fcrf_must_stop(&network->watch, 32 * problem->n_edges) || !fcrf_max_flow(network)) {
+    if (fcrf_must_stop(&network->watch, 32 * problem->n_edges) || find_cut(network) == FCRF_CUT_FAILED) {
         return -1;
     }
     int64_t n_moved = 0;

@@ -2,7 +2,10 @@
  *
  * One tree grows from the source and one from the sink, along arcs that have capacity left. Where they touch, flow is
  * pushed along the path. That saturates some arcs, and the orphans below them find new parents or leave their tree.
- * So the trees are repaired and never rebuilt. */
+ * So the trees are repaired and never rebuilt.
+ *
+ * Each push walks its whole path, and so may each repair. With long paths that is nearly quadratic, so the search has
+ * a budget of steps. */
 #include "../simd/base.h"
 #include "cut.h"
 
@@ -12,6 +15,9 @@
 
 #define STEP_WORK 32 /* of following one arc, in multiplications */
 
+/* The budget is a step for each node, and this many for each path. */
+#define STEPS_PER_PATH 64
+
 typedef struct {
     fcrf_node *nodes;
     fcrf_arc *arcs;
@@ -19,7 +25,8 @@ typedef struct {
     int32_t *orphans;                  /* a ring */
     int32_t ring_size, first_orphan, n_orphans;
     int32_t time;
-    int64_t n_steps; /* since the last look at the watch */
+    int64_t n_steps;    /* along the trees, since the last look at the watch */
+    int64_t steps_left; /* of the budget */
 } search;
 
 static inline void activate(search *s, int32_t node) {
@@ -52,11 +59,6 @@ static inline fcrf_arc *flow_arc(const search *s, int32_t to_parent, const int s
     return s->arcs + (side == FCRF_SINK ? to_parent : s->arcs[to_parent].reverse);
 }
 
-static inline void push(fcrf_arc *arcs, fcrf_arc *arc, double flow) {
-    arc->capacity -= flow;
-    arcs[arc->reverse].capacity += flow;
-}
-
 static inline double smaller(double a, double b) { return a < b ? a : b; }
 
 /* Most flow takes a single arc between two terminals, and needs no search. Returns 0 if it is infinite. */
@@ -74,7 +76,7 @@ static int push_short_paths(fcrf_network *network) {
             if (flow == INFINITY) {
                 return 0;
             }
-            push(arcs, arcs + a, flow);
+            fcrf_push(arcs, arcs + a, flow);
             other->terminal += flow;
             supply -= flow;
         }
@@ -128,7 +130,7 @@ static inline double bottleneck(search *s, int32_t node, const int side) {
 static inline void push_to_terminal(search *s, int32_t node, double flow, const int side) {
     for (int32_t a; (a = s->nodes[node].parent) != TERMINAL; node = s->arcs[a].head) {
         fcrf_arc *arc = flow_arc(s, a, side);
-        push(s->arcs, arc, flow);
+        fcrf_push(s->arcs, arc, flow);
         if (arc->capacity == 0) {
             make_orphan(s, node);
         }
@@ -195,8 +197,9 @@ static inline void adopt(search *s, fcrf_node *node, const int side) {
 
 static inline int must_stop(search *s, fcrf_watch *watch) {
     const int64_t work = (s->n_steps + 4) * STEP_WORK;
+    s->steps_left -= s->n_steps;
     s->n_steps = 0;
-    return fcrf_must_stop(watch, work);
+    return fcrf_must_stop(watch, work) || s->steps_left < 0;
 }
 
 /* Pushes flow along the path through `bridge`, and repairs the trees. Returns 0 if that flow is infinite. */
@@ -208,9 +211,10 @@ static int augment(search *s, int32_t bridge, fcrf_watch *watch) {
     if (flow == INFINITY) {
         return 0;
     }
-    push(s->arcs, arc, flow);
+    fcrf_push(s->arcs, arc, flow);
     push_to_terminal(s, tail, flow, FCRF_SOURCE);
     push_to_terminal(s, arc->head, flow, FCRF_SINK);
+    s->steps_left += STEPS_PER_PATH;
     if (++s->time == INT32_MAX) {
         for (int32_t node = 0; node < s->ring_size; node++) {
             s->nodes[node].checked_at = 0;
@@ -231,10 +235,10 @@ static int augment(search *s, int32_t bridge, fcrf_watch *watch) {
     return 1;
 }
 
-int fcrf_max_flow(fcrf_network *network) {
-    search s = {network->nodes, network->arcs, -1, -1, network->orphans, network->n_nodes, 0, 0, 0, 0};
+fcrf_cut_status fcrf_cut_by_search_trees(fcrf_network *network) {
+    search s = {network->nodes, network->arcs, -1, -1, network->queue, network->n_nodes, 0, 0, 0, 0, network->n_nodes};
     if (!push_short_paths(network)) {
-        return 0;
+        return FCRF_CUT_FAILED;
     }
     for (int32_t n = 0; n < network->n_nodes; n++) {
         fcrf_node *node = s.nodes + n;
@@ -255,12 +259,12 @@ int fcrf_max_flow(fcrf_network *network) {
             if (bridge < 0) {
                 drop_first_active(&s);
             } else if (!augment(&s, bridge, &network->watch)) {
-                return 0;
+                return FCRF_CUT_FAILED;
             }
             if (must_stop(&s, &network->watch)) {
-                return 0;
+                return network->watch.has_stopped ? FCRF_CUT_FAILED : FCRF_CUT_UNFINISHED;
             }
         }
     }
-    return 1;
+    return FCRF_CUT_FOUND;
 }
