@@ -1,10 +1,12 @@
-"""Minimum cuts against enumeration and PyMaxflow."""
+"""Minimum cuts against enumeration, PyMaxflow and SciPy."""
 
 from itertools import combinations, product
 
 import maxflow
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
 from fastcrf.graph import FactorGraph, Factors, Graph, GraphCRF
 from tests.support.graphs import Listed, draw_table, grid_edges, noisy_grids
@@ -80,6 +82,98 @@ def test_large_graphs_have_pymaxflows_energy(shape, smoothness):
     graph.add_factors(np.arange(n)[:, None], -unary)
     graph.add_factors(edges, -np.insert(costs, [0, 2], 0, axis=1).reshape(-1, 2, 2))
     assert -graph.decode(method="cut").score == pytest.approx(peer.maxflow(), rel=1e-11)
+
+
+def marks(kind, side):
+    """For each pixel of a square: its state, or -1 if it is free."""
+    fixed = np.full((side, side), -1)
+    if kind == "edges":
+        fixed[:, 0], fixed[:, -1] = 0, 1
+    elif kind == "patches":
+        fixed[side // 3 : side // 2, 3:6], fixed[side // 3 : side // 2, -6:-3] = 0, 1
+    else:
+        inner = int(kind == "stroke")
+        fixed[[0, -1]] = fixed[:, [0, -1]] = 1 - inner
+        fixed[side // 2, side // 4 : -side // 4] = inner
+    return fixed.ravel()
+
+
+def marked_graph(fixed, unary):
+    graph = FactorGraph([2] * len(fixed))
+    graph.add_factors(np.arange(len(fixed))[:, None], np.where(fixed[:, None] == [1, 0], -np.inf, -unary))
+    return graph
+
+
+def cut_states(fixed, unary, edges, costs):
+    """`costs` has, for each edge, those of the states (0, 1) and (1, 0)."""
+    graph = marked_graph(fixed, unary)
+    graph.add_factors(edges, -np.insert(costs, [0, 2], 0, axis=1).reshape(-1, 2, 2))
+    return graph.decode(method="cut").states
+
+
+def smallest_sink_side(fixed, unary, edges, costs):
+    """By SciPy, for whole numbers."""
+    n, infinite = len(fixed), 10**6
+    source, sink, pixels = n, n + 1, np.arange(n)
+    unary = np.where(fixed[:, None] == [1, 0], infinite, unary)
+    tails = np.concatenate([np.full(n, source), pixels, *edges.T])
+    heads = np.concatenate([pixels, np.full(n, sink), *edges.T[::-1]])
+    sizes = np.concatenate([*unary.T[::-1], *costs.T]).clip(max=infinite).astype(np.int32)
+    capacities = csr_array((sizes, (tails.astype(np.int32), heads.astype(np.int32))), shape=(n + 2, n + 2))
+    left = capacities - maximum_flow(capacities, source, sink).flow
+    return np.isin(pixels, breadth_first_order((left > 0).T, sink, return_predecessors=False))
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("kind", ["edges", "patches", "stroke", "frame"])
+@pytest.mark.parametrize("costs_are", ["equal", "noisy", "one-way", "partly infinite", "beside scores"])
+def test_long_paths_give_the_smallest_sink_side(kind, costs_are):
+    random, fixed, edges = np.random.default_rng(0), marks(kind, 120), grid_edges(120, 120)
+    unary, costs = np.zeros((len(fixed), 2)), random.integers(1, 30, (len(edges), 2)).astype(float)
+    if costs_are == "equal":
+        costs[:] = 3
+    elif costs_are == "one-way":
+        costs[random.random(costs.shape) < 0.25] = 0
+    elif costs_are == "partly infinite":
+        costs[random.random(costs.shape) < 0.1] = np.inf
+    elif costs_are == "beside scores":
+        unary[random.random(unary.shape) < 0.01] = 2
+    problem = fixed, unary, edges, costs
+    assert np.array_equal(cut_states(*problem), smallest_sink_side(*problem))
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("kind", ["edges", "patches", "stroke", "frame"])
+@pytest.mark.parametrize("spread", [0.5, 3])
+def test_long_paths_have_pymaxflows_energy(kind, spread):
+    fixed, edges = marks(kind, 120), grid_edges(120, 120)
+    costs = np.random.default_rng(0).lognormal(0, spread, (len(edges), 2))
+    peer = maxflow.Graph[float]()
+    peer.add_grid_tedges(peer.add_nodes(len(fixed)), 1e9 * (fixed == 0), 1e9 * (fixed == 1))
+    peer.add_edges(*edges.T, *costs.T)
+    first, second = cut_states(fixed, np.zeros((len(fixed), 2)), edges, costs)[edges.T]
+    assert costs[first < second, 0].sum() + costs[first > second, 1].sum() == pytest.approx(peer.maxflow(), rel=1e-11)
+
+
+@pytest.mark.parametrize("kind", ["edges", "patches", "stroke", "frame"])
+@pytest.mark.parametrize("weight", [0.3, 0.7])
+def test_rounding_does_not_choose_among_cuts_of_equally_many_edges(kind, weight):
+    fixed, edges = marks(kind, 40), grid_edges(40, 40)
+    unary = np.ones((len(fixed), 2))
+    graph = marked_graph(fixed, unary)
+    graph.add_potts(edges, weight)
+    expected = smallest_sink_side(fixed, unary, edges, np.ones((len(edges), 2)))
+    assert np.array_equal(graph.decode(method="cut").states, expected)
+
+
+@pytest.mark.compiled
+def test_a_long_infinite_path_is_impossible():
+    """The last row ties its two marks together, and the rows before it have long finite paths."""
+    fixed, edges = marks("edges", 120), grid_edges(120, 120)
+    costs = np.ones((len(edges), 2))
+    costs[(edges >= 119 * 120).all(axis=1)] = np.inf
+    with pytest.raises(ValueError, match="impossible"):
+        cut_states(fixed, np.zeros((len(fixed), 2)), edges, costs)
 
 
 @pytest.mark.parametrize("size", [2, 3])

@@ -23,6 +23,7 @@ cdef extern from "graph/cut.h" nogil:
         const int64_t *table_starts
         const double *tables
         fcrf_network network
+    bint fcrf_expansion_only_counts_edges(const fcrf_expansion *)
     size_t fcrf_expansion_place(fcrf_expansion *, char *)
     int64_t fcrf_expand(fcrf_expansion *, int32_t, int32_t *)
 
@@ -52,6 +53,9 @@ cdef class Expansion:
         for n in range(n_variables):
             self.c.is_binary &= self.c.starts[n + 1] - self.c.starts[n] <= 2
         self.c.network.n_nodes = <int32_t>n_variables
+        # Many cuts then tie. Whole numbers add up exactly, so rounding does not choose among them.
+        if fcrf_expansion_only_counts_edges(&self.c) and n_edges and self.c.weights[0] != 1:
+            self.c.weights = <double *>self.memory.hold(np.ones(n_edges), np.float64, n_edges)
         self.c.network.watch = new_watch()
         cdef char *memory = <char *>self.memory.empty(fcrf_expansion_place(&self.c, NULL))
         with nogil:
