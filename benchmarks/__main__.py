@@ -24,6 +24,7 @@ MODULES = {
     "optimisers": ("grid", "defaults"),
     "graphs": ("belief_propagation", "graph_growth"),
     "images": ("dense", "cut", "image_growth"),
+    "cuts": ("cut_growth",),
     "scaling": ("stream", "cluster"),
     "layer": ("layer", "layer_threads", "layer_memory", "layer_gpu"),
     "fine_tuning": ("fine_tune",),
