@@ -19,24 +19,24 @@ def bounds_of(lengths: Any) -> Array:
 
 
 def owners_of(bounds: Array) -> Array:
-    """For each element, the number of the run that it lies in."""
+    """Give, for each element, the number of the run that it lies in."""
     return np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
 
 
 def locate(bounds: Array, element: Any) -> tuple[int, int]:
-    """The run that an element lies in, and its position there."""
+    """Find the run that an element lies in, and its position there."""
     run = int(np.searchsorted(bounds, element, "right")) - 1
     return run, int(element - bounds[run])
 
 
 def ends_of(bounds: Array) -> tuple[Array, Array]:
-    """The first and the last element of each run that has any."""
+    """Find the first and the last element of each run that has any."""
     is_filled = np.diff(bounds) > 0
     return bounds[:-1][is_filled], bounds[1:][is_filled] - 1
 
 
 def gather_runs(bounds: Array, runs: Array) -> tuple[Array, Array]:
-    """The indices of the listed runs' elements, and each run's length."""
+    """Give the indices of the listed runs' elements, and each run's length."""
     firsts = bounds[runs]
     lengths = bounds[runs + 1] - firsts
     ends = np.cumsum(lengths)
@@ -45,18 +45,18 @@ def gather_runs(bounds: Array, runs: Array) -> tuple[Array, Array]:
 
 
 def split_runs(elements: Any, bounds: Array) -> list[Any]:
-    """A slice of a list or an array for each run."""
+    """Cut a list or an array into a slice for each run."""
     return [elements[first:last] for first, last in pairwise(bounds.tolist())]
 
 
 def group_runs(bounds: Array, size: int) -> Iterator[tuple[int, int]]:
-    """Ranges (first, last) of runs that hold about `size` elements together. There is always one."""
+    """Group the runs into ranges (first, last) of about `size` elements. There is always at least one range."""
     cuts = np.flatnonzero(np.diff(bounds[:-1] // max(size, 1))) + 1
     return pairwise([0, *cuts.tolist(), len(bounds) - 1])
 
 
 def distinct(keys: Array) -> Array:
-    """Sorts `keys` in place, and returns each once."""
+    """Sort `keys` in place, and return each once."""
     keys.sort()
     is_new = np.append(True, keys[1:] != keys[:-1])
     return keys[is_new[: len(keys)]]

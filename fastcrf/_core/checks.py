@@ -17,14 +17,20 @@ MASKED = "has masked entries. Fill them first, as with .filled(0)"
 
 
 def is_masked(given: Any) -> bool:
-    """Whether it is one of NumPy's masked arrays, or a list of them, and hides anything. np.asarray drops the mask."""
+    """Tell whether this is one of NumPy's masked arrays, or a list of them, and hides anything.
+
+    np.asarray would drop the mask.
+    """
     if type(given) in (list, tuple):
         return bool(given) and type(given[0]) not in (int, float) and any(map(is_masked, given))
     return type(given) is not np.ndarray and isinstance(given, np.ndarray) and np.ma.is_masked(given)
 
 
 def as_array(given: Any, name: str, kinds: str | None = None) -> Array:
-    """`kinds` lists the letters of the NumPy types allowed."""
+    """Make an array of an argument, and refuse ragged rows and masked entries.
+
+    `kinds` lists the letters of the NumPy types allowed.
+    """
     try:
         array = np.asarray(given)
     except ValueError:
@@ -39,12 +45,15 @@ def as_array(given: Any, name: str, kinds: str | None = None) -> Array:
 
 
 def is_sparse(given: Any) -> bool:
-    """Whether this is one of SciPy's sparse matrices. Asking SciPy would mean importing it."""
+    """Tell whether this is one of SciPy's sparse matrices. Asking SciPy would mean importing it."""
     return hasattr(given, "tocsr")
 
 
 def as_csr(matrix: Any, name: str) -> Any:
-    """SciPy's constructors take any indices, and its conversions then trust them."""
+    """Check a sparse matrix, and convert it to CSR.
+
+    SciPy's constructors take any indices, and its conversions then trust them.
+    """
     try:
         if hasattr(matrix, "check_format"):
             matrix.check_format()
@@ -54,14 +63,17 @@ def as_csr(matrix: Any, name: str) -> Any:
 
 
 def is_matrix(sequence: Any) -> bool:
-    """Whether this is a 2-D numeric array, data frame or sparse matrix."""
+    """Tell whether this is a 2-D numeric array, data frame or sparse matrix."""
     if getattr(sequence, "ndim", None) != 2:
         return False
     return is_sparse(sequence) or np.asarray(sequence).dtype.kind in "biuf"
 
 
 def _has_rows(sparse: Any) -> bool:
-    """SciPy iterates by indexing, which some formats lack, and trusts the indices."""
+    """Tell whether it is safe to iterate over a sparse matrix's rows.
+
+    SciPy iterates by indexing, which some formats lack, and trusts the indices.
+    """
     try:
         if hasattr(sparse, "check_format"):
             sparse.check_format()
@@ -96,7 +108,7 @@ def check_sequence_length(n_tokens: int, sequence: int) -> None:
 
 
 def as_list(items: Iterable[Any], sequence: int) -> list[Any]:
-    """One sequence's tokens or labels. It refuses an endless iterator."""
+    """List one sequence's tokens or labels, and refuse an endless iterator."""
     check_sequence_length(operator.length_hint(items), sequence)
     listed = list(islice(items, MAX_TOKENS + 1))
     check_sequence_length(len(listed), sequence)
@@ -110,7 +122,7 @@ def check_sample_weight(weight: Any, sequence: int) -> float:
 
 
 def sample_weights(given: Any, n_sequences: int) -> Array:
-    """None is 1 for each."""
+    """Check that there is a valid weight for each sequence, and make an array of them. None means 1 for each."""
     if given is None:
         return np.ones(n_sequences)
     weights = list(islice(iterate(given, "sample_weight"), n_sequences + 1))

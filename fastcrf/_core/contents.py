@@ -9,7 +9,7 @@ from .strings import Strings
 
 
 class Contents(NamedTuple):
-    """JSON fields and named arrays. The methods read them without trusting them."""
+    """A model's contents are JSON fields and named arrays. The methods read them without trusting them."""
 
     fields: dict[str, Any]
     arrays: dict[str, Array]
@@ -44,5 +44,5 @@ class Contents(NamedTuple):
 
 
 def string_arrays(name: str, strings: Strings) -> dict[str, Array]:
-    """What `Contents.strings` reads back."""
+    """Name the two arrays of some strings, so that `Contents.strings` reads them back."""
     return {name: strings.data, f"{name}_offsets": strings.offsets}

@@ -29,7 +29,7 @@ class Place(NamedTuple):
 
     def denial(self, predicate: str, *remedies: "Remedy") -> "InputError":
         """Make an error whose subject is the file, as in "data.txt is not text"."""
-        return _changed(self.error(predicate, *remedies), _joint=" ")
+        return _copy_with(self.error(predicate, *remedies), _joint=" ")
 
 
 class Remedy(NamedTuple):
@@ -44,9 +44,9 @@ def as_keywords(remedy: Remedy) -> str:
     """Say how to follow a remedy in Python."""
 
     def spell(value: Any) -> str:
-        return (
-            json.dumps(value, ensure_ascii=False) if isinstance(value, str) else "..." if value is ... else repr(value)
-        )
+        if isinstance(value, str):
+            return json.dumps(value, ensure_ascii=False)
+        return "..." if value is ... else repr(value)
 
     return remedy.in_python or "pass " + ", ".join(f"{name}={spell(value)}" for name, value in remedy.options.items())
 
@@ -115,7 +115,7 @@ def describe(error: InputError, word: Callable[[Remedy], str] = as_keywords) -> 
     return ". ".join([problem, *(f"{remedy.case}, {word(remedy)}" for remedy in error._remedies)])
 
 
-def _changed(error: InputError, **attributes: Any) -> InputError:
+def _copy_with(error: InputError, **attributes: Any) -> InputError:
     changed = copy.copy(error)
     vars(changed).update(attributes)
     changed.args = (describe(changed),)
@@ -125,18 +125,18 @@ def _changed(error: InputError, **attributes: Any) -> InputError:
 def located(error: InputError, where: Place | str | None) -> InputError:
     """Copy an error, with a place that means more to the user than its sequence and token."""
     if isinstance(where, Place):
-        return _changed(error, _where=str(where), path=where.path, line=where.line, record=where.record)
-    return _changed(error, _where=where) if where else error
+        return _copy_with(error, _where=str(where), path=where.path, line=where.line, record=where.record)
+    return _copy_with(error, _where=where) if where else error
 
 
 def advised(error: InputError, remedies: Iterable[Remedy]) -> InputError:
     """Copy an error, with these remedies in the place of its own."""
-    return _changed(error, _remedies=tuple(remedies))
+    return _copy_with(error, _remedies=tuple(remedies))
 
 
 def sequence_error(sequence: int, predicate: str, token: int | None = None) -> InputError:
     """Make an error whose place is the subject of its sentence, as in "sequence 3 is a dict"."""
-    return _changed(InputError(predicate, sequence, token), _joint=" ")
+    return _copy_with(InputError(predicate, sequence, token), _joint=" ")
 
 
 def unequal_counts(longer: str, shorter: str, sequence: int) -> InputError:

@@ -6,7 +6,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def needs_extra(extra: str, package: str, user: str | None = None) -> Iterator[None]:
-    """Around some imports. By default `user`, what needs them, is our module of the extra's name."""
+    """Turn a failed import in this block into an error that says what to install.
+
+    `user` is the part of fastcrf that needs the package. By default it is our module of the extra's name.
+    """
     try:
         yield
     except ModuleNotFoundError as error:

@@ -14,7 +14,7 @@ def _scratch_path(target: Path) -> Path:
 
 
 def check_writable(path: FilePath) -> None:
-    """Raises the OSError that saving would, short of a full disk."""
+    """Raise the OSError that saving would, short of a full disk."""
     target = Path(path).resolve()
     try:
         if target.exists() and not target.is_file():
@@ -27,7 +27,7 @@ def check_writable(path: FilePath) -> None:
 
 
 def write_atomically(path: FilePath, data: bytes) -> None:
-    """Whatever happens, `path` then holds either its old bytes or all of the new ones."""
+    """Write a file so that, whatever happens, it then holds either its old bytes or all of the new ones."""
     check_writable(path)
     target = Path(path).resolve()
     scratch = _scratch_path(target)

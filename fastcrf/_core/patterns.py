@@ -49,7 +49,8 @@ def _disputed(text: str) -> Disputed:
         disputed = set(re.findall(rf"\{name}", characters)) ^ set(regex.findall(f"[{members}]", characters))
         runs = groupby(enumerate(sorted(map(ord, disputed))), lambda pair: pair[1] - pair[0])
         ranges = [[code for _, code in run] for _, run in runs]
-        found += [(name, "".join(_range(run[0], run[-1]) for run in ranges))] if ranges else []
+        if ranges:
+            found.append((name, "".join(_range(run[0], run[-1]) for run in ranges)))
     return tuple(found)
 
 
@@ -69,15 +70,16 @@ def _other_cases(ranges: tuple[tuple[int, int], ...], flags: int) -> list[int]:
     return sorted(map(ord, found.difference(re.findall(members, _cased_characters()))))
 
 
-class _Writer:
-    """It writes a parsed pattern for `regex`."""
+class _RegexWriter:
+    """A writer spells out a pattern that `re` has parsed, in the syntax of `regex`."""
 
     def __init__(self, disputed: Disputed) -> None:
         self.disputed = dict(disputed)
 
     def class_of(self, letter: str, flags: int) -> str:
         name = letter.lower()
-        members = f"[{_CLASSES[name][not flags & re.ASCII]}]"
+        in_ascii, in_unicode = _CLASSES[name]
+        members = f"[{in_ascii if flags & re.ASCII else in_unicode}]"
         if not flags & re.ASCII and name in self.disputed:
             members = f"[{members}~~[{self.disputed[name]}]]"
         return members if letter == name else f"[^{members}]"
@@ -140,13 +142,13 @@ class _Writer:
         return "".join(self.part(code, value, flags) for code, value in parts)
 
 
-def _size(part: Any) -> int:
+def _count_parts(part: Any) -> int:
     """Count the parts of a parsed pattern, with each repeat written out."""
     match part:
         case (code, (least, _, inner)) if any(code is repeat for repeat in _REPEATS):
-            return (least + 1) * _size(inner)
+            return (least + 1) * _count_parts(inner)
         case tuple() | list() | _parser.SubPattern():
-            return 1 + sum(map(_size, part))
+            return 1 + sum(map(_count_parts, part))
     return 0
 
 
@@ -155,11 +157,14 @@ def _compiled(text: str, disputed: Disputed) -> Any:
     import regex
 
     parsed = _parser.parse(text)
-    return regex.compile("(?-f)" + _Writer(disputed).sequence(parsed, parsed.state.flags), regex.VERSION1)
+    return regex.compile("(?-f)" + _RegexWriter(disputed).sequence(parsed, parsed.state.flags), regex.VERSION1)
 
 
 class Pattern:
-    """A pattern raises ValueError if it is no regular expression, or when it has taken too long."""
+    """A pattern is a user's regular expression, which runs under a time limit.
+
+    It raises ValueError if its text is no regular expression, or when it has taken too long.
+    """
 
     def __init__(self, text: str, shown: str | None = None) -> None:
         self.text = text
@@ -168,7 +173,7 @@ class Pattern:
             raise ValueError(r'"\b" in a plain string is a backspace; write the pattern as r"..."')
         try:
             re.compile(text)
-            size = _size(_parser.parse(text))
+            size = _count_parts(_parser.parse(text))
         except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"the pattern is no regular expression: {error}") from None
         if size > MAX_PARTS:
@@ -186,7 +191,7 @@ class Pattern:
     def search(self, text: str) -> str | None:
         """Give the first match, if there is one."""
         found = self._run(text, lambda compiled, seconds: compiled.search(text, timeout=seconds))
-        return found and found[0]
+        return None if found is None else found[0]
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         """Give the start and the end of each match."""

@@ -11,7 +11,7 @@ from .arrays import Array, bounds_of, gather_runs, owners_of, split_runs
 
 
 class Strings(NamedTuple):
-    """Byte strings laid end to end."""
+    """An instance holds byte strings, laid end to end."""
 
     data: Array  # uint8
     offsets: Array  # strings + 1, int64
@@ -23,7 +23,7 @@ class Strings(NamedTuple):
 
     @classmethod
     def ended_by(cls, data: Array, end: int) -> "Strings":
-        """From bytes in which each string is followed by that one."""
+        """Split bytes in which each string is followed by the byte `end`."""
         is_end = data == end
         ends = np.flatnonzero(is_end)
         offsets = np.append(0, ends - np.arange(len(ends)))
@@ -46,16 +46,19 @@ class Strings(NamedTuple):
         return Strings(data, bounds_of(self.offsets[order + 1] - self.offsets[order]))
 
     def character_starts(self) -> Array:
-        """Where in the data each character of UTF-8 begins, and then the end."""
+        """Find where in the data each character of UTF-8 begins, and then the end."""
         return np.append(np.flatnonzero(self.data & 0xC0 != 0x80), len(self.data))
 
     def in_characters(self, places: Array, bounds: Array) -> Array:
-        """From N x 2 places in the data to offsets in each string's characters. `bounds` says whose each place is."""
+        """Turn N x 2 places in the data into offsets in each string's characters.
+
+        `bounds` says which string each place belongs to.
+        """
         starts = self.character_starts()
         return np.searchsorted(starts, places) - np.searchsorted(starts, self.offsets)[owners_of(bounds), None]
 
     def in_bytes(self, offsets: Array, bounds: Array) -> Array:
-        """The other way."""
+        """Turn N x 2 offsets in each string's characters into places in the data. It undoes `in_characters`."""
         starts = self.character_starts()
         return starts[offsets + np.searchsorted(starts, self.offsets)[owners_of(bounds), None]]
 
@@ -79,7 +82,7 @@ def decode_text(data: bytes) -> str:
 
 
 def is_unicode(text: str) -> bool:
-    """Whether it has no lone surrogate, so that other programs can read it as UTF-8."""
+    """Tell whether a text has no lone surrogate, so that other programs can read it as UTF-8."""
     return text.isascii() or not re.search("[\ud800-\udfff]", text)
 
 

@@ -19,7 +19,10 @@ _this_thread = threading.local()
 
 
 def raise_if_abandoned() -> None:
-    """Ctrl-C reaches only the main thread. Long work on the others calls this now and then."""
+    """Raise CancelledError if this thread's pool has been abandoned.
+
+    Ctrl-C reaches only the main thread, so long work on the others calls this now and then.
+    """
     is_abandoned = getattr(_this_thread, "is_abandoned", None)
     if is_abandoned and is_abandoned.is_set():
         raise CancelledError
@@ -36,7 +39,7 @@ class _Pool(ThreadPoolExecutor):
 
 
 def _wait_for(future: Future[Result]) -> Result:
-    """In short waits, because Ctrl-C may land on another thread, and then does not wake this one."""
+    """Wait for a result in short spells, because Ctrl-C may land on another thread, and then does not wake this one."""
     while not future.done():
         with suppress(TimeoutError):
             future.exception(timeout=0.1)
@@ -61,7 +64,7 @@ def count_threads(n_jobs: int | None) -> int:
 
 
 class ThreadTeam:
-    """Runs one job on each thread, the caller's included. Long jobs watch `stopping`, so that Ctrl-C is prompt."""
+    """A team runs one job on each thread, the caller's included. Long jobs watch `stopping`, so Ctrl-C is prompt."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -80,7 +83,7 @@ class ThreadTeam:
         return [work(0), *(_wait_for(other) for other in others)]
 
     def run_together(self, work: Callable[[int], None], n_jobs: int, abort: Callable[[], None]) -> None:
-        """For jobs that wait for each other. If one fails, `abort` makes the others raise CancelledError."""
+        """Run jobs that wait for each other. If one fails, `abort` makes the others raise CancelledError."""
 
         def work_or_abort(number: int) -> CancelledError | None:
             try:
@@ -101,7 +104,10 @@ class ThreadTeam:
             raise
 
     def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
-        """Each thread takes the next job when it is free. An error is that of the first job that failed."""
+        """Do all the jobs, and list their results in order.
+
+        Each thread takes the next job when it is free. An error is that of the first job that failed.
+        """
         waiting = deque(enumerate(jobs))
         results: list[Any] = [None] * len(jobs)
         errors: dict[int, Exception] = {}
@@ -122,7 +128,10 @@ class ThreadTeam:
 
 
 def map_in_order(work: Callable[[Job], Result], jobs: Iterable[Job], n_jobs: int | None) -> Iterator[Result]:
-    """Draws the jobs on the calling thread, and only a few ahead of the results."""
+    """Do jobs on threads, and yield their results in order.
+
+    The jobs are drawn on the calling thread, and only a few ahead of the results.
+    """
     check_jobs(n_jobs)
     jobs = iter(jobs)
     first = list(islice(jobs, 0 if n_jobs == 1 else 2))
