@@ -28,7 +28,7 @@ def as_label(given: Any) -> Label:
 
 
 def check_labels(labels: Iterable[Any]) -> tuple[Label, ...]:
-    """A model's labels, in the order given."""
+    """Check a model's labels, and return them in the order given."""
     listed = tuple(map(as_label, iterate(labels, "labels")))
     if not 0 < len(listed) <= MAX_LABELS or len(set(listed)) < len(listed):
         raise ValueError(f"a model has from 1 to {MAX_LABELS} labels, all different")
@@ -38,7 +38,7 @@ def check_labels(labels: Iterable[Any]) -> tuple[Label, ...]:
 
 
 def as_row(row: Any, name: str, sequence: int) -> list[Any]:
-    """One sequence's labels."""
+    """Check that this is one sequence's labels, and return them as a list."""
     if type(row) is list:
         return row
     if isinstance(row, str | bytes | Mapping | Set) or not is_iterable(row):
@@ -49,7 +49,7 @@ def as_row(row: Any, name: str, sequence: int) -> list[Any]:
 
 
 class LabelCoder:
-    """Numbers labels as they arrive. A label gets a code from 0 up, and the k-th set of choices gets ~k."""
+    """A coder numbers labels as they arrive. A label gets a code from 0 up, and the k-th set of choices gets ~k."""
 
     def __init__(self, known: Iterable[Label] = ()) -> None:
         self.labels = list(known)
@@ -99,7 +99,10 @@ class LabelCoder:
         return tuple(sorted(self.labels))
 
     def finish(self, labels: tuple[Label, ...]) -> tuple[Array, Array, Array]:
-        """In the numbering of `labels`, which include its own: the gold codes, each set's start, and their members."""
+        """Give the gold codes, each set's start, and the sets' members, in the numbering of `labels`.
+
+        `labels` must include all of the coder's own.
+        """
         rank = {label: number for number, label in enumerate(labels)}
         recode = np.array([*(rank[label] for label in self.labels), *range(-len(self.sets), 0)], np.int32)
         members = [sorted(rank[label] for label in choices or labels) for choices in self.sets]
@@ -109,7 +112,10 @@ class LabelCoder:
 
 
 def log_mask_of(rows: list[Any], bounds: Array, numbers_of: dict[Any, int], name: str, first: int) -> Array:
-    """N x L: 0 where `rows` lets a token have a label, and -inf elsewhere. `allowed` may name only known labels."""
+    """Make an N x L mask, which is 0 where `rows` lets a token have a label, and -inf elsewhere.
+
+    Where the argument's `name` is "allowed", its rows may have only known labels.
+    """
     log_mask = np.full((bounds[-1], len(numbers_of)), -np.inf, np.float32)
     tokens = []
     labels = []

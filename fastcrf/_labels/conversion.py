@@ -13,11 +13,16 @@ Choices = str | frozenset[str] | None  # a token's label, its set of labels, or 
 
 
 def _members(choices: Any) -> Iterable[Any]:
-    return () if choices is None else choices if isinstance(choices, Set) else (choices,)
+    if choices is None:
+        return ()
+    return choices if isinstance(choices, Set) else (choices,)
 
 
 class SchemeConverter:
-    """Takes rows one at a time. Without `prefixes`, it reads them in the first way that suits all labels so far."""
+    """A converter rewrites labels in a scheme, a row at a time.
+
+    Without `prefixes`, it reads them in the first way that suits all labels so far.
+    """
 
     def __init__(self, scheme: str, prefixes: Prefixes | None = None) -> None:
         self.scheme = scheme
@@ -37,7 +42,7 @@ class SchemeConverter:
         self.converted.clear()
 
     def _tags(self, choices: Choices, tag: Tag) -> list[Tag]:
-        """Beside `tag`, an unknown label may be outside its span or inside."""
+        """List the tags that a neighbour of `tag` may have. An unknown label may be outside its span or inside."""
         if choices is None:
             return [Tag("O", ""), Tag("I", tag.kind)]
         return [self.ways[0].read(label) for label in _members(choices)]
@@ -50,7 +55,10 @@ class SchemeConverter:
             for is_joined in {continues(other, tag) for other in self._tags(before, tag)}:
                 for goes_on in {continues(tag, other) for other in self._tags(after, tag)}:
                     letter = letters[is_joined, goes_on]
-                    labels.add("O" if tag.role == "O" else f"{letter}-{tag.kind}" if tag.kind else letter)
+                    if tag.role == "O":
+                        labels.add("O")
+                    else:
+                        labels.add(f"{letter}-{tag.kind}" if tag.kind else letter)
         return labels.pop() if len(labels) == 1 else frozenset(labels) or None
 
     def convert(self, row: list[Any], sequence: int) -> list[Any]:
@@ -102,6 +110,6 @@ def convert_labels(y: Iterable[Iterable[str]], scheme: str) -> list[list[str]]:
 
 def in_scheme(pairs: Iterable[tuple[Any, list[Any]]], scheme: str | None) -> Iterator[tuple[Any, list[Any]]]:
     """Rewrite the labels of pairs (sequence, labels) in a scheme, if there is one."""
-    converter = scheme and SchemeConverter(scheme)
+    converter = SchemeConverter(scheme) if scheme else None
     for number, (tokens, labels) in enumerate(pairs):
         yield tokens, converter.convert(labels, number) if converter else labels

@@ -47,7 +47,7 @@ class Entity(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """A span with no probability, in tokens or in characters."""
+    """A stretch is a labelled span with no probability, in tokens or in characters."""
 
     start: int
     end: int
@@ -66,7 +66,7 @@ def _is_integer(value: Any) -> bool:
 
 
 def as_stretch(given: Any) -> Stretch | None:
-    """None unless it has the shape of a span. A table's row gives one as a mapping."""
+    """Read a span, or give None if this has not the shape of one. A table's row gives one as a mapping."""
     if isinstance(given, Mapping):
         given = [given.get(field) for field in SPAN_FIELDS]
     elif isinstance(given, np.ndarray):
@@ -80,7 +80,7 @@ def as_stretch(given: Any) -> Stretch | None:
 
 
 def read_stretches(row: Any, number: int) -> list[Stretch]:
-    """One sequence's spans in order, each once."""
+    """Check one sequence's spans, and list them in order, each once."""
     if isinstance(row, str | bytes | Mapping) or not is_iterable(row):
         raise InputError(f"its spans are {reprlib.repr(row)}, not a list. {SPAN_SHAPE}", number)
     stretches = []
@@ -95,7 +95,7 @@ def read_stretches(row: Any, number: int) -> list[Stretch]:
 
 
 def spans_in_text(text: str, row: Any, number: int) -> list[Stretch]:
-    """The same in characters, without the white space at their edges."""
+    """Check one text's spans of characters, and list them in order, each once, without white space at their edges."""
     try:
         stretches = read_stretches(row, number)
     except InputError as error:

@@ -6,20 +6,20 @@ from typing import Any
 
 from .._core.checks import as_list, is_iterable, iterate
 from .._core.errors import InputError, sequence_error, unequal_counts
-from .scoring import Comparison
+from .scoring import SpanComparison
 
-Spanned = tuple[int, int, Any]  # start, end and label
-Mistake = tuple[Spanned | None, Spanned | None]  # the true span, and the predicted one
+SpanTuple = tuple[int, int, Any]  # start, end and label
+Mistake = tuple[SpanTuple | None, SpanTuple | None]  # the true span, and the predicted one
 
 CONTEXT_CHARACTERS = 40  # on each side
 CONTEXT_TOKENS = 6
 
 
-def match_up(true: list[Spanned], predicted: list[Spanned]) -> list[Mistake]:
-    """In order: each overlapping pair of spans that are not right, and each such span that overlaps none."""
+def pair_wrong_spans(true: list[SpanTuple], predicted: list[SpanTuple]) -> list[Mistake]:
+    """Pair each wrong span with each wrong one of the other side that it overlaps, or else with None, in order."""
     sides = set(true).difference(predicted), set(predicted).difference(true)
     wrong = [(span, side) for side, spans in enumerate((true, predicted)) for span in spans if span in sides[side]]
-    unended: tuple[list[Spanned], list[Spanned]] = [], []
+    unended: tuple[list[SpanTuple], list[SpanTuple]] = [], []
     mistakes: list[Any] = []
     for span, side in sorted(wrong, key=lambda each: each[0][:2]):
         others = unended[1 - side]
@@ -32,20 +32,20 @@ def match_up(true: list[Spanned], predicted: list[Spanned]) -> list[Mistake]:
     return sorted(mistakes, key=lambda pair: min(span[:2] for span in pair if span))
 
 
-def _kind_of(true: Spanned | None, predicted: Spanned | None) -> str:
+def _kind_of(true: SpanTuple | None, predicted: SpanTuple | None) -> str:
     if true and predicted:
         return "wrong label" if true[:2] == predicted[:2] else "wrong ends"
     return "missed" if true else "spurious"
 
 
 def word_of(token: Any, position: int) -> str:
-    """A token's first column if that is text, and otherwise its position."""
+    """Name a token by its first column if that is text, and otherwise by its position."""
     first = token[0] if isinstance(token, tuple | list) and token else token
     return first if isinstance(first, str) else str(position)
 
 
-def _as_shown(sequence: Any, number: int, comparison: Comparison) -> str | list[str]:
-    """The text, or its words."""
+def _as_shown(sequence: Any, number: int, comparison: SpanComparison) -> str | list[str]:
+    """Check that a sequence fits its spans, and give what to quote from: the text, or its words."""
     unit = "characters" if isinstance(sequence, str) else "tokens"
     if not is_iterable(sequence) or isinstance(sequence, Mapping | Set):
         raise sequence_error(number, f"of X is a {type(sequence).__name__}, not a text or a list of tokens")
@@ -63,7 +63,7 @@ def _as_shown(sequence: Any, number: int, comparison: Comparison) -> str | list[
 
 
 class _Quoter:
-    """It quotes each stretch of one sequence once, since a long span may be part of very many mistakes."""
+    """A quoter quotes each stretch of one sequence once, since a long span may be part of very many mistakes."""
 
     def __init__(self, shown: str | list[str]) -> None:
         self.shown = shown
@@ -78,24 +78,26 @@ class _Quoter:
     def _context(self, start: int, end: int) -> str:
         shown, reach = self.shown, self.reach
         context = [*shown[max(start - reach, 0) : start], f"[{self._text(start, end)}]", *shown[end : end + reach]]
-        return "…" * (start > reach) + self.joint.join(context) + "…" * (end + reach < len(shown))
+        opening = "…" if start > reach else ""
+        closing = "…" if end + reach < len(shown) else ""
+        return opening + self.joint.join(context) + closing
 
 
-def _describe(quoter: _Quoter, number: int, true: Spanned | None, predicted: Spanned | None) -> dict[str, Any]:
+def _describe(quoter: _Quoter, number: int, true: SpanTuple | None, predicted: SpanTuple | None) -> dict[str, Any]:
     start = min(span[0] for span in (true, predicted) if span)
     end = max(span[1] for span in (true, predicted) if span)
     return {
         "sequence": number,
         "kind": _kind_of(true, predicted),
-        "true": true and tuple(true),
-        "predicted": predicted and tuple(predicted),
-        "true_text": true and quoter.text(*true[:2]),
-        "predicted_text": predicted and quoter.text(*predicted[:2]),
+        "true": tuple(true) if true else None,
+        "predicted": tuple(predicted) if predicted else None,
+        "true_text": quoter.text(*true[:2]) if true else None,
+        "predicted_text": quoter.text(*predicted[:2]) if predicted else None,
         "context": quoter.context(start, end),
     }
 
 
-def list_mistakes(X: Any, comparison: Comparison) -> Iterator[dict[str, Any]]:
+def list_mistakes(X: Any, comparison: SpanComparison) -> Iterator[dict[str, Any]]:
     if isinstance(X, str):
         raise ValueError("X is one str, but it must be a list of texts, or of lists of tokens")
     n_sequences = 0
@@ -103,7 +105,7 @@ def list_mistakes(X: Any, comparison: Comparison) -> Iterator[dict[str, Any]]:
         if number == len(comparison.spans):
             raise unequal_counts("X", "y_true", number)
         quoter = _Quoter(_as_shown(sequence, number, comparison))
-        yield from (_describe(quoter, number, *mistake) for mistake in match_up(*comparison.spans[number]))
+        yield from (_describe(quoter, number, *mistake) for mistake in pair_wrong_spans(*comparison.spans[number]))
         n_sequences += 1
     if n_sequences < len(comparison.spans):
         raise unequal_counts("y_true", "X", n_sequences)

@@ -17,7 +17,7 @@ class Tag(NamedTuple):
 
 
 class Prefixes(NamedTuple):
-    """One way to write them."""
+    """An instance is one way to write prefixes, and reads the labels that are written so."""
 
     joint: str = "-"
     is_lower: bool = False
@@ -53,7 +53,10 @@ def _has_long_span(prefixes: Prefixes, labels: Collection[Any]) -> bool:
 
 
 def prefixes_of(labels: Collection[Any], has_scheme: bool = False) -> Prefixes:
-    """Any but the usual way counts only for labels that are plainly written in it, so that e-mail stays whole."""
+    """Find the way in which these labels write their prefixes.
+
+    Any but the usual way counts only for labels that are plainly written in it, so that e-mail stays whole.
+    """
     if GROBID.reads_all(labels) and any(label.startswith("I-") for label in labels):
         return GROBID
     for prefixes in UNUSUAL:
@@ -63,5 +66,5 @@ def prefixes_of(labels: Collection[Any], has_scheme: bool = False) -> Prefixes:
 
 
 def looks_prefixed(cell: str) -> bool:
-    """For a guess at what a file's column holds."""
+    """Tell whether a cell begins as a label with a prefix does. It is for a guess at what a file's column holds."""
     return bool(_ANY_PREFIX.match(cell))

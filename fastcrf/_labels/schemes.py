@@ -30,7 +30,7 @@ def rewriting(scheme: str, case: str) -> Remedy:
     return Remedy(case, {"convert_labels": True}, f"call fastcrf.convert_labels(y, {scheme!r})")
 
 
-def _foreign_label(tags: dict[Any, Tag], label: Any, scheme: str) -> ValueError:
+def _foreign_label_error(tags: dict[Any, Tag], label: Any, scheme: str) -> ValueError:
     """Make the error for a label outside the scheme. It advises a conversion only if that would work."""
     if MISALIGNED in tags:
         remedy = Remedy("If it marks a token with no known label", {"unknown": MISALIGNED}, "write None for it")
@@ -48,7 +48,7 @@ def read_tags(labels: Iterable[Any], scheme: str | None = None) -> dict[Any, Tag
     tags = {label: prefixes.read(label) for label in listed}
     for label, tag in tags.items():
         if scheme and tag.role != "O" and tag.letter not in list(SCHEMES[scheme]):
-            raise _foreign_label(tags, label, scheme)
+            raise _foreign_label_error(tags, label, scheme)
     return tags
 
 
@@ -57,12 +57,12 @@ def form_spans(tags: dict[Any, Tag]) -> bool:
 
 
 def continues(before: Tag, tag: Tag) -> bool:
-    """conlleval's rule."""
+    """Tell whether a tag goes on with the span of the one before, by conlleval's rule."""
     return before.kind == tag.kind and before.role in ("B", "I") and tag.role in ("I", "E")
 
 
 def find_spans(tags: Sequence[Tag], scheme: str | None = None) -> list[tuple[int, int, Any]]:
-    """(start, end, kind) as conlleval reads them; with a scheme, only those that are well formed."""
+    """List the spans as (start, end, kind), as conlleval reads them. With a scheme, only well-formed ones count."""
     spans = []
     start = 0
     for end, tag in enumerate(tags, 1):

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import repeat, zip_longest
+from itertools import islice, repeat, zip_longest
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -19,8 +19,8 @@ Rows = Iterable[Iterable[Any]]
 Pairs = list[tuple[list[Any], list[Any]]]  # for each sequence, the truth and the prediction
 
 
-class Counts(NamedTuple):
-    """Numbers of spans, or their total weights. A right one is both predicted and true."""
+class SpanCounts(NamedTuple):
+    """The counts are numbers of spans, or their total weights. A right span is both predicted and true."""
 
     right: float
     predicted: float
@@ -35,7 +35,7 @@ class Counts(NamedTuple):
         }
 
 
-class Comparison(NamedTuple):
+class SpanComparison(NamedTuple):
     spans: Pairs  # of (start, end, kind), in order
     lengths: list[int] | None  # of the sequences, if the spans were read from labels
     unit: str | None  # "tokens" or "characters", if the arguments tell
@@ -46,7 +46,7 @@ def ratio(part: float, whole: float) -> float:
 
 
 def _is_lone_span(row: Any) -> bool:
-    """No row of labels has both integers and strings."""
+    """Tell whether a row is itself a span. No row of labels has both integers and strings."""
     span = as_stretch(row) if isinstance(row, tuple | list) else None
     return isinstance(row, Entity | Span) or (span is not None and isinstance(span.label, str))
 
@@ -65,7 +65,7 @@ def _zip_rows(y_true: Rows, y_pred: Rows) -> Iterator[tuple[Any, Any]]:
 
 
 def _labels_of(given: Any, name: str, sequence: int) -> list[Any]:
-    """One sequence's labels as a list. An error calls the argument `name`."""
+    """Check one sequence's labels, and return them as a list. An error calls the argument `name`."""
     row = as_row(given, name, sequence)
     if set(map(type, row)) <= {str, int}:  # the usual case, which needs no loop
         return row
@@ -77,7 +77,7 @@ def _labels_of(given: Any, name: str, sequence: int) -> list[Any]:
 
 
 def pair_up(y_true: Rows, y_pred: Rows) -> Pairs:
-    """Reads both sides' labels once, and checks that they have the same shape."""
+    """Read both sides' labels once, and check that they have the same shape."""
     pairs = []
     for sequence, (true, predicted) in enumerate(_zip_rows(y_true, y_pred)):
         true = _labels_of(true, "y_true", sequence)
@@ -89,13 +89,13 @@ def pair_up(y_true: Rows, y_pred: Rows) -> Pairs:
 
 
 def span_pairs(y_true: Rows, y_pred: Rows) -> Pairs:
-    """The same for lists of spans."""
+    """Read both sides' lists of spans once, and pair them by sequence."""
     rows = enumerate(_zip_rows(y_true, y_pred))
     return [(read_stretches(true, number), read_stretches(predicted, number)) for number, (true, predicted) in rows]
 
 
-def verdicts(true: list[Any], predicted: list[Any]) -> list[bool]:
-    """Whether each token with a known label is right."""
+def mark_correct(true: list[Any], predicted: list[Any]) -> list[bool]:
+    """Tell, for each token with a known label, whether its prediction is right."""
     return [
         guess in label if isinstance(label, set | frozenset) else bool(guess == label)
         for label, guess in zip(true, predicted, strict=True)
@@ -104,23 +104,23 @@ def verdicts(true: list[Any], predicted: list[Any]) -> list[bool]:
 
 
 def token_accuracy(pairs: Pairs, sample_weight: Any = None) -> float:
-    """Each token counts as much as its sequence's weight."""
-    judged = [verdicts(*pair) for pair in pairs]
+    """Compute the share of tokens that are right. Each counts as much as its sequence's weight."""
+    judged = [mark_correct(*pair) for pair in pairs]
     weights = sample_weights(sample_weight, len(judged))
     return ratio(float(weights @ list(map(sum, judged))), float(weights @ list(map(len, judged))))
 
 
 def sequence_accuracy(pairs: Pairs) -> float:
-    return ratio(sum(all(verdicts(*pair)) for pair in pairs), len(pairs))
+    return ratio(sum(all(mark_correct(*pair)) for pair in pairs), len(pairs))
 
 
 def _is_partial(pairs: Pairs) -> bool:
-    """Whether any true label is unknown, or a set of choices."""
+    """Tell whether any true label is unknown, or a set of choices."""
     return any(label is None or isinstance(label, set | frozenset) for true, _ in pairs for label in true)
 
 
 def _read_tags(pairs: Pairs, scheme: str | None = None) -> dict[Any, Tag]:
-    """Each label's role in a span, and its kind: B-PER begins a span of the kind PER."""
+    """Find each label's role in a span, and its kind: B-PER begins a span of the kind PER."""
     if _is_partial(pairs):
         raise ValueError("spans and reports need one true label for a token, or None, and not a set")
     try:
@@ -135,13 +135,13 @@ def _known_positions(labels: list[Any]) -> list[int]:
 
 
 def known_only(pairs: Pairs) -> Pairs:
-    """Without the tokens whose true label is None."""
+    """Drop the tokens whose true label is None."""
     known = ((_known_positions(true), true, guess) for true, guess in pairs)
     return [([true[t] for t in own], [guess[t] for t in own]) for own, true, guess in known]
 
 
 def _spelled_spans(pairs: Pairs, scheme: str | None) -> Pairs:
-    """They are read as if the tokens whose true label is None were not there."""
+    """Find the spans that both sides' labels spell, as if the tokens whose true label is None were not there."""
     known = [_known_positions(true) for true, _ in pairs]
     kept = known_only(pairs)
     tags = _read_tags(kept, scheme)
@@ -155,7 +155,7 @@ def _spelled_spans(pairs: Pairs, scheme: str | None) -> Pairs:
 
 def _first_items(rows: Iterable[Any]) -> list[Any]:
     listed = (row for row in rows if is_iterable(row) and not isinstance(row, str | bytes | Mapping))
-    return [item for row in listed for _, item in zip([0], row, strict=False)]
+    return [item for row in listed for item in islice(row, 1)]
 
 
 def _unit_of(spans: list[Any]) -> str | None:
@@ -166,8 +166,11 @@ def _unit_of(spans: list[Any]) -> str | None:
     return units.pop() if units else None
 
 
-def compare(y_true: Rows, y_pred: Rows, scheme: str | None) -> Comparison:
-    """Both sides are labels, or both are spans. It warns of the true spans that a scheme leaves out."""
+def compare(y_true: Rows, y_pred: Rows, scheme: str | None) -> SpanComparison:
+    """Pair up the true and the predicted spans. Both sides are labels, or both are spans.
+
+    It warns of the true spans that a scheme leaves out.
+    """
     rows = [
         [as_list(row, number) if isinstance(row, Iterator) else row for row in pair]
         for number, pair in enumerate(_zip_rows(y_true, y_pred))
@@ -181,7 +184,7 @@ def compare(y_true: Rows, y_pred: Rows, scheme: str | None) -> Comparison:
     if any(have_spans):
         if scheme is not None:
             raise ValueError("scheme is for labels with prefixes, and not for lists of spans")
-        return Comparison(span_pairs(*sides), None, _unit_of(firsts[0] + firsts[1]))
+        return SpanComparison(span_pairs(*sides), None, _unit_of(firsts[0] + firsts[1]))
 
     pairs = pair_up(*sides)
     found = _spelled_spans(pairs, scheme)
@@ -189,27 +192,27 @@ def compare(y_true: Rows, y_pred: Rows, scheme: str | None) -> Comparison:
     if n_dropped > 0:
         problem = f"{n_dropped:,} true span(s) are not well formed in the {scheme} scheme, and are left out"
         warnings.warn(f"{problem}. To count them, pass no scheme", stacklevel=3)
-    return Comparison(found, [len(true) for true, _ in pairs] if any(firsts) else None, None)
+    return SpanComparison(found, [len(true) for true, _ in pairs] if any(firsts) else None, None)
 
 
 def _numbers_first(kind: Any) -> tuple[int, Any]:
-    """A key that sorts kinds of any type."""
+    """Make a key that sorts kinds of any type."""
     return (0, kind) if isinstance(kind, Real) else (1, str(kind))
 
 
-def count_spans(spans: Pairs, weights: Iterable[Any] | None = None) -> dict[Any, Counts]:
-    """The counts for each kind of span, in sorted order."""
-    counters: list[Counter[Any]] = [Counter() for _ in Counts._fields]
+def count_spans(spans: Pairs, weights: Iterable[Any] | None = None) -> dict[Any, SpanCounts]:
+    """Count the right, the predicted and the true spans of each kind. The kinds are in sorted order."""
+    counters: list[Counter[Any]] = [Counter() for _ in SpanCounts._fields]
     for (true, predicted), weight in zip(spans, repeat(1) if weights is None else weights, strict=False):
         for counter, listed in zip(counters, (set(true).intersection(predicted), predicted, true), strict=True):
             for _, _, kind in listed:
                 counter[kind] += weight
     kinds = sorted({kind for counter in counters for kind in counter}, key=_numbers_first)
-    return {kind: Counts(*(counter[kind] for counter in counters)) for kind in kinds}
+    return {kind: SpanCounts(*(counter[kind] for counter in counters)) for kind in kinds}
 
 
-def total(by_kind: dict[Any, Counts]) -> Counts:
-    return Counts(*map(sum, zip(Counts(0, 0, 0), *by_kind.values(), strict=True)))
+def total(by_kind: dict[Any, SpanCounts]) -> SpanCounts:
+    return SpanCounts(*map(sum, zip(SpanCounts(0, 0, 0), *by_kind.values(), strict=True)))
 
 
 def span_summary(spans: Pairs) -> dict[str, float]:
@@ -218,7 +221,7 @@ def span_summary(spans: Pairs) -> dict[str, float]:
 
 
 def summary(y_true: Rows, y_pred: Rows) -> dict[str, float]:
-    """The scores that make sense for these labels."""
+    """Compute the scores that make sense for these labels."""
     pairs = pair_up(y_true, y_pred)
     scores = {"token_accuracy": token_accuracy(pairs), "sequence_accuracy": sequence_accuracy(pairs)}
     if not _is_partial(pairs) and schemes.form_spans(_read_tags(pairs)):

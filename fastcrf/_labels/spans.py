@@ -42,7 +42,10 @@ class Span(NamedTuple):
 
 
 class SpanSpelling:
-    """How a model's labels spell spans. That is conlleval's way, and a label with no prefix continues itself."""
+    """A spelling says how a model's labels make spans.
+
+    That is conlleval's way, and a label with no prefix continues itself.
+    """
 
     def __init__(self, labels: tuple[Any, ...]) -> None:
         tags = read_tags(labels).values()
