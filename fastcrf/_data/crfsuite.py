@@ -14,7 +14,7 @@ _ESCAPE = re.compile(r"\\([\\:])")
 
 
 class Instance(NamedTuple):
-    """One labelled sequence, under CRFsuite's name for it."""
+    """An instance is one labelled sequence, under CRFsuite's name for it."""
 
     items: list[list[str] | dict[str, float]]
     labels: list[str]

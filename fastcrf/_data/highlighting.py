@@ -39,7 +39,7 @@ _ENTITY = (
 
 @dataclass(frozen=True, repr=False)
 class Highlighted:
-    """A notebook shows it, and `str` gives its HTML."""
+    """A highlighted text shows itself in a notebook, and `str` gives its HTML."""
 
     html: str
 
@@ -51,12 +51,12 @@ class Highlighted:
 
 
 def _escaped(text: object) -> str:
-    """A lone surrogate could not be saved."""
+    """Escape a text for HTML, and replace any lone surrogate, which could not be saved."""
     return html.escape(str(text).encode("utf-8", "replace").decode())
 
 
 def choose_hues(labels: Iterable[Any]) -> dict[Any, int]:
-    """A label has the same hue in every text, unless another label there has taken it."""
+    """Choose a hue for each label. A label has the same one in every text, unless another label there has taken it."""
     hues: dict[Any, int] = {}
     for label in sorted(set(labels), key=str):
         usual = zlib.crc32(encode_text(str(label)))

@@ -13,7 +13,7 @@ from .._core.limits import MAX_VALUE
 
 
 class MatrixRows(NamedTuple):
-    """The values that are not 0, in compressed sparse rows."""
+    """An instance holds the values of some sequences' matrices that are not 0, in compressed sparse rows."""
 
     offsets: Array  # tokens + 1
     columns: Array
@@ -37,7 +37,7 @@ class MatrixReader:
         return matrix
 
     def _non_zeros(self, sequence: Any, number: int) -> tuple[Array, Array, Array]:
-        """Their count in each row, their columns, and the values."""
+        """Find a sequence's values that are not 0. Give their count in each row, their columns, and the values."""
         matrix = self._as_matrix(sequence, number)
         if is_sparse(matrix):
             counts = np.diff(matrix.indptr)

@@ -10,7 +10,7 @@ from .annotation_formats import Annotation
 from .records import BadRecords
 
 
-def _by_trimmed(given: Annotation) -> dict[Stretch, Stretch]:
+def _by_trimmed_span(given: Annotation) -> dict[Stretch, Stretch]:
     """Key each span by itself without the white space at its edges, which annotators mark or not by chance."""
     quoted = {(start, end): text for start, end, text in given.quotes}
     spans = {}
@@ -21,13 +21,13 @@ def _by_trimmed(given: Annotation) -> dict[Stretch, Stretch]:
     return spans
 
 
-def _agreed(annotations: list[Annotation]) -> Annotation:
+def _consensus(annotations: list[Annotation]) -> Annotation:
     """Unite Prodigy's passes. Of annotators, a ground truth wins, and otherwise each span that over half marked."""
     voters = [each for each in annotations if each.is_ground_truth] or annotations
     first = voters[0]
     if len(voters) == 1:
         return first
-    ballots = list(map(_by_trimmed, voters))
+    ballots = list(map(_by_trimmed_span, voters))
     votes = Counter(span for ballot in ballots for span in ballot)
     as_marked = {key: span for ballot in reversed(ballots) for key, span in ballot.items()}
     tie = next((span for span, count in votes.items() if 2 * count == len(voters)), None)
@@ -46,7 +46,7 @@ def merge_annotations(annotations: Iterable[Annotation], bad: BadRecords) -> lis
     merged = []
     for rivals in by_task.values():
         try:
-            merged.append(_agreed(rivals))
+            merged.append(_consensus(rivals))
         except InputError as error:
             bad.add(error)
     return merged

@@ -79,8 +79,8 @@ def begins_with_span(value: Any) -> bool:
     return False
 
 
-def _whole(number: Any) -> Any:
-    """pandas writes 22.0 for 22, in a column that has gaps."""
+def _int_if_whole(number: Any) -> Any:
+    """Turn a float such as 22.0 into an int, and leave all else. pandas writes such floats in a column with gaps."""
     return int(number) if type(number) is float and number.is_integer() else number
 
 
@@ -93,7 +93,7 @@ def quote_of(item: Any, start: str = "start", end: str = "end", text: str = "tex
     return []
 
 
-def _listed(item: dict[str, Any], record: Record) -> tuple[list[Any], list[Quote]]:
+def _as_triples(item: dict[str, Any], record: Record) -> tuple[list[Any], list[Quote]]:
     """Turn a span that is an object into a list of three for each of its labels, and any quotes."""
     shape = _format_of(item)
     if shape is None or shape.fields is None:
@@ -107,7 +107,7 @@ def _listed(item: dict[str, Any], record: Record) -> tuple[list[Any], list[Quote
     if start == "points":
         parts = item[start] if isinstance(item[start], list) else [None]
         start, end = "start", "end"
-    if not all(isinstance(part, dict) and type(_whole(part.get(end))) is int for part in parts):
+    if not all(isinstance(part, dict) and type(_int_if_whole(part.get(end))) is int for part in parts):
         return [None], []
     labels = item[label] if isinstance(item[label], list) else [item[label]]
     spans = [[part.get(start), part[end] + shape.includes_end, each] for part in parts for each in labels]
@@ -124,10 +124,10 @@ def read_spans(items: list[Any], record: Record) -> tuple[list[Stretch], list[Qu
         if isinstance(item, dict):
             if item.get("answer", "accept") != "accept":
                 continue
-            listed, own_quotes = _listed(item, record)
+            listed, own_quotes = _as_triples(item, record)
             quotes += own_quotes
         for each in listed:
-            span = as_stretch(list(map(_whole, each))) if isinstance(each, list | tuple) else None
+            span = as_stretch(list(map(_int_if_whole, each))) if isinstance(each, list | tuple) else None
             if span is None or not str(span.label).strip():
                 raise record.error(f"{reprlib.repr(item)} is not a span, which has a start, an end and a label")
             spans.append(span._replace(label=str(span.label).strip()))

@@ -24,7 +24,7 @@ from .annotation_formats import (
 from .label_studio import are_regions, is_task
 from .records import Record
 
-SURVEYED = 200  # records whose quotes choose among the fields that may be the text
+N_SURVEYED = 200  # records whose quotes choose among the fields that may be the text
 
 
 def may_be_spans(value: Any) -> bool:
@@ -32,14 +32,14 @@ def may_be_spans(value: Any) -> bool:
     return isinstance(value, list) and not (value and all(isinstance(item, str) for item in value))
 
 
-def _is_no_spans(key: str, value: Any) -> bool:
-    """Tell whether this is a text's own class, or spaCy's empty groups, and so no spans in a form that is not read."""
+def _holds_no_spans(key: str, value: Any) -> bool:
+    """Tell whether a value is a text's own class or spaCy's empty groups, and so hides no spans in an unread form."""
     if isinstance(value, dict):
         return not any(value.values())
     return key in ("label", "labels") and not str(value).startswith(("[[", "[{", "[("))
 
 
-def _shows_work(fields: dict[str, Any]) -> bool:
+def _was_annotated(fields: dict[str, Any]) -> bool:
     """Tell whether a record shows that it was annotated, as some tools leave out a list of spans that is empty."""
     metadata = fields.get("metadata")
     is_done = isinstance(metadata, dict) and metadata.get("status") == "done"
@@ -76,7 +76,9 @@ def _quotes_in(value: Any, depth: int = 6) -> Iterable[Quote]:
 
 
 class ExportReader:
-    """`text_key` and `label_key` name a record's fields, where the usual ones will not do.
+    """A reader finds the text and the annotations in each record of one export.
+
+    `text_key` and `label_key` name a record's fields, where the usual ones will not do.
 
     `records` are all those of the file, where it is read whole. Some choices hold for a whole file.
     """
@@ -88,7 +90,7 @@ class ExportReader:
         self.label_key = label_key
         objects = [record.value for record in records if isinstance(record.value, dict)]
         self.has_regions = any(are_regions(value) for fields in objects for value in fields.values())
-        self.quoted_key = None if text_key else self._quoted_key(objects[:SURVEYED])
+        self.quoted_key = None if text_key else self._quoted_key(objects[:N_SURVEYED])
         self.has_seen_spans = False  # or a place for them
         self.n_without_spans = 0  # of the records that were refused for that
 
@@ -108,8 +110,10 @@ class ExportReader:
         def has_it(value: Any, depth: int = 5) -> bool:
             if isinstance(value, dict) and (self.label_key in value or value.get("from_name") == self.label_key):
                 return True
-            inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-            return depth > 0 and any(has_it(each, depth - 1) for each in inner)
+            if depth <= 0 or not isinstance(value, dict | list):
+                return False
+            inner = value.values() if isinstance(value, dict) else value
+            return any(has_it(each, depth - 1) for each in inner)
 
         return any(isinstance(record.value, list) or has_it(record.value) for record in records)
 
@@ -175,13 +179,13 @@ class ExportReader:
         if filled:
             return filled[0]
         for key in keys:
-            if fields[key] and not _is_no_spans(key, fields[key]):
+            if fields[key] and not _holds_no_spans(key, fields[key]):
                 groups = list(fields[key])[:3] if isinstance(fields[key], dict) and key == "spans" else []
                 remedies = [Remedy(f"To read the group {group!r}", {"label_key": group}) for group in groups]
                 raise record.error(f"its {key!r} is {reprlib.repr(fields[key])}, and not a list of spans", *remedies)
         return next((key for key in keys if fields[key] == []), None)
 
-    def _no_spans(self, fields: dict[str, Any], text_key: str, record: Record) -> InputError:
+    def _no_spans_error(self, fields: dict[str, Any], text_key: str, record: Record) -> InputError:
         self.n_without_spans += 1
         if stray := next((key for key, value in fields.items() if begins_with_span(value)), None):
             if stray in SPAN_KEYS and stray != "ner" and not self.label_key:
@@ -191,15 +195,15 @@ class ExportReader:
         problem = "it has no list of spans, so it may never have been annotated"
         return record.error(f'{problem}. If it has no entities, give it "{self.label_key or "label"}": []')
 
-    def _listed(self, fields: dict[str, Any], text: str, text_key: str, record: Record) -> list[Annotation]:
+    def _read_span_list(self, fields: dict[str, Any], text: str, text_key: str, record: Record) -> list[Annotation]:
         if self.label_key and isinstance(fields.get("spans"), dict):  # spaCy's named groups
             fields = fields["spans"] | {key: value for key, value in fields.items() if key != "spans"}
         key = self._key_of_spans(fields, text_key, record)
         self.has_seen_spans = self.has_seen_spans or key is not None
-        if key is None and not _shows_work(fields):
+        if key is None and not _was_annotated(fields):
             if text_key == "content" and "annotation" in fields:  # as DataTurks writes a text that was not done
                 return []
-            raise self._no_spans(fields, text_key, record)
+            raise self._no_spans_error(fields, text_key, record)
         if fields.get("_view_id") == "ner" and fields.get(TAGGED) is None:
             problem = "it is from Prodigy's yes-or-no interface, which does not ask about all of a text's entities"
             raise record.error(f"{problem}. Complete such records with the recipe ner.silver-to-gold")
@@ -239,7 +243,7 @@ class ExportReader:
             self.has_seen_spans = True
             found = [label_studio.read_flat_record(fields, text_key, self.label_key, record)]
         else:
-            found = self._listed(fields, text, text_key, record)
+            found = self._read_span_list(fields, text, text_key, record)
         if "_input_hash" in fields:
             return [each._replace(task=(repr(fields["_input_hash"]), text), is_pass=True) for each in found]
         if "annotation_id" in fields and "id" in fields:

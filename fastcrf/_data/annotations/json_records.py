@@ -15,11 +15,11 @@ from .records import BadRecords, Record
 
 _DECODER = json.JSONDecoder()
 _FILLED = re.compile(r"[^\s\ufeff]")
-MOST_WRAPPING = 3  # objects around an array of records
+MAX_WRAPPERS = 3  # objects around an array of records
 
 
-class _JsonText:
-    """It holds the part of a file that has arrived and is not yet parsed."""
+class _JsonBuffer:
+    """A buffer holds the part of a JSON file that has arrived, and parses it a value at a time."""
 
     def __init__(self, file: TextFile) -> None:
         self.file = file
@@ -56,7 +56,7 @@ class _JsonText:
         return size > len(held[0])
 
     def peek(self, offset: int = 0) -> str:
-        """Give the first character that is not white space, so far from the position. It is empty at the end."""
+        """Give the first character that is not white space, from `offset` past the position. It is empty at the end."""
         while not (found := _FILLED.search(self.text, self.at + offset)):
             if not self.read_more():
                 return ""
@@ -106,7 +106,8 @@ class _JsonText:
             yield self.value()
             if self.peek() not in (",", "]"):
                 raise self.place(self.at).error("not JSON: the array is cut short, or lacks a comma")
-            self.at += self.peek() == ","
+            if self.peek() == ",":
+                self.at += 1
         self.at += 1
 
 
@@ -122,7 +123,7 @@ def _is_record(value: Any, text_key: str | None) -> bool:
     return False
 
 
-def _lists_of_records(value: Any, text_key: str | None, depth: int = MOST_WRAPPING) -> Iterator[tuple[str, list[Any]]]:
+def _lists_of_records(value: Any, text_key: str | None, depth: int = MAX_WRAPPERS) -> Iterator[tuple[str, list[Any]]]:
     if not isinstance(value, dict) or _is_record(value, text_key) or not depth:
         return
     has_prose = any(isinstance(each, str) and " " in each for each in value.values())
@@ -142,7 +143,7 @@ def _numbered(values: Any, name: str) -> Iterator[Record]:
 
 def read_records(file: TextFile, bad: BadRecords, text_key: str | None = None) -> Iterator[Record]:
     """Yield a file's records as they arrive. An array is itself a record if it begins with a string, as spaCy's do."""
-    text = _JsonText(file)
+    text = _JsonBuffer(file)
     spreads = None  # whether records take several lines, as the first one shows
     while character := text.peek():
         if character == ",":
@@ -167,4 +168,7 @@ def read_records(file: TextFile, bad: BadRecords, text_key: str | None = None) -
         wrapped = list(_lists_of_records(value, text_key)) if is_first else []
         if len(wrapped) > 1:
             raise place.error(f"it has several lists of records, {[key for key, _ in wrapped]}. Save each in a file")
-        yield from _numbered(wrapped[0][1], file.name) if wrapped else [Record(value, place)]
+        if wrapped:
+            yield from _numbered(wrapped[0][1], file.name)
+        else:
+            yield Record(value, place)

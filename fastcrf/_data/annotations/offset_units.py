@@ -22,7 +22,7 @@ CHARACTERS = "characters"
 UTF_16 = "utf-16"
 GRAPHEMES = "graphemes"
 UNITS = (CHARACTERS, UTF_16, GRAPHEMES)
-SLIPS = 0.1  # the share of spans that may miss whole words in the right units
+MAX_MISALIGNED_SHARE = 0.1  # the share of spans that may miss whole words in the right units
 
 _WIDE = re.compile("[\U00010000-\U0010ffff]")
 _INSIDE_WORD = (CharacterClass.LETTER, CharacterClass.MARK)
@@ -72,7 +72,7 @@ def _converted(given: Annotation, units: str) -> Annotation:
     )
 
 
-def _by_quotes(given: Annotation, tried: tuple[str, ...]) -> Annotation:
+def _convert_by_quotes(given: Annotation, tried: tuple[str, ...]) -> Annotation:
     """Convert by the first units under which the record's quotes are right."""
     for units in tried:
         converted = _converted(given, units)
@@ -85,28 +85,28 @@ def _by_quotes(given: Annotation, tried: tuple[str, ...]) -> Annotation:
     )
 
 
-class Doubt(NamedTuple):
-    """A doubt is a span that lies elsewhere in other units."""
+class AmbiguousSpan(NamedTuple):
+    """An ambiguous span is one whose place in its text depends on what its offsets count."""
 
     given: Annotation
     span: Stretch
     readings: dict[str, Stretch]
 
-    def misses(self, units: str) -> bool:
+    def is_misaligned(self, units: str) -> bool:
         return not is_whole_words(self.given.text, *self.readings[units][:2])
 
 
-def _beats(units: str, other: str, doubts: list[Doubt]) -> bool:
+def _beats(units: str, other: str, ambiguous: list[AmbiguousSpan]) -> bool:
     """Tell whether some units suit the file at least as well as others, where the two differ."""
-    differing = [doubt for doubt in doubts if doubt.readings[units] != doubt.readings[other]]
-    own, theirs = (sum(doubt.misses(each) for doubt in differing) for each in (units, other))
+    differing = [case for case in ambiguous if case.readings[units] != case.readings[other]]
+    own, theirs = (sum(case.is_misaligned(each) for case in differing) for each in (units, other))
     if not differing or ((units, other) == (CHARACTERS, GRAPHEMES) and own <= theirs):  # few tools count those
         return True
-    return own <= SLIPS * len(differing) and theirs > 2 * own
+    return own <= MAX_MISALIGNED_SHARE * len(differing) and theirs > 2 * own
 
 
-def _unclear(doubts: list[Doubt]) -> InputError:
-    given, span, readings = next((doubt for doubt in doubts if doubt.misses(CHARACTERS)), doubts[0])
+def _unclear_units_error(ambiguous: list[AmbiguousSpan]) -> InputError:
+    given, span, readings = next((case for case in ambiguous if case.is_misaligned(CHARACTERS)), ambiguous[0])
     names = {CHARACTERS: "characters", UTF_16: "UTF-16 units", GRAPHEMES: "graphemes"}
     remedies = [
         Remedy(
@@ -122,16 +122,16 @@ def _unclear(doubts: list[Doubt]) -> InputError:
 
 def _units_of(annotations: list[Annotation]) -> str:
     """Find the one kind of units in which the file's spans are whole words."""
-    doubts = []
+    ambiguous = []
     for given in annotations:
         converted = [_converted(given, units).spans for units in UNITS]
         for span, *readings in zip(given.spans, *converted, strict=True):
             if len(set(readings)) > 1 and any(0 <= each.start < each.end <= len(given.text) for each in readings):
-                doubts.append(Doubt(given, span, dict(zip(UNITS, readings, strict=True))))
+                ambiguous.append(AmbiguousSpan(given, span, dict(zip(UNITS, readings, strict=True))))
     for units in UNITS:
-        if all(_beats(units, other, doubts) for other in UNITS):
+        if all(_beats(units, other, ambiguous) for other in UNITS):
             return units
-    raise _unclear(doubts)
+    raise _unclear_units_error(ambiguous)
 
 
 def in_characters(annotations: list[Annotation], units: str | None, bad: BadRecords) -> list[Annotation]:
@@ -139,9 +139,15 @@ def in_characters(annotations: list[Annotation], units: str | None, bad: BadReco
     usual = units or _units_of([each for each in annotations if not (each.quotes or each.counts_characters)])
     converted = []
     for given in annotations:
-        tried = (units,) if units else (CHARACTERS,) if given.counts_characters else UNITS if given.quotes else (usual,)
+        tried: tuple[str, ...]
+        if units:
+            tried = (units,)
+        elif given.counts_characters:
+            tried = (CHARACTERS,)
+        else:
+            tried = UNITS if given.quotes else (usual,)
         try:
-            converted.append(_by_quotes(given, tried))
+            converted.append(_convert_by_quotes(given, tried))
         except InputError as error:
             bad.add(error)
     return converted

@@ -35,7 +35,7 @@ class Annotations(NamedTuple):
     places: list[Place]  # of each text in its file
 
 
-def _no_spans(record: Record, label_key: str | None) -> InputError:
+def _no_spans_error(record: Record, label_key: str | None) -> InputError:
     fields = record.value if isinstance(record.value, dict) else {}
     keys = [key for key, value in fields.items() if begins_with_span(value)] or [...]
     remedies = [Remedy("To name their key", {"label_key": key}) for key in keys[:3]]
@@ -58,7 +58,7 @@ def collect(export: Export, bad: BadRecords, units: str | None, verbatim: bool) 
             bad.add(error)
     is_unlabelled = not reader.has_seen_spans and (annotations or reader.n_without_spans)
     if is_unlabelled or (export.label_key and annotations and not bad.count and not reader.has_label_key(records)):
-        raise _no_spans(records[0], export.label_key)
+        raise _no_spans_error(records[0], export.label_key)
 
     annotations = in_characters(merge_annotations(annotations, bad), units, bad)
     if not verbatim:
@@ -124,7 +124,7 @@ def table_export(
 
 
 @contextmanager
-def _in_terms_of_keys() -> Iterator[None]:
+def _rewording_remedies() -> Iterator[None]:
     """Word the remedies for a table as `read_annotations` takes them."""
     try:
         yield
@@ -206,7 +206,7 @@ def read_annotations(
         raise ValueError("text_key and label_key must each be a str, a column's number or None")
     options = TableOptions(encoding, sep, header, group, None, quoting, verbatim).checked()
     bad = BadRecords(errors)
-    with _in_terms_of_keys():
+    with _rewording_remedies():
         if export := stored_export(os.fspath(path), encoding, label_key, bad):
             return collect(export, bad, units, verbatim)[:2]
         with open_text(path, encoding) as file:

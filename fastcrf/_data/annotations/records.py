@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ..._core.errors import InputError, Place, Remedy, advised, located, place_of, remedies_of
 
 ERRORS = ("raise", "skip")
-MOST_SHOWN = 3
+MAX_SHOWN = 3
 SKIP = Remedy("To leave out what cannot be read", {"errors": "skip"})
 
 
@@ -29,14 +29,17 @@ class Export(NamedTuple):
 
 
 class TrainedKeys(NamedTuple):
-    """These are the keys that the command line was given, when it trained a model on records."""
+    """A model remembers the keys that the command line was given, when it trained that model on records."""
 
     text: str | None  # or the tokens'
     label: str | None
 
 
 class BadRecords:
-    """It counts the records that cannot be read. With `stops`, the first ends the reading, unless they are skipped."""
+    """A tally counts the records that cannot be read, and keeps the first few errors.
+
+    With `stops`, the first bad record ends the reading, unless such records are skipped.
+    """
 
     def __init__(self, errors: str, stops: bool = False) -> None:
         if not isinstance(errors, str) or errors not in ERRORS:
@@ -49,7 +52,7 @@ class BadRecords:
     def add(self, error: InputError) -> None:
         self.count += 1
         self.first = sorted([*self.first, error], key=lambda each: (each.path or "", each.line or 0, each.record or 0))
-        del self.first[MOST_SHOWN:]
+        del self.first[MAX_SHOWN:]
         if self.stops and not self.skips:
             self.settle()
 
@@ -58,12 +61,12 @@ class BadRecords:
         if not others:
             return first
         listed = "; ".join(f"{place_of(error)}: {error.problem}" for error in others)
-        more = "; and more" if self.count > MOST_SHOWN else ""
+        more = "; and more" if self.count > MAX_SHOWN else ""
         summary = InputError(f"{first.problem}. In all, {self.count:,} records cannot be read. Next are {listed}{more}")
         return located(advised(summary, remedies_of(first)), Place(first.path or "", first.line, first.record))
 
     def settle(self, has_others: bool = True) -> None:
-        """Raise the one error for all of them, or say how many were skipped. To skip, some others must be left."""
+        """Raise one error for all bad records, or warn how many were skipped. To skip, some others must be left."""
         if not self.count:
             return
         summary = self._summary()

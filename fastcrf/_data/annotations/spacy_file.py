@@ -9,7 +9,7 @@ from ..text_file import open_bytes, unpacking
 from .records import BadRecords, Record
 
 
-def _listed(spans: Iterable[Any]) -> list[list[Any]]:
+def _as_triples(spans: Iterable[Any]) -> list[list[Any]]:
     return [[span.start_char, span.end_char, span.label_] for span in spans]
 
 
@@ -29,11 +29,11 @@ def read_spacy_file(path: str, label_key: str | None, bad: BadRecords) -> Iterat
     """Yield each document with its entities, or with its one group of spans. One that has neither is left out."""
     for number, doc in enumerate(_read_docs(path), 1):
         place = Place(path, None, number)
-        groups = {name: _listed(group) for name, group in doc.spans.items()}
+        groups = {name: _as_triples(group) for name, group in doc.spans.items()}
         if label_key not in (None, "ents") or (groups and not doc.has_annotation("ENT_IOB")):
             only = next(iter(groups.values())) if len(groups) == 1 and label_key is None else []
             yield Record({"text": doc.text, "ents": only, "spans": {} if only else groups}, place)
         elif doc.has_annotation("ENT_IOB", require_complete=True):
-            yield Record({"text": doc.text, "ents": _listed(doc.ents), "spans": groups}, place)
+            yield Record({"text": doc.text, "ents": _as_triples(doc.ents), "spans": groups}, place)
         elif doc.has_annotation("ENT_IOB"):
             bad.add(place.error("some of its tokens are marked as missing, so its list of entities is not complete"))

@@ -4,11 +4,11 @@ from ..._core.errors import Remedy
 from .annotation_formats import Annotation
 from .offset_units import cuts_word, is_whole_words
 
-MOST_SHIFT = 20
-MOST_TRIED = 2000  # spans
+MAX_SHIFT = 20
+MAX_TRIED = 2000  # spans
 NEARLY_ALL = 0.9
 
-Placed = tuple[Annotation, int, int]
+PlacedSpan = tuple[Annotation, int, int]
 
 
 def check_spans(given: Annotation) -> None:
@@ -32,7 +32,7 @@ def _is_broken(text: str, start: int, end: int) -> bool:
     return start < 0 or end > len(text) or cuts(start) or cuts(end)
 
 
-def _n_whole(spans: list[Placed], shift: tuple[int, int]) -> int:
+def _n_whole(spans: list[PlacedSpan], shift: tuple[int, int]) -> int:
     return sum(is_whole_words(given.text, start + shift[0], end + shift[1]) for given, start, end in spans)
 
 
@@ -40,16 +40,18 @@ def _shifts(n_different: int, is_most: bool) -> list[tuple[int, int]]:
     """List the shifts of (start, end) to try. The fewer the broken spans, the likelier that one fits by chance."""
     if n_different < (1 if is_most else 10):
         return []
-    most = MOST_SHIFT if n_different > 2 else 3 * n_different
+    most = MAX_SHIFT if n_different > 2 else 3 * n_different
     both = [(step, step) for size in range(1, most + 1) for step in (-size, size)]
-    return both + ([(0, 1), (-1, 0), (0, -1), (1, 0)] if is_most and n_different > 2 else [])
+    if is_most and n_different > 2:
+        return [*both, (0, 1), (-1, 0), (0, -1), (1, 0)]
+    return both
 
 
 def check_shift(annotations: list[Annotation], has_named_units: bool) -> None:
     """Refuse a file in which one shift would turn nearly all the spans that cut words into whole words."""
     spans = [(given, start, end) for given in annotations if not given.quotes for start, end, _ in given.spans]
     broken = [span for span in spans if _is_broken(span[0].text, *span[1:])]
-    tried = broken[:: len(broken) // MOST_TRIED + 1]
+    tried = broken[:: len(broken) // MAX_TRIED + 1]
     different = {given.text[start:end] for given, start, end in tried if start >= 0 and end <= len(given.text)}
     if has_named_units and len(different) < 3:  # too few to count against the user's word
         return

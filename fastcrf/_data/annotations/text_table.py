@@ -15,7 +15,7 @@ from ..text_file import MAX_DOCUMENT, Block, TextFile
 from .annotation_formats import SPAN_KEYS, TAGGED, TEXT_KEYS
 from .records import BadRecords, Export, Record
 
-ONE_SPAN = ("start", "end", "label")  # the columns of a table that has a row for each span
+SPAN_COLUMNS = ("start", "end", "label")  # the columns of a table that has a row for each span
 
 
 def text_columns(layout: Layout) -> list[int]:
@@ -59,7 +59,7 @@ def _rows(file: TextFile, layout: Layout, bad: BadRecords) -> Iterator[Record]:
         yield from scan(is_last=True)
 
 
-def _parsed(row: Record, names: list[str], text_key: str, label_key: str | None) -> Record:
+def _parse_row(row: Record, names: list[str], text_key: str, label_key: str | None) -> Record:
     """Make an object of a row. A list of spans is parsed, and an empty cell is null."""
     fields: dict[str, Any] = dict(zip(names, row.value, strict=True))
     for key, cell in fields.items():
@@ -77,11 +77,11 @@ def _parsed(row: Record, names: list[str], text_key: str, label_key: str | None)
     return Record(fields, row.place)
 
 
-def _gathered(records: Iterator[Record], text_key: str) -> Iterator[Record]:
+def _gather_by_text(records: Iterator[Record], text_key: str) -> Iterator[Record]:
     """Make one record of the rows of one text, where each row has one span."""
     for text, group in groupby(records, lambda record: record.value[text_key]):
         rows = list(group)
-        listed = [[row.value[key] for key in ONE_SPAN] for row in rows]
+        listed = [[row.value[key] for key in SPAN_COLUMNS] for row in rows]
         spans = [
             [cells.number_in(start or ""), cells.number_in(end or ""), label]
             for start, end, label in listed
@@ -98,18 +98,20 @@ def read_text_table(file: TextFile, layout: Layout, text_key: Any, label_key: An
         others = texts or [column for column, sample in enumerate(layout.sample) if not holds_spans(sample)]
         remedies = [Remedy(f"If it is {names[column]!r}", {"text_key": column}) for column in others[:4]]
         raise layout.error("it does not show which column has the texts", *remedies)
-    spans = [column for column, sample in enumerate(layout.sample) if holds_spans(sample)]
-    spans = spans if label_key is None else [layout.field(label_key).column]
+    if label_key is None:
+        spans = [column for column, sample in enumerate(layout.sample) if holds_spans(sample)]
+    else:
+        spans = [layout.field(label_key).column]
     is_named = len(spans) == 1 and (label_key is not None or "annotation_id" not in names)
     text_name, label_name = names[texts[0]], names[spans[0]] if is_named else None
 
     def records() -> Iterator[Record]:
         for row in _rows(file, layout, bad):
             try:
-                yield _parsed(row, names, text_name, label_name)
+                yield _parse_row(row, names, text_name, label_name)
             except InputError as error:
                 bad.add(error)
 
-    if set(ONE_SPAN) <= set(names) and label_name in (None, "label") and not any(map(holds_spans, layout.sample)):
-        return Export(file.name, _gathered(records(), text_name), text_name)
+    if set(SPAN_COLUMNS) <= set(names) and label_name in (None, "label") and not any(map(holds_spans, layout.sample)):
+        return Export(file.name, _gather_by_text(records(), text_name), text_name)
     return Export(file.name, records(), text_name, label_name)

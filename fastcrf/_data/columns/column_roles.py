@@ -14,7 +14,7 @@ def _named_as(layout: Layout, columns: Iterable[int], *roles: Role) -> list[int]
     return [column for column in columns if layout.role(column) in roles]
 
 
-def _ambiguous(layout: Layout, problem: str, columns: Iterable[int]) -> ValueError:
+def _ambiguous_label_error(layout: Layout, problem: str, columns: Iterable[int]) -> ValueError:
     remedies = [Remedy(f"If column {layout.describe(Field(each))} has the labels", {"label": each}) for each in columns]
     return layout.error(problem, *remedies)
 
@@ -53,10 +53,12 @@ def _label_under_header(layout: Layout, candidates: list[int]) -> int | None:
     if cells.are_span_labels(layout.sample[last]) and (layout.role(last) is not Role.FEATURE or not spans):
         return last
     if spans and last in named and not cells.are_mostly_placeholders(layout.sample[last]):
-        raise _ambiguous(layout, "one column has span labels, and another is named as the labels", [*spans, last])
+        raise _ambiguous_label_error(
+            layout, "one column has span labels, and another is named as the labels", [*spans, last]
+        )
     likely = [column for column in spans if column in named] or spans or named
     if len(likely) > 1 and last not in likely and len(_levels_beside(layout, likely[-1], candidates)) < len(likely):
-        raise _ambiguous(layout, "several columns may have the labels", likely)
+        raise _ambiguous_label_error(layout, "several columns may have the labels", likely)
     if likely:
         return likely[-1]
     return candidates[-2] if layout.role(last) in (Role.WORD, Role.TEXT) and len(candidates) > 1 else None
@@ -78,14 +80,18 @@ def _last_label(layout: Layout, candidates: list[int]) -> int:
     if len(others) > 1 and cells.are_mostly_placeholders(sample):
         if _span_columns(layout, others[1:]):
             return _last_label(layout, others)
-        raise _ambiguous(layout, f"the last column is mostly {max(sample, key=sample.count)!r}", [others[-1], last])
+        raise _ambiguous_label_error(
+            layout, f"the last column is mostly {max(sample, key=sample.count)!r}", [others[-1], last]
+        )
     oddities = {
         "one value": len(set(sample)) == 1 and len(sample) > 4,
         "numbers": cells.are_measures(sample),
         "remarks": any(" " in cell for cell in sample) or "" in sample,
     }
     if spans and spans[-1] != others[0] and (oddity := next(filter(oddities.get, oddities), None)):
-        raise _ambiguous(layout, f"the last column has {oddity}, and another has span labels", [spans[-1], last])
+        raise _ambiguous_label_error(
+            layout, f"the last column has {oddity}, and another has span labels", [spans[-1], last]
+        )
     return last
 
 
@@ -93,7 +99,8 @@ def label_levels(layout: Layout, taken: Iterable[int] = ()) -> list[int]:
     """Find the column of labels, or one for each level of nested spans. `taken` are those that the tokens have."""
     candidates = layout.annotated or [layout.n_columns - 1]
     label = _label_under_header(layout, candidates) if layout.names else None
-    label = _last_label(layout, candidates) if label is None else label
+    if label is None:
+        label = _last_label(layout, candidates)
     return [level for level in _levels_beside(layout, label, candidates) if level == label or level not in taken]
 
 
@@ -105,7 +112,9 @@ def default_label(layout: Layout, fields: list[Field] | None) -> Field:
     # Where the tokens are named, no level becomes a feature, and of levels that are alike any will do.
     if len(levels) > 1 and not (fields and all(layout.sample[each] == layout.sample[levels[0]] for each in levels)):
         listed = " and ".join(layout.describe(Field(level)) for level in levels)
-        raise _ambiguous(layout, f"columns {listed} have span labels of the same kinds, as nested spans do", levels)
+        raise _ambiguous_label_error(
+            layout, f"columns {listed} have span labels of the same kinds, as nested spans do", levels
+        )
     return Field(levels[-1])
 
 
@@ -138,15 +147,22 @@ def _check_words(layout: Layout, column: int) -> None:
 
 
 def listed_columns(columns: Iterable[Column] | Column | None) -> list[Column] | None:
-    return None if columns is None else [columns] if isinstance(columns, str | int) else list(columns)
+    if columns is None:
+        return None
+    return [columns] if isinstance(columns, str | int) else list(columns)
 
 
 def choose_columns(layout: Layout, columns: list[Column] | None, label: Any) -> tuple[list[Field], Field | None]:
     """Choose the tokens' fields and the label's. A label of ... is the default one, and None is none."""
     fields = None if columns is None else list(map(layout.field, columns))
-    label_field = default_label(layout, fields) if label is ... else None if label is None else layout.field(label)
+    label_field = None
+    if label is ...:
+        label_field = default_label(layout, fields)
+    elif label is not None:
+        label_field = layout.field(label)
     if fields is None:
-        found = [conllu.FORM] if layout.is_conllu else token_columns(layout, label_field and label_field.column)
+        label_column = None if label_field is None else label_field.column
+        found = [conllu.FORM] if layout.is_conllu else token_columns(layout, label_column)
         fields = list(map(Field, found))
         if found and not layout.is_conllu:
             _check_words(layout, found[0])

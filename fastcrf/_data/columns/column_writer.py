@@ -18,7 +18,10 @@ CONFIDENCE = b"Confidence"
 
 
 class ColumnAppender:
-    """Adds a column of labels after the last, and perhaps one of confidences. The labels are quoted already."""
+    """An appender adds a column of labels after the last, and perhaps one of confidences.
+
+    The labels that it is given are quoted already.
+    """
 
     def __init__(self, labels: list[str], separator: str, has_header: bool = False) -> None:
         self.separator = separator.encode()
@@ -34,12 +37,14 @@ class ColumnAppender:
         if confidences is None:
             return _kernels.current().text.splice(chunk.block.text, places, self.labels, path)
         labels = self.labels.tolist()
-        pieces = [b"%s%s%.4f" % (labels[k], self.separator, p) for k, p in zip(path.tolist(), confidences, strict=True)]
-        return _kernels.current().text.splice(chunk.block.text, places, Strings.of(pieces), np.arange(len(path)))
+        replacements = [
+            b"%s%s%.4f" % (labels[k], self.separator, p) for k, p in zip(path.tolist(), confidences, strict=True)
+        ]
+        return _kernels.current().text.splice(chunk.block.text, places, Strings.of(replacements), np.arange(len(path)))
 
 
 class ListAppender(ColumnAppender):
-    """It adds a list of labels to each row that is a whole sequence, and perhaps a list of confidences."""
+    """This appender adds a list of labels to each row that is a whole sequence, and perhaps a list of confidences."""
 
     def __init__(self, labels: list[str], dialect: Dialect, has_header: bool) -> None:
         super().__init__([], dialect.separator, has_header)
@@ -48,18 +53,19 @@ class ListAppender(ColumnAppender):
 
     def write(self, chunk: Chunk, path: Array, confidences: list[float] | None) -> bytes:
         bounds = chunk.rows.bounds
-        columns = [[self.names[label] for label in path.tolist()], *([] if confidences is None else [confidences])]
+        names = [self.names[label] for label in path.tolist()]
+        columns = [names] if confidences is None else [names, confidences]
         rows = zip(*(split_runs(column, bounds) for column in columns), strict=True)
         cells = (["", *(self.dialect.quote(json.dumps(each, ensure_ascii=False)) for each in row)] for row in rows)
-        pieces = Strings.of([encode_text(self.dialect.separator.join(row)) for row in cells])
+        replacements = Strings.of([encode_text(self.dialect.separator.join(row)) for row in cells])
         ends = chunk.row_ends[bounds[:-1]]
         return _kernels.current().text.splice(
-            chunk.block.text, np.stack([ends, ends], axis=1), pieces, np.arange(len(ends))
+            chunk.block.text, np.stack([ends, ends], axis=1), replacements, np.arange(len(ends))
         )
 
 
 class FieldFiller:
-    """Fills a field of CoNLL-U with labels. Confidences go in MISC, which always keeps its other entries."""
+    """A filler writes labels into a field of CoNLL-U. Confidences go in MISC, which always keeps its other entries."""
 
     def __init__(self, labels: list[str], field: Field) -> None:
         self.labels = Strings.of(list(map(encode_text, labels)))
@@ -104,6 +110,6 @@ class FieldFiller:
                 conllu.with_entries(cell, [b"%s=%.4f" % (CONFIDENCE, p)], [CONFIDENCE], conllu.MISC)
                 for cell, p in zip(cells, confidences, strict=True)
             ]
-        pieces = Strings.of([cell for row in zip(*by_column.values(), strict=True) for cell in row])
+        replacements = Strings.of([cell for row in zip(*by_column.values(), strict=True) for cell in row])
         places = chunk.rows.cells[:, list(by_column)].reshape(-1, 2)
-        return splice(chunk.text, places, pieces, np.arange(pieces.n_strings))
+        return splice(chunk.text, places, replacements, np.arange(replacements.n_strings))

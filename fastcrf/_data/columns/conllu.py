@@ -17,7 +17,7 @@ UNIVERSAL_TAGS = re.compile("ADJ|ADP|ADV|AUX|C?CONJ|DET|INTJ|NOUN|NUM|PART|PRON|
 
 
 def find_field(name: str) -> tuple[int, str | None] | None:
-    """The column and any key of a name such as "upos" or "misc.name"."""
+    """Find the column and any key that a name such as "upos" or "misc.name" stands for."""
     field, dot, key = name.partition(".")
     column = FIELDS.index(field.lower()) if field.lower() in FIELDS else None
     if column is None or (dot and (column not in (FEATS, MISC) or not re.fullmatch(r"[^=|\t\n]+", key))):
@@ -39,7 +39,7 @@ def entries_of(cell: bytes) -> list[bytes]:
 
 
 def key_of(entry: bytes) -> bytes:
-    """An entry with no = has the empty key."""
+    """Give an entry's key. An entry with no = has the empty key."""
     return entry.partition(b"=")[0] if b"=" in entry else b""
 
 
@@ -54,12 +54,12 @@ def values_of(cells: Strings, key: str, missing: bytes) -> Strings:
 
 
 def missing_beside(value: bytes) -> bytes:
-    """The label of a token that lacks a key, given a value of that key."""
+    """Choose the label of a token that lacks a key, given a value that the key has elsewhere."""
     return b"O" if value == b"O" or looks_prefixed(value.decode()) else b"_"
 
 
 def with_entries(cell: bytes, entries: Sequence[bytes], replaced: Collection[bytes], column: int) -> bytes:
-    """The cell with these entries, in the place of all that have one of the keys `replaced`."""
+    """Put these entries in a cell, in the place of all that have one of the keys `replaced`."""
     old = entries_of(cell)
     kept = [entry for entry in old if key_of(entry) not in replaced]
     at = next((k for k, entry in enumerate(old) if key_of(entry) in replaced), len(old))

@@ -15,8 +15,8 @@ DOCUMENT_START = "-DOCSTART-"
 UNFINISHED = "unexpected end of data"  # as the csv module says it
 
 
-class Remarks(NamedTuple):
-    """This tells a remark that begins with # from a row whose token does."""
+class RemarkRule(NamedTuple):
+    """A rule for remarks tells a line of comment that begins with # from a row whose token does."""
 
     n_columns: int
     has_span_labels: bool
@@ -31,7 +31,7 @@ class Dialect(NamedTuple):
     is_sheet: bool  # then each separator counts. Otherwise a run of spaces or of tabs counts as one
     quoting: bool | None = False  # None until the file has shown a quotation mark
     is_padded: bool = False  # whether spaces around a cell are dropped
-    remarks: Remarks | None = None  # where the file has lines with # above its sequences, which are no tokens
+    remarks: RemarkRule | None = None  # where the file has lines with # above its sequences, which are no tokens
 
     def quote(self, cell: str) -> str:
         """Write a cell as a sheet of this dialect has it."""

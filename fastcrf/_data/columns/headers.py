@@ -11,7 +11,7 @@ from .dialects import Row
 from .list_cells import is_bracketed
 from .separators import Reading
 
-MOST_TITLE_ROWS = 30
+MAX_TITLE_ROWS = 30
 
 
 class Head(NamedTuple):
@@ -69,7 +69,9 @@ def _is_header(row: Sequence[str], below: list[list[str]], is_sheet: bool) -> bo
     columns = list(zip(*below, strict=True)) or [()] * len(row)
     roles = [None if name in column else role_of(name) for name, column in zip(row, columns, strict=True)]
     if len(row) == 1:
-        return bool(roles[0]) if is_sheet else None if row[0].lower() in ("token", "tokens") and below else False
+        if is_sheet:
+            return bool(roles[0])
+        return None if row[0].lower() in ("token", "tokens") and below else False
     has_label = any(cells.is_span_label(name) and name != "0" for name in row[1:])
     if cells.are_span_labels(row[-1:]) or (has_label and not any(roles)):
         return False
@@ -78,7 +80,8 @@ def _is_header(row: Sequence[str], below: list[list[str]], is_sheet: bool) -> bo
     if all(role or not name for role, name in zip(roles, row, strict=True)) and sum(map(bool, roles)) > 1:
         return True
     # Words may be numbers or brackets, so the first of two columns shows nothing.
-    if any(map(_cannot_be_among, row[len(row) == 2 :], columns[len(row) == 2 :])):
+    first = 1 if len(row) == 2 else 0
+    if any(map(_cannot_be_among, row[first:], columns[first:])):
         return True
     if row[-1] not in columns[-1] and _is_written_otherwise(row[-1], columns[-1]):
         return True
@@ -158,17 +161,18 @@ class _TopRows:
             if names and not _is_sparse(names):
                 verdict = _is_header(names, self.below(at, len(names)), self.is_sheet)
                 is_remark = names[0].startswith("#") and names[0] != "#" and " " in names[0]
-                later = (
-                    self.find_header(filled[filled.index(at) + 1 :], False)
-                    if verdict and self.may_be_title(at)
-                    else None
-                )
-                if later or (verdict and not is_remark):
-                    return later or Head(at + 1, tuple(names), len(names))
+                head = Head(at + 1, tuple(names), len(names))
+                if verdict and self.may_be_title(at):
+                    later = self.find_header(filled[filled.index(at) + 1 :], False)
+                    if later:
+                        return later
+                if verdict and not is_remark:
+                    return head
                 if verdict is None and not is_promised:
                     remedies = Remedy("If it names the columns", {"header": True}), Remedy("If not", {"header": False})
                     raise self.place(self.rows[at]).error(f"the row {names[:8]} may be a header or a token", *remedies)
-                first_fit = first_fit or (None if is_remark else Head(at + 1, tuple(names), len(names)))
+                if first_fit is None and not is_remark:
+                    first_fit = head
             if not self.may_be_title(at):
                 break
         return first_fit if is_promised else None
@@ -182,9 +186,8 @@ class _TopRows:
                 break
             if not self.is_title(at):
                 shown = self.lines[row.line].rstrip("\n")[:80]
-                problem = (
-                    f"most rows have {self.width} column{'s' * (self.width > 1)}, but this row does not: {shown!r}"
-                )
+                noun = "columns" if self.width > 1 else "column"
+                problem = f"most rows have {self.width} {noun}, but this row does not: {shown!r}"
                 raise self.place(row).error(f"{problem}. If it is a title, remove it")
             n_rows = at + 1
         return Head(n_rows, (), self.width)
@@ -193,7 +196,7 @@ class _TopRows:
 def find_head(reading: Reading, lines: list[str], name: str, header: bool | None, is_sheet: bool) -> Head:
     """Find the rows that are no tokens, at the top of a table. `header` is the user's word on the matter."""
     top = _TopRows(reading, lines, name, is_sheet)
-    filled = [at for at, row in enumerate(reading.rows) if row.cells][:MOST_TITLE_ROWS]
+    filled = [at for at, row in enumerate(reading.rows) if row.cells][:MAX_TITLE_ROWS]
     found = None if header is False else top.find_header(filled, bool(header))
     if found is None and header and filled:
         names = tuple(_trimmed(reading.rows[filled[0]].cells))

@@ -18,7 +18,7 @@ AS_WRITTEN = Remedy("If that is meant", {"verbatim": True})
 
 
 class LabelSpelling:
-    """It is shown each new label of a file, and notices when two spellings must mean the same."""
+    """A spelling check is shown each new label of a file, and notices when two spellings must mean the same."""
 
     def __init__(self, unknown: str | None, verbatim: bool) -> None:
         self.unknown = unknown
@@ -66,7 +66,10 @@ class LabelSpelling:
 
 
 class LabelReader:
-    """It reads one field of a table's chunks. Each label is looked at once, and is then always the same object."""
+    """A reader takes the labels from one field of a table's chunks.
+
+    Each label is looked at once, and is then always the same object.
+    """
 
     def __init__(self, layout: Layout, field: Field, missing: bytes, options: TableOptions) -> None:
         self.name = layout.name

@@ -10,7 +10,10 @@ from .table_layout import Field, Layout, Purpose
 
 
 class TrainedColumns(NamedTuple):
-    """These are counted among a layout's content. A key of CoNLL-U is its name, such as "misc.name"."""
+    """A model remembers the columns that it was trained on.
+
+    They are counted among a layout's content. A key of CoNLL-U goes by its name, such as "misc.name".
+    """
 
     conllu: bool
     n_columns: int
@@ -47,13 +50,13 @@ class TrainedColumns(NamedTuple):
         return self.columns == tuple(range(len(self.columns))) and self.label == self.n_columns - 1
 
 
-class Choice(NamedTuple):
+class ColumnChoice(NamedTuple):
     fields: list[Field]
     label: Field | None  # where the model expects one
 
 
 class ModelColumns(NamedTuple):
-    """This is what a model knows of the files that suit it."""
+    """An instance holds what a model knows of the files that suit it, and chooses a file's columns by that."""
 
     width: int  # of its tokens
     labels: frozenset[str]
@@ -68,11 +71,13 @@ class ModelColumns(NamedTuple):
         names = self.trained.names if self.trained else ()
         return Purpose(needs_labels, (*named, *names), self.labels, self.may_split)
 
-    def _by_name(self, layout: Layout) -> Choice | None:
-        *fields, label = map(layout.find, self.trained.names if self.trained and self.trained.names else [None, None])
-        return Choice(list(filter(None, fields)), label) if all(fields) else None
+    def _by_name(self, layout: Layout) -> ColumnChoice | None:
+        if not (self.trained and self.trained.names):
+            return None
+        *fields, label = map(layout.find, self.trained.names)
+        return ColumnChoice(list(filter(None, fields)), label) if all(fields) else None
 
-    def _by_position(self, layout: Layout) -> Choice | None:
+    def _by_position(self, layout: Layout) -> ColumnChoice | None:
         """Place the columns as they were in training, in a file that may lack the label or all that is not read."""
         trained = self.trained
         if trained is None or trained.conllu != layout.is_conllu:
@@ -81,7 +86,8 @@ class ModelColumns(NamedTuple):
         label: Any = trained.label
         counted = list(layout.content)
         ungrouped = [column for column in counted if column not in layout.grouping.ids]
-        counted = ungrouped if len(ungrouped) == trained.n_columns else counted
+        if len(ungrouped) == trained.n_columns:
+            counted = ungrouped
         if len(counted) == trained.n_columns - 1:
             columns, label = [column - (column > label) for column in columns], None
         elif len(counted) == self.width < trained.n_columns:
@@ -97,28 +103,27 @@ class ModelColumns(NamedTuple):
         is_no_word = word in layout.bookkeeping or (not layout.is_conllu and layout.holds_labels(word, self.labels))
         if is_no_word and (word != counted[0] or layout.names):
             return None
-        return Choice(fields, None if label is None else field_of(label))
+        return ColumnChoice(fields, None if label is None else field_of(label))
 
-    def _by_role(self, layout: Layout) -> Choice | None:
+    def _by_role(self, layout: Layout) -> ColumnChoice | None:
         """Take the words and the columns after them, as the file itself shows them."""
         if layout.is_conllu:
             is_universal = all(map(conllu.UNIVERSAL_TAGS.fullmatch, self.labels))
-            return (
-                Choice([Field(conllu.FORM)], Field(conllu.UPOS) if is_universal else None) if self.width == 1 else None
-            )
+            label = Field(conllu.UPOS) if is_universal else None
+            return ColumnChoice([Field(conllu.FORM)], label) if self.width == 1 else None
         columns = token_columns(layout, None)
         if layout.names:
             columns = [column for column in columns[:1] if not layout.holds_labels(column)] + columns[1:]
-        return Choice(list(map(Field, columns[: self.width])), None) if len(columns) >= self.width else None
+        return ColumnChoice(list(map(Field, columns[: self.width])), None) if len(columns) >= self.width else None
 
-    def _usual(self, layout: Layout) -> Choice | None:
+    def _usual(self, layout: Layout) -> ColumnChoice | None:
         trained = self.trained
         shows_roles = bool(layout.names or layout.bookkeeping) and not layout.is_conllu
         if shows_roles and trained and (trained.are_usual or trained.names):
             return self._by_name(layout) or self._by_role(layout) or self._by_position(layout)
         return self._by_position(layout) or self._by_role(layout)
 
-    def choose(self, layout: Layout, columns: list[Column] | None, label: Column | None) -> Choice:
+    def choose(self, layout: Layout, columns: list[Column] | None, label: Column | None) -> ColumnChoice:
         """Choose the tokens' fields, and the label's where the model expects one. The options overrule its memory."""
         usual = self._usual(layout)
         if columns is not None:
@@ -134,10 +139,10 @@ class ModelColumns(NamedTuple):
             raise layout.error(f"{len(fields)} column(s) are named, but the model reads {self.width}")
         if label is not None:
             check_apart(layout, fields, layout.field(label))
-            return Choice(fields, layout.field(label))
-        return Choice(fields, usual.label if usual and usual.label not in fields else None)
+            return ColumnChoice(fields, layout.field(label))
+        return ColumnChoice(fields, usual.label if usual and usual.label not in fields else None)
 
-    def gold_label(self, layout: Layout, choice: Choice) -> Field:
+    def gold_label(self, layout: Layout, choice: ColumnChoice) -> Field:
         """Find the column to score against, where the user has named none. It must have labels that the model knows."""
 
         def is_known(column: int) -> bool:

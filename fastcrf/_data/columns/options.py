@@ -9,7 +9,7 @@ Column = int | str  # as users name one
 
 
 class TableOptions(NamedTuple):
-    """These are as in `read_conll`."""
+    """The options say how to read a table. `read_conll` describes each."""
 
     encoding: str = "utf-8"
     sep: str | None = None

@@ -9,7 +9,7 @@ from .chunks import Chunk
 
 
 def as_one_column(lines: Block) -> Chunk:
-    """A column file with a word on each line, and an empty line after each of the given lines."""
+    """Rewrite lines of text as a column file, with a word on each line and an empty line after each sequence."""
     sentences = [line.split() for line in lines.text.decode().split("\n")[:-1]]
     text = "".join(["\n".join([*words, "\n"]) for words in sentences]).encode()
     ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))

@@ -24,9 +24,9 @@ QUOTES_ARE_TEXT = Remedy('If every " is part of a token', {"quoting": False})
 QUOTES_ENCLOSE = Remedy("If quotes enclose cells", {"quoting": True})
 
 
-def _misfit(layout: Layout, line: str, number: int, n_cells: int | None = None) -> InputError:
+def _row_width_error(layout: Layout, line: str, number: int, n_cells: int | None = None) -> InputError:
     dialect = layout.dialect
-    columns = f"{layout.n_columns} column" + "s" * (layout.n_columns != 1)
+    columns = "1 column" if layout.n_columns == 1 else f"{layout.n_columns} columns"
     if dialect.separator != " ":
         columns += " separated by " + ("tabs" if dialect.separator == "\t" else repr(dialect.separator))
     shown = line.rstrip("\r\n")[:80]
@@ -62,12 +62,14 @@ def scan_plain(block: Block, layout: Layout, header: bytes) -> Chunk:
         rules = ColumnLayout(layout.n_columns, tabs=layout.dialect.separator == "\t", conllu=False)
     rows = _kernels.current().text.scan(text, rules)
     if rows.fault >= 0:
-        raise _misfit(layout, text[rows.fault : text.index(b"\n", rows.fault)].decode(), block.line_at(rows.fault))
+        raise _row_width_error(
+            layout, text[rows.fault : text.index(b"\n", rows.fault)].decode(), block.line_at(rows.fault)
+        )
     return Chunk(block, text, rows, rows.cells[:, 0, 0], rows.cells[:, -1, 1])
 
 
 class SheetScanner:
-    """It cuts one block into rows. Unless the block is the last, a row whose quotes are still open is left over."""
+    """A scanner cuts one block into rows. Unless the block is the last, a row whose quotes are open is left over."""
 
     def __init__(self, block: Block, layout: Layout, trusts_quotes: bool, is_last: bool) -> None:
         self.block = block
@@ -93,7 +95,7 @@ class SheetScanner:
         if len(row.cells) == width:
             return row.cells
         if "".join(row.cells[width:]).strip(" ") or (len(row.cells) < width and not layout.has_short_rows):
-            raise _misfit(layout, self.lines[row.line], self.block.first_line + row.line, len(row.cells))
+            raise _row_width_error(layout, self.lines[row.line], self.block.first_line + row.line, len(row.cells))
         return row.cells[:width] + [""] * (width - len(row.cells))
 
     def rows(self, pass_over: Callable[[InputError], None] | None = None) -> Iterator[Row]:
@@ -104,7 +106,7 @@ class SheetScanner:
                 self.n_lines_read = row.line
                 return
             try:
-                cells = row.cells and self._checked(row)
+                cells = self._checked(row) if row.cells else []
             except InputError as error:
                 if pass_over is None or row.fault:  # after bad quotes, nothing says where the next row begins
                     raise

@@ -9,7 +9,7 @@ from ..._core.errors import Place, Remedy
 from ..file_kinds import has_suffix
 from . import cells
 from .column_names import role_of
-from .dialects import UNFINISHED, Dialect, Remarks, Row, has_quoting, split_rows, usual_width
+from .dialects import UNFINISHED, Dialect, RemarkRule, Row, has_quoting, split_rows, usual_width
 from .options import TableOptions
 
 SHEET_SEPARATORS = ",;|"
@@ -42,12 +42,12 @@ class Reading(NamedTuple):
         if not any(row[0].startswith("#") for row in firsts):
             return self
         fitting = [row for row in self.filled() if len(row) == self.width]
-        remarks = Remarks(self.width, any(map(cells.are_span_labels, list(zip(*fitting, strict=True))[1:])))
+        remarks = RemarkRule(self.width, any(map(cells.are_span_labels, list(zip(*fitting, strict=True))[1:])))
         if sum(map(remarks.include, firsts)) < 2:
             return self
         return Reading.of(lines, self.dialect._replace(remarks=remarks))
 
-    def has_landmarks(self) -> bool:
+    def has_header_or_labels(self) -> bool:
         """Tell whether the reading shows the usual names of a header, or a column of span labels."""
         fitting = [row for row in self.filled() if len(row) == self.width][:100]
         if any(sum(role_of(cell) is not None for cell in row if len(cell) < 40) > 1 for row in fitting[:2]):
@@ -55,7 +55,7 @@ class Reading(NamedTuple):
         return any(map(cells.are_span_labels, zip(*(fitting[1:] or fitting), strict=True)))
 
 
-def _sheet(lines: list[str], separator: str, options: TableOptions) -> Reading:
+def _read_sheet(lines: list[str], separator: str, options: TableOptions) -> Reading:
     """Read with one separator between cells. Where the user has named it, a stray space belongs to its cell."""
     quoting = options.quoting
     if quoting is None and separator not in " \t":
@@ -68,9 +68,9 @@ def _sheet(lines: list[str], separator: str, options: TableOptions) -> Reading:
     return Reading.of(lines, Dialect(separator, True, quoting, is_padded and separator != " "))
 
 
-def _with_tabs(lines: list[str], options: TableOptions) -> Reading:
+def _read_with_tabs(lines: list[str], options: TableOptions) -> Reading:
     """Read with tabs. A run of them counts as one, unless the rows show that some cells are empty."""
-    sheet = _sheet(lines, "\t", options)
+    sheet = _read_sheet(lines, "\t", options)
     if sheet.dialect.quoting:
         return sheet
     runs = Reading.of(lines, Dialect("\t", False, sheet.dialect.quoting))
@@ -78,18 +78,18 @@ def _with_tabs(lines: list[str], options: TableOptions) -> Reading:
     return sheet if len(gaps) > 1 and sheet.fit() >= runs.fit() else runs
 
 
-def _plain(lines: list[str], options: TableOptions, may_split: Callable[[int], bool] | None) -> Reading:
+def _read_plain(lines: list[str], options: TableOptions, may_split: Callable[[int], bool] | None) -> Reading:
     """Read with tabs if the first row or most rows have them, and otherwise with spaces."""
     spaces = Reading.of(lines, Dialect(" ", False))
     filled = [lines[row.line] for row in spaces.rows if row.cells]
     rows = [line for line in filled if not line.startswith("#")] or filled
     has_tabs = ["\t" in line.rstrip() for line in rows[:1]]
     if any(has_tabs) or (2 * sum("\t" in line for line in rows) > len(rows) and (spaces.fit() < 1 or spaces.width < 2)):
-        tabs = _with_tabs(lines, options)
+        tabs = _read_with_tabs(lines, options)
         is_split = may_split and spaces.fit() == 1 and spaces.width != tabs.width and may_split(spaces.width)
         return spaces if is_split else tabs
     if options.quoting is not False and any(line.startswith('"') or ' "' in line for line in rows[:3]):
-        sheet = _sheet(lines, " ", options)
+        sheet = _read_sheet(lines, " ", options)
         return sheet if sheet.dialect.quoting else spaces
     return spaces
 
@@ -102,16 +102,18 @@ def _splits_most_rows(sheet: Reading, share: float) -> bool:
 
 def _beats_plain(sheet: Reading, plain: Reading, lines: list[str], wants_columns: bool) -> bool:
     if plain.width == 1:  # it may be a list of words, a few of which have commas
-        return wants_columns or sheet.has_landmarks() or (len(sheet.filled()) > 2 and _splits_most_rows(sheet, 0.8))
+        return (
+            wants_columns or sheet.has_header_or_labels() or (len(sheet.filled()) > 2 and _splits_most_rows(sheet, 0.8))
+        )
     separator = re.escape(sheet.dialect.separator)
     beside_space = re.compile(rf"\S[ \t]*{separator}[ \t]+\S|\S[ \t]+{separator}")
     rows = [lines[row.line] for row in sheet.rows if row.cells]
     if sheet.fit() >= plain.fit() and sum(map(bool, map(beside_space.search, rows))) >= 0.8 * len(rows):
         return True
     if plain.dialect.separator == "\t":
-        return sheet.fit() > plain.fit() and sheet.has_landmarks() and not plain.has_landmarks()
-    if sheet.has_landmarks() != plain.has_landmarks():
-        return sheet.has_landmarks()
+        return sheet.fit() > plain.fit() and sheet.has_header_or_labels() and not plain.has_header_or_labels()
+    if sheet.has_header_or_labels() != plain.has_header_or_labels():
+        return sheet.has_header_or_labels()
     return sheet.fit() > plain.fit()
 
 
@@ -124,20 +126,20 @@ def find_reading(
     one number of columns, it says whether to read them so.
     """
     if options.sep is not None:
-        return _sheet(lines, options.sep, options)
-    plain = _plain(lines, options, may_split)
+        return _read_sheet(lines, options.sep, options)
+    plain = _read_plain(lines, options, may_split)
     is_csv = has_suffix(name, ".csv")
     n_rows = len(plain.filled())
     top = "".join(lines[row.line] for row in [row for row in plain.rows if row.cells][:1])
     separators = [
         each for each in SHEET_SEPARATORS if each in top or 4 * sum(each in line for line in lines) >= n_rows or is_csv
     ]
-    sheets = [sheet for each in separators if _splits_most_rows(sheet := _sheet(lines, each, options), 0.5)]
+    sheets = [sheet for each in separators if _splits_most_rows(sheet := _read_sheet(lines, each, options), 0.5)]
     sheets = [sheet for sheet in sheets if _beats_plain(sheet, plain, lines, needs_labels or is_csv)]
     if not sheets:
         is_one_quoted_column = is_csv and plain.width == 1 and any(line.startswith('"') for line in lines)
-        return _sheet(lines, ",", options) if is_one_quoted_column else plain
-    merits = [(sheet.has_landmarks(), sheet.fit()) for sheet in sheets]
+        return _read_sheet(lines, ",", options) if is_one_quoted_column else plain
+    merits = [(sheet.has_header_or_labels(), sheet.fit()) for sheet in sheets]
     best = [sheet for sheet, merit in zip(sheets, merits, strict=True) if merit == max(merits)]
     if len(best) > 1:
         marks = [sheet.dialect.separator for sheet in best]

@@ -36,7 +36,7 @@ class Field(NamedTuple):
 
 
 class Purpose(NamedTuple):
-    """This is what the caller knows of a table before it is opened."""
+    """A purpose is what the caller needs of a table, and knows of it before it is opened."""
 
     needs_labels: bool = True
     named: tuple[Any, ...] = ()  # the columns that the user has chosen for the tokens and the label
@@ -95,10 +95,10 @@ class Layout(NamedTuple):
         if isinstance(column, str) and self.names.count(column) == 1:
             return Field(self.names.index(column))
         found = conllu.find_field(column) if self.is_conllu and isinstance(column, str) else None
-        return found and Field(*found)
+        return None if found is None else Field(*found)
 
     def field(self, column: Any) -> Field:
-        """Find such a field, or say which there are."""
+        """Find the field that a user means, or raise an error that says which there are."""
         if field := self.find(column):
             return field
         if isinstance(column, str) and column in self.names:
@@ -128,10 +128,11 @@ def _bookkeeping(layout: Layout, purpose: Purpose, named: set[int]) -> list[int]
     """Find the columns that number the rows or the sequences, or remark on them."""
     found: list[int] = []
     is_leading = True
+    n_needed = 2 if purpose.needs_labels else 1  # the words' column, and any labels'
     for column in layout.content:
         others = [other for other in layout.content if other != column and other not in found]
         has_words = any(not layout.holds_labels(other, purpose.labels) for other in others)
-        if column in named or len(others) < 1 + purpose.needs_labels or not has_words:
+        if column in named or len(others) < n_needed or not has_words:
             is_leading = False
             continue
         role = layout.role(column)
@@ -197,7 +198,10 @@ def _has_texts(layout: Layout) -> bool:
 
 
 def _with_sample(layout: Layout, rows: Iterable[Row]) -> tuple[Layout, set[int]]:
-    """Add the rows that fit. Any other is reported in its turn. It also gives the rows that follow a break."""
+    """Give a layout its sample, of the rows that fit, and find which of those follow a break.
+
+    A row that does not fit is reported later, when it is read.
+    """
     width = layout.n_columns
     kept: list[list[str]] = []
     breaks = set()
@@ -231,11 +235,9 @@ def _has_short_rows(reading: Reading, first: int, names: tuple[str, ...]) -> boo
 def layout_of(lines: list[str], name: str, options: TableOptions, purpose: Purpose) -> Layout:
     """Work out the layout that a file's first lines show."""
     if options.sep is None and not options.header and (layout := _conllu_layout(lines, name)):
-        return (
-            layout
-            if options.group is None
-            else layout._replace(grouping=Grouping((layout.field(options.group).column,)))
-        )
+        if options.group is None:
+            return layout
+        return layout._replace(grouping=Grouping((layout.field(options.group).column,)))
     reading = find_reading(lines, name, options, purpose.needs_labels, purpose.may_split).with_remarks(lines)
     if reading.width > MAX_TABLE_COLUMNS:
         raise Place(name).error(f"its rows have more than {MAX_TABLE_COLUMNS:,} columns")

@@ -9,7 +9,7 @@ from ..._core.files import FilePath
 from ..columns import cells
 from ..columns.column_names import Role, role_of
 from ..columns.dialects import Dialect, split_rows
-from ..columns.headers import MOST_TITLE_ROWS
+from ..columns.headers import MAX_TITLE_ROWS
 from ..columns.table_layout import BOOKKEEPING
 from ..file_kinds import SHEET_SUFFIXES, has_suffix, text_kind
 from ..text_file import open_text
@@ -47,7 +47,7 @@ def _table(numbered: Lines, separator: str, name: str) -> tuple[list[str], list[
     rows = [
         row for row in split_rows([line for _, line in numbered], Dialect(separator, True, quoting, True)) if row.cells
     ]
-    tops = ([cell.strip() for cell in row.cells] for row in rows[:MOST_TITLE_ROWS])
+    tops = ([cell.strip() for cell in row.cells] for row in rows[:MAX_TITLE_ROWS])
     at, header = next(((k, top) for k, top in enumerate(tops) if len(top) > 1 and _is_header(top, k == 0)), (-1, []))
     rows = rows[at + 1 :]
     width = len(header or (rows[0].cells if rows else ()))
@@ -75,8 +75,8 @@ def _chosen_columns(header: list[str], rows: list[list[str]], name: str) -> list
         return [columns[k] for k in (entries, *values[:1])]
     columns = [column for column in columns if any(column)]
     if len(columns) > 1 and (cells.counts_rows(columns[0]) or cells.counts_rows(columns[0][1:])):
-        has_header = not columns[0][0].isdecimal()
-        columns = [column[has_header:] for column in columns[1:]]
+        first_row = 0 if columns[0][0].isdecimal() else 1  # below any header
+        columns = [column[first_row:] for column in columns[1:]]
     if len(columns) > 2:
         raise Place(name).error(f"it has {len(columns)} columns. Keep that of the entries, and at most one of values")
     return columns

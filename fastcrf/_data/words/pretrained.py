@@ -58,9 +58,11 @@ def _from_hub(name: str, file: str) -> Path | None:
 
 
 def _stages(stage: Any) -> list[dict[str, Any]]:
-    """A tokenizer's normaliser, pre-tokeniser or decoder may be a sequence of them."""
-    inner = stage and (stage.get("normalizers") or stage.get("pretokenizers") or stage.get("decoders"))
-    return [each for part in inner for each in _stages(part)] if inner else [stage] * bool(stage)
+    """List the stages of a tokenizer's normaliser, pre-tokeniser or decoder, which may be a sequence of them."""
+    if not stage:
+        return []
+    inner = stage.get("normalizers") or stage.get("pretokenizers") or stage.get("decoders")
+    return [each for part in inner for each in _stages(part)] if inner else [stage]
 
 
 def _functions(tokenizer: dict[str, Any]) -> tuple[str, ...]:
@@ -68,19 +70,23 @@ def _functions(tokenizer: dict[str, Any]) -> tuple[str, ...]:
     functions = []
     for stage in _stages(tokenizer.get("normalizer")):
         is_lower = stage["type"] == "Lowercase" or stage.get("lowercase")
-        strips = (
-            is_lower
-            if stage["type"] == "BertNormalizer" and stage.get("strip_accents") is None
-            else stage.get("strip_accents")
-        )
+        strips = stage.get("strip_accents")
+        if strips is None and stage["type"] == "BertNormalizer":
+            strips = is_lower
         if stage["type"] in NORMAL_FORMS:
             functions.append(NORMAL_FORMS[stage["type"]])
-        functions += ["lower"] * bool(is_lower) + ["unaccented"] * bool(strips or stage["type"] == "StripAccents")
+        if is_lower:
+            functions.append("lower")
+        if strips or stage["type"] == "StripAccents":
+            functions.append("unaccented")
     return tuple(dict.fromkeys(functions))
 
 
 def _byte_level_table() -> dict[int, int]:
-    """Such a vocabulary writes a visible byte as its Latin-1 character, and the others in order from U+0100."""
+    """Map the stand-ins for invisible bytes in a byte-level vocabulary back to those bytes.
+
+    Such a vocabulary writes a visible byte as its Latin-1 character, and the others in order from U+0100.
+    """
     hidden = [byte for byte in range(256) if byte == 32 or not chr(byte).isprintable()]
     return dict(enumerate(hidden, 256))
 
@@ -105,7 +111,7 @@ def _speller(tokenizer: dict[str, Any]) -> Callable[[str], bytes]:
 
 
 def _pieces(tokenizer: dict[str, Any]) -> dict[bytes, int]:
-    """Each with its row. Of two that are spelled alike, the later is the more ordinary."""
+    """Map each piece to its row. Of two that are spelled alike, the later is kept, as it is the more ordinary."""
     listed = tokenizer["model"]["vocab"]
     rows = listed if isinstance(listed, dict) else {piece: row for row, (piece, _) in enumerate(listed)}
     special = {token["id"] for token in tokenizer.get("added_tokens", ()) if token.get("special")}
@@ -161,7 +167,7 @@ def _weights_file(fetch: Fetch) -> Path:
 
 
 def read_embeddings(name_or_folder: str | os.PathLike[str]) -> tuple[list[bytes], tuple[str, ...], Array]:
-    """The pieces, the functions that come before them, and a row for each piece."""
+    """Read a model's pieces, the functions that apply to a word before it is cut, and a row for each piece."""
     name = os.fspath(name_or_folder)
     fetch: Fetch = partial(_in_folder, Path(name)) if os.path.exists(name) else partial(_from_hub, name)
     try:

@@ -24,7 +24,7 @@ _COUNTS = re.compile(r"\s*(\d{1,18})[ \t]+(\d{1,9})\s*", re.ASCII)
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 
 Line = tuple[int, str]  # with its number
-Part = tuple[list[str], Array]  # some words and their vectors
+WordVectors = tuple[list[str], Array]  # some words and their vectors
 
 
 def _lines(file: TextFile) -> Iterator[Line]:
@@ -64,7 +64,7 @@ def _parse_line(line: Line, dim: int, name: str) -> tuple[str, Array]:
     raise Place(name, number).error(f"{text[:40]!r} is not a word and {dim} numbers")
 
 
-def _parse_lines(lines: list[Line], dim: int, name: str) -> Part:
+def _parse_lines(lines: list[Line], dim: int, name: str) -> WordVectors:
     try:
         words, _, numbers = zip(*(text.replace("\t", " ", 1).partition(" ") for _, text in lines), strict=True)
         with warnings.catch_warnings(action="ignore"):
@@ -83,7 +83,7 @@ def _width(lines: list[Line]) -> int:
     return max(widths, key=widths.count, default=0)
 
 
-def _read_text(file: TextFile, limit: int | None) -> tuple[list[Part], int | None]:
+def _read_text(file: TextFile, limit: int | None) -> tuple[list[WordVectors], int | None]:
     """Read a text file, and give the count of words that its first line promises."""
     lines = _lines(file)
     first = list(islice(lines, 20))
@@ -93,7 +93,7 @@ def _read_text(file: TextFile, limit: int | None) -> tuple[list[Part], int | Non
         raise Place(file.name).error(
             "it has no vectors: each line must have a word and its numbers, with spaces between"
         )
-    chosen = islice(chain(first[bool(counts) :], lines), limit)
+    chosen = islice(chain(first[1:] if counts else first, lines), limit)
     parts = [_parse_lines(some, dim, file.name) for some in iter(lambda: list(islice(chosen, LINES_AT_ONCE)), [])]
     return parts, int(counts[1]) if counts else None
 
@@ -106,17 +106,14 @@ def _binary_counts(start: bytes) -> tuple[int, int] | None:
         return None
     numbers = rest.lstrip().partition(b" ")[2][: 4 * int(counts[2])].partition(b"\n")[0]
     first_line = rest.lstrip(b"\r\n").partition(b"\n")[0]
-    is_text = bool(re.search(rb"[ \t][-+.\deE \t\r]*\d[\s.]*$", first_line[-40:])) and not re.search(
-        rb"[\0-\x08]", first_line
-    )
-    return (
-        None
-        if is_text or not re.search(rb"[^ -~\t\r]", numbers + rest[:200].replace(b"\n", b""))
-        else (int(counts[1]), int(counts[2]))
-    )
+    ends_in_number = re.search(rb"[ \t][-+.\deE \t\r]*\d[\s.]*$", first_line[-40:])
+    is_text = ends_in_number and not re.search(rb"[\0-\x08]", first_line)
+    if is_text or not re.search(rb"[^ -~\t\r]", numbers + rest[:200].replace(b"\n", b"")):
+        return None
+    return int(counts[1]), int(counts[2])
 
 
-def _read_binary(file: io.BufferedIOBase, name: str, n_words: int, dim: int) -> Iterator[Part]:
+def _read_binary(file: io.BufferedIOBase, name: str, n_words: int, dim: int) -> Iterator[WordVectors]:
     """Read so many words, each of which is followed by a space, its numbers in float32, and perhaps a line feed."""
     file.readline()
     data = b""
