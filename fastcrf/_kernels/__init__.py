@@ -19,7 +19,7 @@ def _compiled() -> dict[str, Backend]:
 
 
 def available() -> list[str]:
-    """The backends that can run here, fastest first."""
+    """List the backends that can run here, fastest first."""
     return [*_compiled(), "reference"]
 
 
@@ -64,7 +64,7 @@ def backend() -> str:
 
 @contextmanager
 def use(name: str) -> Iterator[Backend]:
-    """Switches the backend of objects made meanwhile, in every thread. For tests and benchmarks."""
+    """Switch the backend of objects made meanwhile, in every thread. It is for tests and benchmarks."""
     _chosen.append(_choose(name))
     try:
         yield current()

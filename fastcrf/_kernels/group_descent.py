@@ -10,12 +10,14 @@ from .contract.learning import DescentRule, Moments
 
 
 def shrink(x: Array, amount: Any) -> Array:
-    """Moves towards 0, and stops there: the proximal step of an L1 penalty."""
+    """Move towards 0 by an amount, and stop there. That is the proximal step of an L1 penalty."""
     return np.sign(x) * np.maximum(np.abs(x) - amount, 0)
 
 
 class GroupDescent:
-    """A contract Descent over weights that come in groups, each a run of `starts`: an attribute's, say.
+    """This descent implements the contract's Descent for weights that come in groups, such as an attribute's.
+
+    Each group is a run of `starts`.
 
     `occurrences(sequences)` lists a group once for each time that it occurs. `add_gradient(weights, sequences, out)`
     returns the loss, and touches only those groups' weights.

@@ -11,24 +11,27 @@ from .contract.chain import Lattice, Likelihood
 Expectations = Callable[[Lattice, Array], tuple[Array, Array, Array]]
 
 
-def _tops(emissions: Array) -> Array:
+def _top_emissions(emissions: Array) -> Array:
     tops = emissions.max(axis=1, keepdims=True)
     return np.where(tops > -np.inf, tops, 0)
 
 
 def with_ends(lattice: Lattice, ends: Array | None) -> Lattice:
-    """Each token's top emission becomes 0 first, so that a huge one cannot round the other scores away."""
+    """Add the start and end scores, if there are any, to the emissions of each sequence's first and last token.
+
+    Each token's top emission becomes 0 first, so that a huge one cannot round the other scores away.
+    """
     if ends is None:
         return lattice
     with np.errstate(over="ignore"):  # the most negative float, used as a mask, becomes -inf
-        emissions = lattice.emissions - _tops(lattice.emissions)
+        emissions = lattice.emissions - _top_emissions(lattice.emissions)
         for tokens, scores in zip(ends_of(lattice.bounds), ends, strict=True):
             emissions[tokens] += scores
     return lattice._replace(emissions=emissions)
 
 
 def path_scores(lattice: Lattice, path: Array) -> Array:
-    """Of each sequence, in float64."""
+    """Score each sequence's path, in float64."""
     tokens = np.arange(len(path))
     before = np.roll(path, 1)
     where = (tokens, before, path) if lattice.transitions.ndim == 3 else (before, path)
@@ -39,20 +42,23 @@ def path_scores(lattice: Lattice, path: Array) -> Array:
 
 
 def log_ratio(part: Array, whole: Array) -> Array:
-    """log(part / whole) from their logs: never above 0, and -inf where the part is empty."""
+    """Compute log(part / whole) from their logs. It is never above 0, and is -inf where the part is empty."""
     return np.minimum(part - np.where(whole > -np.inf, whole, 0), 0)
 
 
 def likelihood(
     expectations: Expectations, given: Lattice, ends: Array, path: Array | None, weights: Array | None
 ) -> Likelihood:
-    """A score's gradient is how often the path uses it, less how often the model expects to."""
+    """Compute each path's log-probability, or -log Z without a path, and with `weights` the weighted sum's gradients.
+
+    A score's gradient is how often the path uses it, less how often the model expects to.
+    """
     lattice = with_ends(given, ends)
     owners = owners_of(lattice.bounds)
     n_sequences = len(lattice.bounds) - 1
     log_z, d_emissions, d_transitions = expectations(lattice, np.zeros(n_sequences) if weights is None else -weights)
     if path is None:
-        values = -log_z - np.bincount(owners, _tops(given.emissions).ravel(), n_sequences)
+        values = -log_z - np.bincount(owners, _top_emissions(given.emissions).ravel(), n_sequences)
     else:
         values = log_ratio(path_scores(lattice, path), log_z)
     if weights is None:

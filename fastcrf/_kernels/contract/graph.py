@@ -13,18 +13,18 @@ MAX_ENTRIES = 1 << 28  # of one table, and of a whole junction tree
 
 
 class FactorKind(Enum):
-    """What a factor's table holds. csrc/graph/graph.h has the same kinds."""
+    """A kind says what a factor's table holds. csrc/graph/graph.h has the same kinds."""
 
     TABLE = "table"  # a score for each assignment of its variables, in row-major order
     POTTS = "potts"  # for a pair: a score for states that agree, and one for states that differ
 
     def table_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        """For variables with these numbers of states."""
+        """Give the shape of a factor's table, for variables with these numbers of states."""
         return (2,) if self is FactorKind.POTTS else shape
 
 
 class FactorGroup(NamedTuple):
-    """Factors of one kind and shape, without their scores."""
+    """A group holds factors of one kind and shape, without their scores."""
 
     kind: FactorKind
     shape: tuple[int, ...]  # the number of states of each of a factor's variables
@@ -44,7 +44,7 @@ class FactorGroup(NamedTuple):
         return math.prod(self.kind.table_shape(self.shape))
 
     def chosen_entries(self, states: Array) -> Array:
-        """Each factor's place in the group's flattened tables, given every variable's state."""
+        """Find each factor's place in the group's flattened tables, given every variable's state."""
         chosen = states[self.variables]
         if self.kind is FactorKind.POTTS:
             entries = (chosen[:, 0] != chosen[:, 1]).astype(np.intp)
@@ -54,7 +54,7 @@ class FactorGroup(NamedTuple):
 
 
 class GraphScores(NamedTuple):
-    """Logs in float64, or anything else of their shapes."""
+    """A graph's scores are log-potentials in float64. The class also holds anything else of their shapes."""
 
     unary: Array  # S
     tables: list[Array]  # for each group, n_tables x table_size
@@ -73,7 +73,10 @@ class Contradiction(Exception):
 
 
 class JunctionTree(Protocol):
-    """A junction tree by the min-fill order: see csrc/graph. Both queries raise `Contradiction`."""
+    """A junction tree does exact inference, by the min-fill order: see csrc/graph.
+
+    Both queries raise `Contradiction` if no assignment is allowed.
+    """
 
     is_whole: bool  # or else it cannot be used, and the two figures are of the part that was made
     width: int
@@ -85,26 +88,29 @@ class JunctionTree(Protocol):
 
 
 class Propagation(Protocol):
-    """Loopy belief propagation: see csrc/graph/belief.h. The last two methods end it."""
+    """A propagation is one run of loopy belief propagation: see csrc/graph/belief.h. `beliefs` or `decode` ends it."""
 
     def sweep(self, n_sweeps: int, damping: float, tol: float) -> tuple[int, bool]:
-        """Returns the sweeps made, and whether the messages have settled or found a contradiction."""
+        """Pass messages. Return the sweeps made, and whether the messages have settled or found a contradiction."""
 
     def beliefs(self, of_factors: bool) -> Beliefs:
-        """Raises `Contradiction`."""
+        """Compute the beliefs from the messages, or raise `Contradiction`."""
 
     def decode(self) -> Array: ...
 
 
 class Topology(Protocol):
-    """Which variables each factor joins. Threads may share it."""
+    """A topology says which variables each factor joins. Threads may share it."""
 
     def pseudo_likelihood(self, scores: GraphScores, states: Array) -> tuple[float, GraphScores]:
-        """The loss and its gradient. The scores are finite, and `states` has a state or -1 for each variable."""
+        """Compute the pseudo-likelihood's loss and its gradient.
+
+        The scores are finite, and `states` has a state or -1 for each variable.
+        """
 
 
 class Edges(NamedTuple):
-    """E pairs of variables, each with equally many states, and their scores in float64."""
+    """The edges are E pairs of variables, each with equally many states, and their scores in float64."""
 
     ends: Array  # E x 2, int32
     weights: Array  # E: what an edge without a table scores where its states agree
@@ -113,23 +119,31 @@ class Edges(NamedTuple):
 
 
 class Expansion(Protocol):
-    """See csrc/graph/cut.h."""
+    """An expansion makes the moves of alpha-expansion, each by a minimum cut. See csrc/graph/cut.h."""
 
     def expand(self, alpha: int, states: Array) -> int:
-        """Moves the best set of variables to the state alpha, in place, if that raises the score. Of sets that tie it
-        takes the smallest. Returns its size, or -1 if every such move is forbidden."""
+        """Move the best set of variables to the state alpha, in place, if that raises the score.
+
+        Of sets that tie it takes the smallest. It returns the set's size, or -1 if every such move is forbidden.
+        """
 
 
 class GraphKernels(Protocol):
     def expansion(self, starts: Array, unary: Array, edges: Edges) -> Expansion: ...
 
     def topology(self, starts: Array, groups: list[FactorGroup]) -> Topology:
-        """`starts` says where each variable's states begin."""
+        """Make the topology of these factors. `starts` says where each variable's states begin."""
 
     def junction_tree(self, topology: Any, fixed: Array, max_entries: float, max_fill: int) -> JunctionTree:
-        """`fixed` has a state or -1 for each variable. Past either limit it gives up: see `is_whole`."""
+        """Build a junction tree. `fixed` has a state or -1 for each variable.
+
+        Past either limit it gives up: see `is_whole`.
+        """
 
     def propagation(
         self, topology: Any, scores: GraphScores, maximise: bool, precise: bool, floor: float
     ) -> Propagation:
-        """It may work in float32 unless `precise`. No finite message falls below `floor`."""
+        """Begin a run of belief propagation.
+
+        It may work in float32 unless `precise`. No finite message falls below `floor`.
+        """

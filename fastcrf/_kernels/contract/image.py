@@ -14,7 +14,10 @@ MapBands = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]  # as `map
 
 
 class Pairwise(NamedTuple):
-    """It adds after * K(before * Q) @ gains to the scores, where K is the lattice's filter and Q the marginals."""
+    """A pairwise term adds after * K(before * Q) @ gains to the scores.
+
+    K is the lattice's filter, and Q the marginals.
+    """
 
     lattice: Any
     gains: Array  # one number, or L x L
@@ -23,13 +26,13 @@ class Pairwise(NamedTuple):
 
 
 class ImageKernels(Protocol):
-    """A list of arrays has one for each band, in float32."""
+    """The image kernels filter pixels and run mean field. A list of arrays has one for each band, in float32."""
 
     def lattices(self, features: list[Callable[[int], Array]], n_bands: int, map_bands: MapBands) -> list[Any]:
-        """Each function gives a band's D x N features, in widths of the filter."""
+        """Build a lattice for each function, which gives a band's D x N features, in widths of the filter."""
 
     def messages(self, terms: list[Pairwise], marginals: list[Array], map_bands: MapBands) -> list[list[Array]]:
-        """What each term adds to the scores."""
+        """Compute what each term adds to the scores."""
 
     def mean_field(
         self,
@@ -40,6 +43,7 @@ class ImageKernels(Protocol):
         out: list[Array],
         map_bands: MapBands,
     ) -> None:
-        """Iterates from the marginals `start`, or the softmax of the scores. No pixel's scores are all -inf.
+        """Iterate from the marginals `start`, or the softmax of the scores. No pixel's scores are all -inf.
 
-        Writes the marginals to `out`, or the best labels if that holds int32."""
+        It writes the marginals to `out`, or the best labels if that holds int32.
+        """

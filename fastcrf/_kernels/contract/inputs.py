@@ -16,7 +16,7 @@ from ..._core.limits import MAX_NESTING, MAX_VALUE
 
 
 def as_token_list(sequence: Any, number: int) -> list[Any]:
-    """The tokens of a sequence that need not be a list."""
+    """List the tokens of a sequence that need not be a list."""
     if isinstance(sequence, str | bytes):
         advice = "use text.split() for words or list(text) for characters, or give whole texts to predict_entities"
         raise sequence_error(
@@ -41,7 +41,7 @@ def wrong_token(token: Any, n_columns: int, sequence: int, position: int) -> Inp
 
 
 def other_item(token: Any, follows_crfsuite: bool, sequence: int, position: int) -> list[Any]:
-    """The attributes of a token that is no mapping, list or set."""
+    """List the attributes of a token that is no mapping, list or set, where CRFsuite's rules allow such a token."""
     if follows_crfsuite and isinstance(token, Collection) and getattr(token, "ndim", 1) == 1:
         if isinstance(token, str) and len(token) > 1:
             warnings.warn(f"an item is a str, so each of its characters is an attribute. {X_SHAPE}", stacklevel=2)
@@ -66,7 +66,7 @@ def _is_block(value: Any) -> bool:
 
 
 def as_numbers(value: Any, follows_crfsuite: bool, sequence: int, position: int, key: bytes) -> float | Array:
-    """A checked number, or a copy of a dense block in float32."""
+    """Check a feature's value, and return it as a float, or as a float32 copy of a dense block."""
     advice = (
         f"Use a str, a finite number within ±{MAX_VALUE:g}, a dict, a list or set of str, "
         "or a 1-D NumPy array of such numbers"

@@ -14,7 +14,7 @@ overflow_forbids = np.errstate(over="ignore")  # two scores of finfo.min, a comm
 
 
 def sequences(lattice: Lattice) -> Iterator[tuple[int, slice, Array, Array]]:
-    """Each sequence that has tokens: its number, its place, T x L emissions and T x L x L transitions."""
+    """Yield each sequence that has tokens: its number, its place, T x L emissions and T x L x L transitions."""
     n_tokens, n_labels = lattice.emissions.shape
     steps = np.broadcast_to(lattice.transitions.astype(np.float64), (n_tokens, n_labels, n_labels))
     for number, (first, last) in enumerate(pairwise(lattice.bounds.tolist())):
@@ -27,7 +27,7 @@ def log_sum(scores: Array, axis: int | None = None) -> Array:
 
 
 def centred(scores: Array, axis: int | None = None) -> Array:
-    """Scores less their largest, which changes no probability and keeps huge ones from rounding small ones away."""
+    """Subtract the largest score, which changes no probability and keeps huge scores from rounding small ones away."""
     top = scores.max(axis=axis, keepdims=True)
     return scores - np.where(top > -np.inf, top, 0)
 
@@ -38,7 +38,7 @@ def normalised(scores: Array) -> Array:
 
 
 def forward(emissions: Array, steps: Array) -> Array:
-    """before[t, j] = the log total of all paths into label j at t, without its emission."""
+    """Run the forward recursion: before[t, j] is the log total of all paths into label j at t, without its emission."""
     before = np.zeros_like(emissions)
     for t in range(1, len(emissions)):
         before[t] = log_sum((before[t - 1] + emissions[t - 1])[:, None] + steps[t], axis=0)
@@ -46,7 +46,7 @@ def forward(emissions: Array, steps: Array) -> Array:
 
 
 def backward(emissions: Array, steps: Array) -> Array:
-    """after[t, i] = the log total of all paths out of label i at t."""
+    """Run the backward recursion: after[t, i] is the log total of all paths out of label i at t."""
     after = np.zeros_like(emissions)
     for t in range(len(emissions) - 1, 0, -1):
         after[t - 1] = log_sum(steps[t] + (emissions[t] + after[t]), axis=1)
@@ -63,7 +63,7 @@ def prefixes(lattice: Lattice) -> Array:
 
 @overflow_forbids
 def posterior(lattice: Lattice, pairs: str | None = None) -> tuple[Array, Array, Any]:
-    """log Z, the marginals, and if asked the pair marginals: by "token", or summed by "sequence"."""
+    """Compute log Z, the marginals, and if asked the pair marginals: by "token", or summed by "sequence"."""
     n_tokens, n_labels = lattice.emissions.shape
     log_z = np.zeros(len(lattice.bounds) - 1)
     marginals = np.zeros((n_tokens, n_labels))
@@ -76,7 +76,9 @@ def posterior(lattice: Lattice, pairs: str | None = None) -> tuple[Array, Array,
         if log_z[number] == -np.inf:
             continue
         marginals[tokens] = [normalised(row) for row in alpha + beta]
-        for t in range(1, len(emissions) if pairs else 0):
+        if not pairs:
+            continue
+        for t in range(1, len(emissions)):
             place = tokens.start + t if pairs == "token" else number
             joint[place] += normalised(alpha[t - 1][:, None] + steps[t] + (emissions[t] + beta[t]))
     return (log_z, marginals, joint) if pairs else (log_z, marginals.astype(lattice.emissions.dtype), None)
@@ -92,7 +94,7 @@ def expectations(lattice: Lattice, weights: Array) -> tuple[Array, Array, Array]
 
 
 def entropy(lattice: Lattice) -> Array:
-    """A chain's entropy is that of its pairs, less that of the tokens which two pairs share."""
+    """Compute each chain's entropy, as that of its pairs, less that of the tokens which two pairs share."""
 
     def of(probabilities: Array) -> float:
         positive = probabilities[probabilities > 0]
@@ -146,7 +148,10 @@ def sample(lattice: Lattice, uniforms: Array) -> Array:
 
 @overflow_forbids
 def spans_of(path: list[int], given: Array, steps: Array, rules: SpanRules) -> Iterator[tuple[int, int, int, float]]:
-    """Sums the paths whose steps break at each end of a span, and join inside it."""
+    """Yield each span of a path as (start, end, kind, probability).
+
+    The probability sums the paths whose steps break at each end of the span, and join inside it.
+    """
     joins = rules.leaves[:, None] == rules.needs
     emissions = centred(given, axis=1)
     alpha = forward(emissions, steps) + emissions

@@ -10,7 +10,7 @@ from ...contract.text import Batch, Entries, TokenVectors
 
 
 class Terms(NamedTuple):
-    """scores.flat[cells] += values * weights[indices]"""
+    """The terms say how weights add up to scores: scores.flat[cells] += values * weights[indices]."""
 
     cells: Array
     indices: Array
@@ -34,14 +34,14 @@ def list_terms(entries: Entries, support: Support, tokens: Array, n_columns: int
 
 
 def vector_terms(vectors: TokenVectors, tokens: Array, n_labels: int) -> Terms:
-    """Their attributes come first, and have a weight for every label."""
+    """List the terms of the tokens' vectors, whose attributes come first, and have a weight for every label."""
     values = vectors.of_tokens(tokens).astype(np.float64)
     token, element, label = np.indices((*values.shape, n_labels)).reshape(3, -1)
     return Terms(token * n_labels + label, element * n_labels + label, values[token, element])
 
 
 def score(structure: Structure, weights: Array, batch: Batch, sequences: Array) -> tuple[Lattice, Terms, Terms | None]:
-    """The listed sequences' lattice, and the terms of its states and of its edges."""
+    """Compute the listed sequences' lattice, and the terms of its states and of its edges."""
     tokens, lengths = gather_runs(batch.bounds, sequences)
     n_labels = structure.n_labels
     bounds = bounds_of(lengths)

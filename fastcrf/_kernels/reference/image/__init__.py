@@ -6,7 +6,7 @@ import numpy as np
 
 from ...._core.arrays import Array, bounds_of, split_runs
 from ...contract.image import MapBands, Pairwise
-from .lattice import Lattice
+from .lattice import PermutohedralLattice
 
 
 def _column(bands: list[Array] | None) -> Array:
@@ -22,16 +22,18 @@ def _softmax(scores: Array) -> Array:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def _like(values: Array, bands: list[Array]) -> list[Array]:
+def _split_like(values: Array, bands: list[Array]) -> list[Array]:
     return split_runs(values.astype(np.float32), bounds_of(list(map(len, bands))))
 
 
 class ImageKernels:
-    def lattices(self, features: list[Callable[[int], Array]], n_bands: int, map_bands: MapBands) -> list[Lattice]:
-        return [Lattice(np.hstack(map_bands(of_band, range(n_bands))).T) for of_band in features]
+    def lattices(
+        self, features: list[Callable[[int], Array]], n_bands: int, map_bands: MapBands
+    ) -> list[PermutohedralLattice]:
+        return [PermutohedralLattice(np.hstack(map_bands(of_band, range(n_bands))).T) for of_band in features]
 
     def messages(self, terms: list[Pairwise], marginals: list[Array], map_bands: MapBands) -> list[list[Array]]:
-        return [_like(_message(term, np.concatenate(marginals)), marginals) for term in terms]
+        return [_split_like(_message(term, np.concatenate(marginals)), marginals) for term in terms]
 
     def mean_field(
         self,
@@ -46,5 +48,5 @@ class ImageKernels:
         marginals = _softmax(unary) if start is None else np.concatenate(start)
         for _ in range(n_iter):
             marginals = _softmax(unary + sum(_message(term, marginals) for term in terms))
-        for band, found in zip(out, _like(marginals, scores), strict=True):
+        for band, found in zip(out, _split_like(marginals, scores), strict=True):
             band[:] = found.argmax(axis=1) if band.ndim == 1 else found

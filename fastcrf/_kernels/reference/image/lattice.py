@@ -6,7 +6,10 @@ from ...._core.arrays import Array
 
 
 def _elevated(features: Array) -> Array:
-    """On the plane where D + 1 coordinates sum to 0, by an orthonormal basis, at the scale of a variance of 1."""
+    """Lift features onto the plane where D + 1 coordinates sum to 0.
+
+    The basis is orthonormal, and the scale is that of a variance of 1.
+    """
     d = features.shape[1]
     basis = np.tri(d, d + 1) - np.eye(d, d + 1, 1) * np.arange(1, d + 1)[:, None]
     basis /= np.linalg.norm(basis, axis=1, keepdims=True)
@@ -14,7 +17,7 @@ def _elevated(features: Array) -> Array:
 
 
 def _simplices(points: Array) -> tuple[Array, Array]:
-    """Each point's corners, N x (D + 1) x (D + 1), and their barycentric weights."""
+    """Find the corners of each point's simplex, N x (D + 1) x (D + 1), and their barycentric weights."""
     size = points.shape[1]
     nearest = np.rint(points / size).astype(np.int64)
     ranks = np.argsort(np.argsort(nearest - points / size, axis=1, kind="stable"), axis=1)
@@ -27,7 +30,7 @@ def _simplices(points: Array) -> tuple[Array, Array]:
     return corners, np.diff(ascending, axis=1, prepend=ascending[:, -1:] - 1)
 
 
-class Lattice:
+class PermutohedralLattice:
     def __init__(self, features: Array) -> None:
         corners, self.weights = _simplices(_elevated(features.astype(np.float64)))
         self.size = corners.shape[1]

@@ -24,7 +24,8 @@ def scan(text: bytes, layout: ColumnLayout) -> Rows:
         end = start + len(line)
         is_first = len(rows) == bounds[-1]
         if BREAK.fullmatch(line):
-            bounds += [] if is_first else [len(rows)]
+            if not is_first:
+                bounds.append(len(rows))
             continue
         is_comment = is_first and (COMMENT.match(line) or (layout.tabs and TABBED_COMMENT.match(line)))
         if NOT_A_WORD.match(line) if layout.conllu else is_comment:
@@ -33,7 +34,8 @@ def scan(text: bytes, layout: ColumnLayout) -> Rows:
         if len(cells) != layout.n_columns == line.count(b"\t") + 1 and layout.tabs:
             cells = [cell.span() for cell in TAB_CELL_OR_BLANK.finditer(text, start, end)]
         if len(cells) != layout.n_columns:
-            bounds += [] if is_first else [len(rows)]
+            if not is_first:
+                bounds.append(len(rows))
             fault = start
             break
         rows.append(cells)
@@ -44,8 +46,8 @@ def gather(text: bytes | Array, cells: Array, column: int) -> Strings:
     return Strings.of([bytes(text[start:end]) for start, end in cells[:, column].tolist()])
 
 
-def splice(text: bytes, places: Array, pieces: Strings, choices: Array) -> bytes:
-    listed = pieces.tolist()
+def splice(text: bytes, places: Array, replacements: Strings, choices: Array) -> bytes:
+    listed = replacements.tolist()
     parts = []
     copied = 0
     for (start, end), choice in zip(places.tolist(), choices.tolist(), strict=True):

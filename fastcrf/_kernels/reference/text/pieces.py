@@ -32,8 +32,11 @@ class PieceIndex:
         at = 0
         while at < len(text):
             ends = [end for end in range(at + 1, min(at + self.longest, len(text)) + 1) if text[at:end] in self.ids]
-            found += [self.ids[text[at:end]] for end in ends[-1:]]
-            at = max(ends, default=at + 1)
+            if ends:
+                found.append(self.ids[text[at : ends[-1]]])
+                at = ends[-1]
+            else:
+                at += 1
         return found
 
     def split(self, words: Strings) -> Entries:

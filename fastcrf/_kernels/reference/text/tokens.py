@@ -12,7 +12,7 @@ from ...contract.text import Tokens
 def read_sequences(
     sequences: Iterator[Any], first: int, limit: int, read_token: Callable[[Any, int, int], Any]
 ) -> tuple[list[Any], Array]:
-    """What `read_token(token, sequence, position)` makes of each token, and the sequences' bounds."""
+    """Call `read_token(token, sequence, position)` on each token. Return the results, and the sequences' bounds."""
     results: list[Any] = []
     lengths = []
     for number, sequence in enumerate(sequences, first):
