@@ -13,7 +13,7 @@ from ._lattice import LARGEST_FLOAT32, LARGEST_FLOAT64
 
 
 def _as_scores(name: str, given: ArrayLike, *shapes: tuple[int, ...]) -> tuple[Array, float]:
-    """The array and its largest score."""
+    """Check an array of scores, and return it with its largest score."""
     scores = as_array(given, name, "iuf")
     if shapes and scores.shape not in shapes:
         raise ValueError(f"{name} has shape {scores.shape}; expected {' or '.join(map(str, shapes))}")
@@ -33,7 +33,7 @@ def _as_bounds(lengths: ArrayLike | None, n_tokens: int) -> Array:
 
 
 def as_lattice(emissions: Any, transitions: Any, lengths: Any, start: Any, end: Any) -> Lattice:
-    """The start and end scores become part of the emissions."""
+    """Check users' score arrays, and make a lattice of them. The start and end scores become part of the emissions."""
     emissions, top = _as_scores("emissions", emissions)
     if emissions.ndim != 2 or not 0 < emissions.shape[1] <= MAX_LABELS:
         raise ValueError(f"emissions has shape {emissions.shape}; expected (tokens, 1 to {MAX_LABELS} labels)")

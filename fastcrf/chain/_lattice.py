@@ -45,7 +45,7 @@ def no_path(sequence: int) -> InputError:
 
 
 def require_paths(path: Array, bounds: Array, first: int = 0) -> Array:
-    """Passes decoded labels through, unless some sequence had no path. Errors count sequences from `first`."""
+    """Return decoded labels as they are, or raise if some sequence had no path. Errors count sequences from `first`."""
     if path.size and path[path.argmin()] < 0:  # on a short path, min takes five times as long
         raise no_path(first + locate(bounds, path.argmin())[0])
     return path
@@ -58,7 +58,7 @@ def require_finite(log_z: Array, first: int = 0) -> Array:
 
 
 def ranked_scores(lattice: Lattice, paths: Array) -> Array:
-    """k x B scores of the kernels' k x N best paths; -inf for the missing ones."""
+    """Score the kernels' k x N best paths. The result is k x B, with -inf for the missing ones."""
     scores = np.array([path_scores(lattice, path) for path in paths])
     filled = np.diff(lattice.bounds) > 0
     scores[1:, ~filled] = -np.inf
@@ -71,7 +71,7 @@ def log_alpha(lattice: Lattice) -> Array:
 
 
 def log_beta(lattice: Lattice) -> Array:
-    """The prefixes of the reversed chain."""
+    """Run the backward recursion, as the prefixes of the reversed chain."""
     emissions, transitions, bounds = lattice
     steps = np.roll(transitions[::-1], 1, axis=0) if transitions.ndim == 3 else transitions
     mirrored = (emissions[::-1], steps.swapaxes(-1, -2), bounds[-1] - bounds[::-1])

@@ -50,7 +50,7 @@ def _join(parts: list[Array], axis: int = 0) -> Array:
 
 
 def _log_z(lattice: Lattice) -> Array:
-    return _join([infer(piece, LOG_Z).log_z for piece in _lattice.slices(lattice)])
+    return _join([infer(batch, LOG_Z).log_z for batch in _lattice.slices(lattice)])
 
 
 def viterbi(
@@ -98,7 +98,7 @@ def viterbi(
     ([0, 0, 1], [3.0, 3.0])
     """
     lattice = as_lattice(emissions, transitions, lengths, start, end)
-    path = _join([infer(piece, PATH).path for piece in _lattice.slices(lattice)])
+    path = _join([infer(batch, PATH).path for batch in _lattice.slices(lattice)])
     return _lattice.require_paths(path, lattice.bounds), path_scores(lattice, path)
 
 
@@ -166,7 +166,7 @@ def marginals(
     [[0.88, 0.12], [0.68, 0.32]]
     """
     lattice = as_lattice(emissions, transitions, lengths, start, end)
-    parts = [infer(piece, MARGINALS) for piece in _lattice.slices(lattice)]
+    parts = [infer(batch, MARGINALS) for batch in _lattice.slices(lattice)]
     _lattice.require_finite(_join([part.log_z for part in parts]))
     return _join([part.marginals for part in parts])
 
@@ -207,10 +207,10 @@ def forward_backward(
     opened, closed, whole = (
         as_lattice(plain.emissions, transitions, lengths, *ends) for ends in ((start, None), (None, end), (start, end))
     )
-    parts = [_kernels.current().chain.pair_marginals(piece) for piece in _lattice.slices(whole)]
+    parts = [_kernels.current().chain.pair_marginals(batch) for batch in _lattice.slices(whole)]
     log_z, states, pairs = (_join(list(column)) for column in zip(*parts, strict=True))
-    log_alpha = _join([_lattice.log_alpha(piece) for piece in _lattice.slices(opened)])
-    log_beta = _join([_lattice.log_beta(piece) for piece in _lattice.slices(closed)]).copy()
+    log_alpha = _join([_lattice.log_alpha(batch) for batch in _lattice.slices(opened)])
+    log_beta = _join([_lattice.log_beta(batch) for batch in _lattice.slices(closed)]).copy()
     if end is not None:
         log_beta[ends_of(whole.bounds)[1]] += np.asarray(end)
     return ForwardBackward(log_alpha, log_beta, _lattice.require_finite(log_z), states, pairs)
@@ -294,7 +294,7 @@ def top_k(
     """
     k = check_count("k", k, highest=MAX_TOP_K)
     lattice = as_lattice(emissions, transitions, lengths, start, end)
-    paths = _join([_kernels.current().chain.top_k(piece, k) for piece in _lattice.slices(lattice)], axis=1)
+    paths = _join([_kernels.current().chain.top_k(batch, k) for batch in _lattice.slices(lattice)], axis=1)
     _lattice.require_paths(paths[0], lattice.bounds)
     return paths, _lattice.ranked_scores(lattice, paths)
 
@@ -340,8 +340,8 @@ def sample(
     lattice = as_lattice(emissions, transitions, lengths, start, end)
     random = as_generator(random_state)
     draws = [
-        _kernels.current().chain.sample(piece, random.random((n, len(piece.emissions))))
-        for piece in _lattice.slices(lattice)
+        _kernels.current().chain.sample(batch, random.random((n, len(batch.emissions))))
+        for batch in _lattice.slices(lattice)
     ]
     paths = _join(draws, axis=1)
     _lattice.require_paths(paths[0], lattice.bounds)
@@ -375,4 +375,4 @@ def entropy(
     """
     lattice = as_lattice(emissions, transitions, lengths, start, end)
     _lattice.require_finite(_log_z(lattice))
-    return _join([_kernels.current().chain.entropy(piece) for piece in _lattice.slices(lattice)])
+    return _join([_kernels.current().chain.entropy(batch) for batch in _lattice.slices(lattice)])
