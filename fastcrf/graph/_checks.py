@@ -14,7 +14,7 @@ def first_true(flags: Array) -> tuple[int, ...]:
 
 
 def as_variables(given: Any, n_variables: int) -> Array:
-    """A checked copy, F x arity."""
+    """Check the variables of F factors, and return a copy of them, F x arity."""
     variables = as_array(given, "variables", "iu")
     if variables.ndim != 2 or not 0 < variables.shape[1] <= MAX_ARITY:
         raise ValueError(

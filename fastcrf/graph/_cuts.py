@@ -21,8 +21,8 @@ class CutResult(NamedTuple):
     n_rounds: int
 
 
-class Pairs(NamedTuple):
-    """Edges between variables of `size` states."""
+class EdgeGroup(NamedTuple):
+    """An edge group holds edges between variables of `size` states, and their scores."""
 
     size: int
     ends: Array  # E x 2
@@ -33,7 +33,7 @@ class Pairs(NamedTuple):
         return self.scores.ndim == 1
 
     def faults(self) -> Array:
-        """Marks the scores that are no metric: where some a, b and c have s(a, b) + s(c, c) < s(a, c) + s(c, b)."""
+        """Mark the scores that are no metric: where some a, b and c have s(a, b) + s(c, c) < s(a, c) + s(c, b)."""
         if self.is_potts:
             return self.scores < 0
         is_finite = np.isfinite(self.scores)
@@ -45,43 +45,46 @@ class Pairs(NamedTuple):
                 is_bad |= (self.scores + slack < detours).any((1, 2))
         return is_bad
 
-    def own_scores(self, as_tables: bool) -> Array:
-        """For each edge."""
+    def scores_by_edge(self, as_tables: bool) -> Array:
+        """Give each edge its own scores. With `as_tables`, a Potts weight becomes a table."""
         scores = self.scores[:, None, None] * np.eye(self.size) if self.is_potts and as_tables else self.scores
         return np.broadcast_to(scores, (len(self.ends), *scores.shape[1:]))
 
 
-def _as_pairs(group: FactorGroup, tables: Array) -> Pairs:
+def _as_edge_group(group: FactorGroup, tables: Array) -> EdgeGroup:
     size = group.shape[0]
     if group.shape != (size, size):
         where = f"the factor on {group.variables[0].tolist()} has the shape {group.shape}"
         raise ValueError(f"a cut needs pairs of variables with equally many states, but {where}. {ADVICE}")
     if group.kind is FactorKind.TABLE:
-        return Pairs(size, group.variables, tables.reshape(-1, size, size))
+        return EdgeGroup(size, group.variables, tables.reshape(-1, size, size))
     if np.isfinite(tables).all():
-        return Pairs(size, group.variables, tables[:, 0] - tables[:, 1])
-    return Pairs(size, group.variables, tables[:, 1 - np.eye(size, dtype=int)])
+        return EdgeGroup(size, group.variables, tables[:, 0] - tables[:, 1])
+    return EdgeGroup(size, group.variables, tables[:, 1 - np.eye(size, dtype=int)])
 
 
-def _summed(parts: list[Pairs]) -> Pairs:
-    """With each pair of variables once."""
+def _summed(parts: list[EdgeGroup]) -> EdgeGroup:
+    """Merge groups of edges into one that has each pair of variables once, with the sum of its scores."""
     size = parts[0].size
     as_tables = not all(part.is_potts for part in parts)
     ends = np.concatenate([part.ends for part in parts])
     if as_tables and len(ends) * size**2 > MAX_ENTRIES:
         raise ValueError(f"a cut needs edges that prefer their states to agree, and some of these do not. {ADVICE}")
-    scores = np.concatenate([part.own_scores(as_tables) for part in parts])
+    scores = np.concatenate([part.scores_by_edge(as_tables) for part in parts])
     if as_tables:
         is_turned = ends[:, 0] > ends[:, 1]
         scores[is_turned] = scores[is_turned].swapaxes(1, 2)
     distinct, places = np.unique(np.sort(ends, axis=1), axis=0, return_inverse=True)
     totals = np.zeros((len(distinct), *scores.shape[1:]))
     np.add.at(totals, places.ravel(), scores)
-    return Pairs(size, distinct, totals)
+    return EdgeGroup(size, distinct, totals)
 
 
-def _checked(parts: list[Pairs]) -> list[Pairs]:
-    """A cut adds up repeated edges by itself, but one of them may be unfit alone and fit in the sum."""
+def _checked(parts: list[EdgeGroup]) -> list[EdgeGroup]:
+    """Return edges that suit a cut, or raise an error that names one that does not.
+
+    A cut adds up repeated edges by itself, but one of them may be unfit alone and fit in the sum.
+    """
     if not any(part.faults().any() for part in parts):
         return parts
     whole = _summed(parts)
@@ -93,7 +96,7 @@ def _checked(parts: list[Pairs]) -> list[Pairs]:
     return [whole]
 
 
-def _edges(parts: list[Pairs]) -> Edges:
+def _edges(parts: list[EdgeGroup]) -> Edges:
     ends = np.concatenate([np.zeros((0, 2), np.int32), *(part.ends for part in parts)])
     weights = np.zeros(len(ends))
     table_starts = None if all(part.is_potts for part in parts) else np.full(len(ends), -1)
@@ -108,21 +111,24 @@ def _edges(parts: list[Pairs]) -> Edges:
     return Edges(ends, weights, table_starts, tables)
 
 
-def _best_alone(starts: Array, unary: Array, size: int) -> Array:
-    """Each variable's best state by its own scores. `size` is the most states of any."""
+def _best_unary_states(starts: Array, unary: Array, size: int) -> Array:
+    """Find each variable's best state by its own scores. `size` is the most states of any."""
     if starts[-1] == size * (len(starts) - 1):
         return unary.reshape(-1, size).argmax(axis=1).astype(np.int32)
     return (np.lexsort((-unary, owners_of(starts)))[starts[:-1]] - starts[:-1]).astype(np.int32)
 
 
 def expand(starts: Array, unary: Array, edges: Edges, n_states: int, max_rounds: int) -> CutResult:
-    """For edges that suit a cut. `n_states` is the most that a variable with an edge has."""
+    """Decode by one cut for two states, and by alpha-expansion for more. The edges must suit a cut.
+
+    `n_states` is the most that a variable with an edge has.
+    """
     sizes = np.diff(starts)
     is_binary = sizes == 2
     if is_binary.all():
         states = np.zeros(len(sizes), np.int32)
     else:
-        states = np.where(is_binary, 0, _best_alone(starts, unary, int(sizes.max())))
+        states = np.where(is_binary, 0, _best_unary_states(starts, unary, int(sizes.max())))
     expansion = _kernels.current().graph.expansion(starts, unary, edges)
     if n_states <= 2:
         return CutResult(states if expansion.expand(1, states) >= 0 else None, True, True, 0)
@@ -145,6 +151,6 @@ def decode(starts: Array, groups: list[FactorGroup], scores: GraphScores, max_ro
             cells = starts[group.variables] + np.arange(group.shape[0])
             unary = unary + np.bincount(cells.ravel(), np.broadcast_to(tables, cells.shape).ravel(), len(unary))
         elif group.n_factors and group.shape != (1, 1):
-            by_size[group.shape[0]].append(_as_pairs(group, tables))
+            by_size[group.shape[0]].append(_as_edge_group(group, tables))
     edges = _edges([part for parts in by_size.values() for part in _checked(parts)])
     return expand(starts, unary, edges, max(by_size, default=2), max_rounds)

@@ -15,12 +15,12 @@ METHODS = ("auto", "exact", "bp")
 ANY_FILL = 1 << 62  # the fill is the edges that the search for a junction tree adds
 CHEAP_FILL = 1 << 16  # a search that adds more edges is too slow to run on the chance of a small tree
 SLICE_WORK = 1 << 25  # in one call to the kernel, so that Ctrl-C is prompt
-SINGLE_TOL = 1e-6  # float32 resolves no finer tolerance
-SINGLE_SPAN = 1000  # and no wider scores
+FLOAT32_TOL = 1e-6  # float32 resolves no finer tolerance
+FLOAT32_RANGE = 1000  # and no wider scores
 
 
 class PropagationSchedule(NamedTuple):
-    """Belief propagation's settings."""
+    """A schedule holds belief propagation's settings."""
 
     max_iter: int
     damping: float
@@ -36,7 +36,10 @@ class PropagationSchedule(NamedTuple):
 
 
 class ExactBudget(NamedTuple):
-    """Exact inference is cheap up to so many entries, or so many times those of the graph's own tables."""
+    """A budget says when exact inference is cheap.
+
+    That is up to so many entries, or so many times those of the graph's own tables.
+    """
 
     entries: int
     times: int
@@ -61,20 +64,20 @@ def _never() -> bool:
     return False
 
 
-def _span(scores: Array) -> float:
-    """Of the finite ones, and 0."""
+def _score_range(scores: Array) -> float:
+    """Measure the range of the finite scores, together with 0."""
     lowest = scores.min(initial=0)
     return float(scores.max(initial=0) - (lowest if lowest > -np.inf else scores[scores > -np.inf].min(initial=0)))
 
 
 def score_of(starts: Array, groups: list[FactorGroup], scores: GraphScores, states: Array) -> float:
-    """The sum of the log-potentials at these states."""
+    """Sum the log-potentials at these states."""
     chosen = (tables.take(group.chosen_entries(states)) for group, tables in zip(groups, scores.tables, strict=True))
     return float(scores.unary[starts[:-1] + states].sum() + sum(each.sum() for each in chosen))
 
 
 def with_evidence(starts: Array, scores: GraphScores, fixed: Array) -> GraphScores:
-    """Forbids the other states of each variable that has one in `fixed`."""
+    """Forbid the other states of each variable that has one in `fixed`."""
     is_fixed = fixed >= 0
     if not is_fixed.any():
         return scores
@@ -85,7 +88,7 @@ def with_evidence(starts: Array, scores: GraphScores, fixed: Array) -> GraphScor
 
 
 class InferenceEngine:
-    """Inference on one topology, with the variables that have a state in `fixed` held at it."""
+    """An engine does inference on one topology, with the variables that have a state in `fixed` held at it."""
 
     def __init__(
         self, starts: Array, groups: list[FactorGroup], fixed: Array | None, method: str, budget: ExactBudget
@@ -112,7 +115,10 @@ class InferenceEngine:
             self.tree = tree if tree.is_whole else None
 
     def _is_forest(self) -> bool:
-        """A factor joins its first variable to each other one. With no loop, each join leaves one component fewer."""
+        """Tell whether the graph has no loop.
+
+        A factor joins its first variable to each other one. With no loop, each join leaves one component fewer.
+        """
         n_joins = sum(group.variables.size - group.n_factors for group in self.groups)
         if n_joins >= len(self.sizes) or not n_joins:
             return not n_joins
@@ -143,9 +149,9 @@ class InferenceEngine:
         precise: bool,
         must_stop: Callable[[], bool],
     ) -> tuple[Propagation, Convergence]:
-        span = max(map(_span, (scores.unary, *scores.tables)))
-        precise = precise or 0 < schedule.tol < SINGLE_TOL or span > SINGLE_SPAN
-        floor = -1000 * (1 + span)
+        score_range = max(map(_score_range, (scores.unary, *scores.tables)))
+        precise = precise or 0 < schedule.tol < FLOAT32_TOL or score_range > FLOAT32_RANGE
+        floor = -1000 * (1 + score_range)
         run = self.kernels.propagation(
             self.topology, with_evidence(self.starts, scores, self.fixed), maximise, precise, floor
         )
@@ -171,7 +177,7 @@ class InferenceEngine:
         return run.beliefs(of_factors), convergence
 
     def decode(self, scores: GraphScores, schedule: PropagationSchedule) -> tuple[Array, float, Convergence]:
-        """The states and their score, which is -inf if max-product found none that are allowed."""
+        """Find the best states and their score, which is -inf if max-product found none that are allowed."""
         if self.tree:
             states = self.tree.decode(scores)
             convergence = Convergence(True, 0)

@@ -47,7 +47,7 @@ def _code_labels(given: Any, graph: Graph, number: int, coder: LabelCoder) -> Ar
 
 
 def pair_up(X: Any, y: Any, coder: LabelCoder) -> Iterator[LabelledGraph]:
-    """The labels are in the coder's own numbering."""
+    """Yield each graph with its labels, which are in the coder's own numbering."""
     if isinstance(y, str | bytes) or not is_iterable(y):
         raise ValueError(f"y is a {type(y).__name__}, but it must hold an array of labels for each graph")
     for number, (graph, labels) in enumerate(zip_longest(iterate_graphs(X), y, fillvalue=MISSING)):
@@ -65,7 +65,10 @@ def _as_node_weights(given: Any, shape: tuple[int, int]) -> Array:
 
 
 def read_examples(X: Any, y: Any, node_weights: Any) -> tuple[tuple[Label, ...], WeightLayout, list[LabelledGraph]]:
-    """Leaves out the graphs that have no label, whose loss is 0."""
+    """Read training data, and give its sorted labels, the layout of the weights, and the labelled graphs.
+
+    A graph that has no label is left out, since its loss is 0.
+    """
     coder = LabelCoder()
     examples = list(pair_up(X, y, coder))
     if not coder.labels:

@@ -57,12 +57,16 @@ class Factors:
 
 
 def _as_features(given: Any, name: str, row: str) -> Any:
-    """A dense or sparse matrix of float32, where that loses nothing, or of float64. It may be the user's own."""
+    """Check features, and give a dense or sparse matrix of float32, where that loses nothing, or of float64.
+
+    The result may be the user's own matrix.
+    """
     is_sparse = hasattr(given, "tocsr")
     matrix: Any = given if is_sparse else as_array(given, name, "biuf")
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or not matrix.shape[1]:
         raise ValueError(f"{name} has the shape {matrix.shape}, but needs a row of real numbers for each {row}")
-    matrix = as_csr(matrix, name) if is_sparse else matrix
+    if is_sparse:
+        matrix = as_csr(matrix, name)
     matrix = matrix.astype(np.promote_types(matrix.dtype, np.float32), copy=False)
     values = matrix.data if is_sparse else matrix
     if not -MAX_VALUE <= values.min(initial=0) <= values.max(initial=0) <= MAX_VALUE:
@@ -131,7 +135,7 @@ class Graph:
         *,
         potts: bool = False,
     ) -> Self:
-        """Makes the graph of an image, with a node for each pixel and a factor for each pair of neighbours.
+        """Make the graph of an image, with a node for each pixel and a factor for each pair of neighbours.
 
         Parameters
         ----------
@@ -174,8 +178,10 @@ class Graph:
             found: Any = None
             if edge_features and len(first):
                 found = edge_features(nodes[first], nodes[second])
-                found = found if hasattr(found, "tocsr") else as_array(found, "edge_features' result", "biuf")
-                found = found[:, None] if found.ndim == 1 else found
+                if not hasattr(found, "tocsr"):
+                    found = as_array(found, "edge_features' result", "biuf")
+                if found.ndim == 1:
+                    found = found[:, None]
             factors[name] = Factors(np.column_stack([first, second]), found, potts=potts)
         graph = cls(nodes, factors)
         graph._shape = height, width

@@ -29,7 +29,7 @@ BUDGET = ExactBudget(entries=1 << 16, times=32)
 
 
 def engine_of(graphs: JoinedGraphs, method: str, number: int, fixed: Array | None = None) -> InferenceEngine:
-    """An error names the graph by its `number`."""
+    """Make an inference engine for joined graphs. An error names the graph by its `number`."""
     try:
         return InferenceEngine(graphs.starts, graphs.groups, fixed, method, BUDGET)
     except ValueError as error:
@@ -95,7 +95,7 @@ class GraphModel:
         return JoinedGraphs([graph], self._layout)
 
     def factor_graph(self, x: Graph) -> FactorGraph:
-        """Gives p(labels | x) as a `FactorGraph`, which takes evidence, gives log Z, and says if a result is exact.
+        """Give p(labels | x) as a `FactorGraph`, which takes evidence, gives log Z, and says if a result is exact.
 
         Parameters
         ----------
@@ -124,7 +124,7 @@ class GraphModel:
         return FactorGraph._from_scores(joined.starts, joined.groups, joined.scores(self._weights))
 
     def _answer(self, X: Any, n_jobs: int | None, ask: Callable[[Graph, JoinedGraphs, int], Result]) -> list[Result]:
-        """`ask` also gets the graph's number, for errors."""
+        """Check each graph, and call `ask` on it, on threads. `ask` also gets the graph's number, for errors."""
 
         def answer(job: tuple[int, Graph]) -> Result:
             number, graph = job
@@ -144,7 +144,7 @@ class GraphModel:
         return states
 
     def predict(self, X: Iterable[Graph], *, n_jobs: int | None = -1, method: str | None = None) -> list[Array]:
-        """Labels each graph with the best labels that inference finds.
+        """Label each graph with the best labels that inference finds.
 
         Parameters
         ----------
@@ -167,7 +167,9 @@ class GraphModel:
         """
         labels = np.array(self._labels, object if isinstance(self._labels[0], str) else None)
 
-        chosen = self._method if method is None else method if method == "cut" else check_method("method", method)
+        if method is not None and method != "cut":
+            check_method("method", method)
+        chosen = self._method if method is None else method
 
         def ask(graph: Graph, joined: JoinedGraphs, number: int) -> Array:
             return labels[self._best_states(joined, chosen, number)].reshape(graph.shape)
@@ -175,7 +177,7 @@ class GraphModel:
         return self._answer(X, n_jobs, ask)
 
     def predict_marginals(self, X: Iterable[Graph], *, n_jobs: int | None = -1) -> list[Array]:
-        """Gives the probability of each label at each node.
+        """Compute the probability of each label at each node.
 
         Parameters
         ----------
@@ -227,7 +229,7 @@ class GraphModel:
         return container.pack(Contents(fields, {"weights": self._weights}))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the model to one file, which `fastcrf.load` reads.
+        """Write the model to one file, which `fastcrf.load` reads.
 
         Parameters
         ----------
@@ -249,7 +251,7 @@ class GraphModel:
 
 
 def _signature_fields(signature: FactorSignature) -> dict[str, Any]:
-    """The file format writes shared factors as having 0 features."""
+    """Write a signature as the fields of a model file, in which shared factors have 0 features."""
     return {
         "arity": signature.arity,
         "n_features": 0 if signature.is_shared else signature.n_features,

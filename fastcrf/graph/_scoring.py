@@ -13,37 +13,40 @@ from ._weights import WeightLayout, WeightMatrix
 
 
 class FeatureMatrix:
-    """The features that multiply one weight matrix, stacked from several graphs.
+    """A feature matrix holds the features that multiply one weight matrix, stacked from several graphs.
 
     Sparse ones keep only the columns in use, so a step costs nothing for the features that these graphs lack.
     """
 
-    def __init__(self, weights: WeightMatrix, pieces: list[Any]) -> None:
+    def __init__(self, weights: WeightMatrix, matrices: list[Any]) -> None:
         self.weights = weights
         self.rows: Any = slice(None)  # of the weights: the one for each column of `values`
-        if not any(hasattr(piece, "tocsr") for piece in pieces):
-            self.values: Any = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        if not any(hasattr(matrix, "tocsr") for matrix in matrices):
+            self.values: Any = matrices[0] if len(matrices) == 1 else np.concatenate(matrices)
         else:
             from scipy import sparse
 
-            whole = sparse.vstack(list(map(sparse.csr_array, pieces)), "csr") if len(pieces) > 1 else pieces[0]
+            whole = sparse.vstack(list(map(sparse.csr_array, matrices)), "csr") if len(matrices) > 1 else matrices[0]
             self.rows, columns = np.unique(whole.indices, return_inverse=True)
             self.values = sparse.csr_array((whole.data, columns, whole.indptr), (whole.shape[0], len(self.rows)))
 
     def row_numbers(self) -> Array:
-        """For each column, its row among those of all weight matrices."""
+        """Give each column's row among those of all weight matrices."""
         rows = np.arange(self.values.shape[1]) if isinstance(self.rows, slice) else self.rows
         return self.weights.first_row + rows
 
     def largest_values(self) -> Array:
-        """Each column's largest magnitude."""
+        """Find each column's largest magnitude."""
         if 0 in self.values.shape:
             return np.zeros(self.values.shape[1])
         largest = abs(self.values).max(axis=0)
         return largest.toarray().ravel() if hasattr(largest, "nnz") else largest
 
     def add_value_sums(self, sums: Array, n_uses: int) -> None:
-        """To those of all weight matrices' rows, as in ValueSums. Each row of features is used so many times."""
+        """Add these features' sums to those of all weight matrices' rows, as in ValueSums.
+
+        Each row of features counts `n_uses` times.
+        """
         from scipy.sparse import coo_array  # which a model that only predicts does without
 
         listed = coo_array(self.values)
@@ -59,7 +62,7 @@ class FeatureMatrix:
         return np.asarray(self.values @ self._operand(matrix[self.rows], precise), np.float64)
 
     def scores(self, vector: Array, precise: bool) -> Array:
-        """A table for each row of features, from the whole weight vector."""
+        """Compute a table for each row of features, from the whole weight vector."""
         return self.times(self.weights.view(vector), precise)
 
     def add_gradient(self, slopes: Array, gradient: Array, precise: bool) -> None:
@@ -67,7 +70,7 @@ class FeatureMatrix:
 
 
 class JoinedGraphs:
-    """Graphs side by side, as one factor graph. It has a group of factors for each name that occurs."""
+    """Joined graphs lie side by side as one factor graph, which has a group of factors for each name that occurs."""
 
     def __init__(self, graphs: Sequence[Graph], layout: WeightLayout) -> None:
         self.n_labels = layout.n_labels
@@ -91,11 +94,11 @@ class JoinedGraphs:
             variables = np.concatenate([factors.variables + first for factors, first in found])
             shape = (layout.n_labels,) * signature.arity
             self.groups.append(FactorGroup(signature.kind, shape, variables, signature.is_shared))
-            pieces = [np.ones((1, 1))] if signature.is_shared else [factors.features for factors, _ in found]
-            self.factor_features.append(FeatureMatrix(layout.factors[name], pieces))
+            matrices = [np.ones((1, 1))] if signature.is_shared else [factors.features for factors, _ in found]
+            self.factor_features.append(FeatureMatrix(layout.factors[name], matrices))
 
     def learnt_features(self) -> list[FeatureMatrix]:
-        """Those whose weights are in the vector."""
+        """List the feature matrices whose weights are in the vector."""
         if self.fixed_node_scores is None:
             return [self.node_features, *self.factor_features]
         return self.factor_features
@@ -107,7 +110,7 @@ class JoinedGraphs:
             features.add_value_sums(sums, group.n_factors if group.is_shared else 1)
 
     def scores(self, weights: Array, precise: bool = False) -> GraphScores:
-        """Unless `precise`, each product is in the type of its features."""
+        """Score all nodes and factors. Unless `precise`, each product is in the type of its features."""
         node_scores = self.fixed_node_scores
         if node_scores is None:
             node_scores = self.node_features.scores(weights, precise)
@@ -115,7 +118,7 @@ class JoinedGraphs:
         return GraphScores(node_scores.ravel(), tables)
 
     def add_gradient(self, slopes: GraphScores, gradient: Array, precise: bool) -> None:
-        """`slopes` is the gradient by the scores."""
+        """Add to the gradient by the weights, given `slopes`, the gradient by the scores."""
         if self.fixed_node_scores is None:
             self.node_features.add_gradient(slopes.unary.reshape(-1, self.n_labels), gradient, precise)
         for features, tables in zip(self.factor_features, slopes.tables, strict=True):

@@ -15,7 +15,7 @@ from ._factor_graph import FactorGraph
 
 
 class UAIScanner:
-    """Takes a file's words in turn. `what` says what a word is meant to be, for the error if it is not."""
+    """A scanner takes a file's words in turn. `what` says what a word is meant to be, for the error if it is not."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         with open_text(path, None) as file:
@@ -26,7 +26,7 @@ class UAIScanner:
         self.n_read = 0
 
     def fault(self, message: str) -> ValueError:
-        """At the last word read."""
+        """Make an error that names the line of the last word read."""
         word = next(islice(re.finditer(r"\S+", self.text), max(self.n_read - 1, 0), None), None)
         line = 1 + self.text.count("\n", 0, word.start() if word else 0)
         return ValueError(f"{self.path}, line {line}: {message}")
@@ -68,7 +68,7 @@ def _read_scope(words: UAIScanner, factor: int, n_variables: int) -> list[int]:
 
 
 def read_uai(path: str | os.PathLike[str]) -> FactorGraph:
-    """Reads a model in the text format of the UAI inference competitions.
+    """Read a model in the text format of the UAI inference competitions.
 
     Parameters
     ----------
@@ -125,7 +125,10 @@ def read_uai(path: str | os.PathLike[str]) -> FactorGraph:
 
 
 def _count_samples(words: list[str]) -> int | None:
-    """Older files begin with a number of samples, each a count and its pairs. None if the words do not fit that."""
+    """Read the number of samples that older files begin with, or give None if the words do not fit that form.
+
+    Each sample is a count and its pairs.
+    """
     if not all(word.isdecimal() and len(word) < 20 for word in words):
         return None
     numbers = list(map(int, words))
@@ -140,7 +143,7 @@ def _count_samples(words: list[str]) -> int | None:
 
 
 def read_evidence(path: str | os.PathLike[str]) -> dict[int, int]:
-    """Reads a UAI evidence file.
+    """Read a UAI evidence file.
 
     Parameters
     ----------

@@ -9,7 +9,7 @@ from ._graph import Factors, Graph
 
 
 class FactorSignature(NamedTuple):
-    """What all factors of one name have in common."""
+    """A signature is what all factors of one name have in common."""
 
     kind: FactorKind
     arity: int
@@ -30,7 +30,7 @@ class FactorSignature(NamedTuple):
 
 
 class WeightMatrix(NamedTuple):
-    """A run of the weight vector, with a row for each feature. A row is that feature's table."""
+    """A weight matrix is a run of the weight vector, with a row for each feature. A row is that feature's table."""
 
     first_weight: int
     first_row: int  # among the rows of all matrices
@@ -46,7 +46,7 @@ class WeightMatrix(NamedTuple):
         return self.n_rows * self.table_size
 
     def view(self, vector: Array) -> Array:
-        """D x table_size, within the weights or their gradient."""
+        """View this matrix as D x table_size, within the weights or their gradient."""
         return vector[self.first_weight : self.first_weight + self.size].reshape(self.n_rows, self.table_size)
 
     def followed_by(self, n_rows: int, table_shape: tuple[int, ...]) -> "WeightMatrix":
@@ -54,7 +54,7 @@ class WeightMatrix(NamedTuple):
 
 
 class WeightLayout:
-    """The nodes' matrix, and then one for each name of factors, in sorted order.
+    """A layout orders the weight vector: the nodes' matrix, and then one for each name of factors, in sorted order.
 
     With `fixed_node_weights` (D x L), those score the nodes, and the nodes' matrix in the vector has no rows.
     """
@@ -84,11 +84,11 @@ class WeightLayout:
 
     @property
     def matrices(self) -> list[WeightMatrix]:
-        """In the order of the vector."""
+        """List the matrices in the order of the vector."""
         return [self.nodes, *self.factors.values()]
 
     def check(self, graph: Graph, number: int) -> None:
-        """Raises unless these weights can score the graph."""
+        """Raise ValueError unless these weights can score the graph."""
         width = graph.node_features.shape[1]
         if width != self.n_node_features:
             raise ValueError(
