@@ -18,7 +18,7 @@ def _ours(name: str) -> str:
 
 
 class _Aliases(MetaPathFinder, Loader):
-    """Imports on demand, so that a program that only tags never waits for scikit-learn."""
+    """This finder imports a stand-in on demand, so that a program that only tags never waits for scikit-learn."""
 
     def __init__(self) -> None:
         self.packages: set[str] = set()
@@ -50,7 +50,9 @@ def install(*, pydensecrf: bool = False) -> None:
     UserWarning
         If an original was imported already. The modules that imported it still run on it.
     """
-    added = {*PACKAGES, *["pydensecrf"] * bool(pydensecrf)}
+    added = set(PACKAGES)
+    if pydensecrf:
+        added.add("pydensecrf")
     if _ALIASES in sys.meta_path:
         added -= _ALIASES.packages
     else:

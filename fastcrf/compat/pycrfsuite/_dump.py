@@ -7,7 +7,10 @@ from ..._model.formats.crfsuite import STATE, TRANSITION, CRFsuiteFile
 
 
 class ParsedDump:
-    """Ids and the header's values are strings, and weights have six decimals, as in CRFsuite's dump."""
+    """A dump holds a model's header, labels, attributes and weights.
+
+    Ids and the header's values are strings, and weights have six decimals, as in CRFsuite's dump.
+    """
 
     def __init__(self, file: CRFsuiteFile) -> None:
         def weights(kind: int, sources: list[str]) -> dict[tuple[str, str], float]:

@@ -18,4 +18,4 @@ class CRFSuiteError(Exception):
 
 
 class ItemError(TypeError, ValueError):
-    """A bad item or label. python-crfsuite raises TypeError, and the rest of fastcrf ValueError."""
+    """An item or a label is bad. python-crfsuite raises TypeError for that, and the rest of fastcrf ValueError."""

@@ -20,11 +20,13 @@ def read_items(xseq: Any, number: int, in_float64: bool = False) -> Items:
 
 
 def read_labels(yseq: Any, number: int) -> list[str]:
-    """A bare string is a label for each character."""
+    """List one sequence's labels as str. A bare string is a label for each character."""
     if not isinstance(yseq, Iterable):
         raise ItemError(f"sequence {number} of y is {reprlib.repr(yseq)}, but y is {Y_SHAPE}")
     labels = list(yseq)
-    for position, label in enumerate(labels if set(map(type, labels)) != {str} else ()):
+    if set(map(type, labels)) == {str}:  # the usual case, which needs no loop
+        return labels
+    for position, label in enumerate(labels):
         if not isinstance(label, str | bytes):
             raise ItemError(f"sequence {number}, token {position}: a label is a str, not {reprlib.repr(label)}")
         labels[position] = label.decode() if isinstance(label, bytes) else str.__str__(label)
@@ -89,7 +91,7 @@ def _summed(names: list[bytes], values: list[float]) -> dict[bytes, float]:
 
 
 def as_dicts(items: Items) -> list[dict[bytes, float]]:
-    """Each token's attributes and their values."""
+    """Make a dict of each token's attributes and their values."""
     names = items.names.tolist()
     values = [1.0] * len(names) if items.values is None else items.values.tolist()
     return list(map(_summed, split_runs(names, items.offsets), split_runs(values, items.offsets)))

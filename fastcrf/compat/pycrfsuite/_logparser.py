@@ -42,12 +42,12 @@ class TrainLogParser:
 
     @property
     def last_log(self) -> str:
-        """The text of the latest event."""
+        """Give the text of the latest event."""
         _, first, last = self.events[-1]
         return "".join(self.log[first:last])
 
     def feed(self, line: str) -> str | None:
-        """Returns the event that this line completes, if any."""
+        """Read a line of the log, and return the event that it completes, if any."""
         self.log.append(line)
         if event := self._read(line):
             self.events.append((event, self.events[-1][2] if self.events else 0, len(self.log)))

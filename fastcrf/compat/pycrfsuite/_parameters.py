@@ -69,7 +69,10 @@ LONG_NAMES = {"averaged-perceptron": "ap", "passive-aggressive": "pa"}
 
 
 def coerce(name: str, parameter: Parameter, value: Any) -> Any:
-    """Takes numbers as strings too, and cuts fractions from integers, as CRFsuite does."""
+    """Check a parameter's value, and convert it to the parameter's type.
+
+    As in CRFsuite, a number may be given as a string, and an integer's fraction is cut off.
+    """
     kind = type(parameter.default)
     if name == "linesearch":
         if value not in LINE_SEARCHES:

@@ -15,7 +15,7 @@ def _remove(path: str, owner_pid: int) -> None:
 
 
 class FileResource:
-    """Keeps the model in memory. A temporary file is made only for a program that asks for its `name`."""
+    """A resource keeps the model in memory. It makes a temporary file only for a program that asks for its `name`."""
 
     def __init__(self, filename: Any = None, keep_tempfiles: bool = False, data: bytes | None = None) -> None:
         self.auto = filename is None  # whether any file is a temporary one
@@ -26,7 +26,7 @@ class FileResource:
 
     @property
     def name(self) -> Any:
-        """The path of the model's file, or None if there is neither a file nor a model."""
+        """Give the path of the model's file, or None if there is neither a file nor a model."""
         if self._data is not None and not self._is_cleaned:
             self.ensure_name()
         return self._name
@@ -54,7 +54,7 @@ class FileResource:
         self.ensure_name()
 
     def _read(self) -> bytes | None:
-        """The model's bytes. None if there is neither a model nor a file's name."""
+        """Give the model's bytes, or None if there is neither a model nor a file's name."""
         if self._data is None and self._name is not None:
             self._data = Path(self._name).read_bytes()
             if self.auto and not self._data:  # `ensure_name` made it before there was a model

@@ -12,12 +12,12 @@ import numpy as np
 from ..._core.arrays import Array
 
 
-class Row(list[Any]):
+class ResultRow(list[Any]):
     def tolist(self) -> list[Any]:
         return list(self)
 
     def __eq__(self, other: Any) -> Any:
-        """The answer for a list has `all` and `any` too."""
+        """Compare as a list does, with an answer that has `all` and `any` too. An array is compared by element."""
         return other == self if isinstance(other, np.ndarray) else np.bool_(list(self) == other)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -27,10 +27,10 @@ class Row(list[Any]):
 class EvenRows(np.ndarray):
     def tolist(self) -> Any:
         listed: Any = super().tolist()
-        return [list(row) if type(row) is Row else row for row in listed] if self.ndim == 1 else listed
+        return [list(row) if type(row) is ResultRow else row for row in listed] if self.ndim == 1 else listed
 
     def _comparable_to(self, other: Any) -> Array:
-        """In two dimensions, beside a list of lists or another table."""
+        """Give the rows as a plain array, which has two dimensions if `other` is a list of lists or another table."""
         is_table = isinstance(other, list | tuple) or getattr(other, "ndim", 0) == 2
         return np.array(self.tolist(), object) if is_table else np.asarray(self)
 
@@ -54,4 +54,4 @@ def as_result(rows: Iterable[list[Any]]) -> Array:
     listed = list(rows)
     if len(set(map(len, listed))) != 1:
         return np.fromiter(listed, object)
-    return np.fromiter(map(Row, listed), object).view(EvenRows)
+    return np.fromiter(map(ResultRow, listed), object).view(EvenRows)

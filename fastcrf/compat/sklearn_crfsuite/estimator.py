@@ -280,7 +280,7 @@ class CRF(BaseEstimator):
         return self.tagger_
 
     def _ask(self, query: Callable[[Model, Any], list[Any]], X: Any) -> list[Any]:
-        """Calls a method of the model on all of X at once. Bad input raises as it does in the tagger."""
+        """Call a method of the model on all of X at once. Bad input raises as it does in the tagger."""
         model = self._fitted_tagger()._require().model
         try:
             return query(model, X)

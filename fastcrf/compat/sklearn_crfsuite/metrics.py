@@ -20,7 +20,7 @@ __all__ = [
 
 
 def _aligned(y_true: Any, y_pred: Any) -> tuple[list[list[Any]], list[list[Any]]]:
-    """Both as lists of lists, which must be equally many."""
+    """Make a list of lists of each side, and check that they have equally many sequences."""
     true_rows = list(map(list, y_true))
     predicted_rows = list(map(list, y_pred))
     if len(true_rows) > len(predicted_rows):
@@ -31,7 +31,7 @@ def _aligned(y_true: Any, y_pred: Any) -> tuple[list[list[Any]], list[list[Any]]
 
 
 def _flat(y_true: Any, y_pred: Any) -> list[Any]:
-    """Both as arrays with a label for each token."""
+    """Flatten each side to an array with a label for each token, and check that their sequences are equally long."""
     true_rows, predicted_rows = _aligned(y_true, y_pred)
     for number, (true, predicted) in enumerate(zip(true_rows, predicted_rows, strict=True)):
         if len(true) != len(predicted):
