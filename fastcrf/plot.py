@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 __all__ = ["confusion_matrix", "entities", "marginals", "training_curve", "transitions"]
 
-_MOST_NAMES = 60  # along one axis
-_MOST_NUMBERED = 20  # rows or columns of a table whose cells show their numbers
+_MAX_NAMES = 60  # along one axis
+_MAX_NUMBERED = 20  # rows or columns of a table whose cells show their numbers
 _LONGEST_NAME = 24
 
 
@@ -37,27 +37,27 @@ def _matplotlib() -> Any:
 
 
 def _tick_label(name: object) -> str:
-    """A name that is printable and short."""
+    """Make a name printable and short."""
     text = str(name) if str(name).isprintable() else repr(name)
     return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
 
 
 def _inches_for(n_cells: int) -> float:
-    """The length of one side of a table."""
+    """Choose the length of one side of a table."""
     return 0.38 * min(max(n_cells, 6), 40)
 
 
 def _heat_map(
     ax: Axes | None, table: Array, rows: Sequence[Any], columns: Sequence[Any], scale_label: str, **style: Any
 ) -> Axes:
-    """Draws `table` with a colour bar. `rows` and `columns` are their names, and `style` goes to `imshow`."""
+    """Draw `table` with a colour bar. `rows` and `columns` are their names, and `style` goes to `imshow`."""
     if ax is None:
         size = (_inches_for(len(columns)) + 2.6, _inches_for(len(rows)) + 1.4)  # with room for the names and the bar
         _, ax = _matplotlib().pyplot.subplots(figsize=size, layout="constrained")
     image = ax.imshow(table, aspect="auto", interpolation="nearest", **style)
     ax.figure.colorbar(image, ax=ax, label=scale_label)
     for axis, names, rotation in ((ax.xaxis, columns, 90), (ax.yaxis, rows, 0)):
-        ticks = range(0, len(names), math.ceil(len(names) / _MOST_NAMES))
+        ticks = range(0, len(names), math.ceil(len(names) / _MAX_NAMES))
         texts = [_tick_label(names[tick]) for tick in ticks]
         # Without parse_math=False, text between two dollar signs would be read as a formula.
         axis.set_ticks(ticks, texts, rotation=rotation, parse_math=False, usetex=False)
@@ -213,7 +213,7 @@ def confusion_matrix(y_true: Iterable[Any], y_pred: Iterable[Any], *, ax: Axes |
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     ax = _heat_map(ax, shares, labels, labels, "share of the true label", cmap="Blues", vmin=0, vmax=1)
     ax.set(xlabel="predicted", ylabel="true", title="Confusion matrix")
-    if len(labels) <= _MOST_NUMBERED:
+    if len(labels) <= _MAX_NUMBERED:
         for row, column in np.argwhere(counts):
             colour = "white" if shares[row, column] > 0.5 else "black"
             ax.text(column, row, str(counts[row, column]), ha="center", va="center", size=7, color=colour)

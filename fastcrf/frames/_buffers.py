@@ -38,25 +38,28 @@ def _validate(array: pa.Array, full: bool, first: int) -> None:
 
 
 def check_sizes(column: pa.ChunkedArray) -> None:
-    """That its buffers are long enough, which takes no time."""
+    """Check that a column's buffers are long enough, which takes no time."""
     for chunk, first in zip(column.chunks, bounds_of(list(map(len, column.chunks))).tolist(), strict=False):
         _validate(chunk, False, first)
 
 
-def _numbers(array: pa.Array, dtype: type, count: int, width: int = 1) -> Array:
-    """The buffer that follows the bitmap of nulls, from the array's first element on."""
+def _view_numbers(array: pa.Array, dtype: type, count: int, width: int = 1) -> Array:
+    """View the buffer that follows the bitmap of nulls as numbers, from the array's first element on."""
     skipped = array.offset * width * np.dtype(dtype).itemsize
     return np.frombuffer(array.buffers()[1], dtype, count * width, skipped)
 
 
-def _rising(offsets: Array, first: int) -> Array:
+def _check_rising(offsets: Array, first: int) -> Array:
     if (falls := offsets[1:] < offsets[:-1]).any():
         raise row_error("the column is malformed: its offsets fall", first + int(falls.argmax()))
     return offsets
 
 
-def _plain(cells: pa.Array, first: int) -> pa.Array:
-    """A dictionary is spelled out. Validating each slice of it would take time in proportion to the whole."""
+def _as_plain_strings(cells: pa.Array, first: int) -> pa.Array:
+    """Turn cells that are a dictionary, or all null, into plain strings.
+
+    Validating each slice of a dictionary would take time in proportion to the whole.
+    """
     if cells.type in OFFSET_TYPES or cells.type == pa.string_view():
         return cells
     _validate(cells, True, first)
@@ -66,7 +69,7 @@ def _plain(cells: pa.Array, first: int) -> pa.Array:
 
 
 def _first_fault(cells: pa.Array) -> int:
-    """The first cell that is not valid, by halving."""
+    """Find the first cell that is not valid, by halving."""
     if len(cells) == 1:
         return 0
     half = len(cells) // 2
@@ -77,15 +80,19 @@ def _first_fault(cells: pa.Array) -> int:
     return half + _first_fault(cells[half:])
 
 
-def _in_place(cells: pa.Array) -> Strings:
-    offsets = _numbers(cells, OFFSET_TYPES[cells.type], len(cells) + 1).astype(np.int64)
+def _view_strings(cells: pa.Array) -> Strings:
+    offsets = _view_numbers(cells, OFFSET_TYPES[cells.type], len(cells) + 1).astype(np.int64)
     data = np.frombuffer(cells.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
-    offsets -= offsets[0] if offsets[0] >= 0 else 0  # a negative one stays, and so is found
+    if offsets[0] >= 0:  # a negative one stays, and so is found
+        offsets -= offsets[0]
     return Strings(data, offsets)
 
 
 def _is_plainly_valid(strings: Strings) -> bool:
-    """All the text is UTF-8, and no cell begins inside a character. Arrow takes far longer, a cell at a time."""
+    """Tell whether all the text is UTF-8, and no cell begins inside a character.
+
+    Arrow's own check takes far longer, as it goes a cell at a time.
+    """
     data, offsets = strings
     if offsets[0] or offsets[-1] != len(data) or (offsets[1:] < offsets[:-1]).any():
         return False
@@ -99,17 +106,17 @@ def _is_plainly_valid(strings: Strings) -> bool:
 
 
 def _as_strings(cells: pa.Array, bounds: Array, first: int) -> Strings:
-    """A null is empty. `bounds` has the cells of each row."""
+    """Validate cells, and give them as `Strings`, in which a null is empty. `bounds` has the cells of each row."""
     if not len(cells):
         return NO_STRINGS
-    if cells.type in OFFSET_TYPES and not cells.null_count and _is_plainly_valid(strings := _in_place(cells)):
+    if cells.type in OFFSET_TYPES and not cells.null_count and _is_plainly_valid(strings := _view_strings(cells)):
         return strings
     try:
         cells.validate(full=True)
     except pa.ArrowException as error:
         row = first + locate(bounds, _first_fault(cells))[0]
         raise row_error(f"it is not valid UTF-8, or its offsets are malformed ({error})", row) from None
-    return _in_place(cells.cast(pa.large_string()).fill_null(""))
+    return _view_strings(cells.cast(pa.large_string()).fill_null(""))
 
 
 def nulls_of(array: pa.Array) -> Array:
@@ -117,19 +124,21 @@ def nulls_of(array: pa.Array) -> Array:
 
 
 class TextChunk(NamedTuple):
-    """Consecutive rows of a column of texts."""
+    """A chunk holds consecutive rows of a column of texts."""
 
     texts: pa.Array
     first: int  # its first row's number in the column
 
     @classmethod
     def of(cls, chunk: pa.Array, first: int) -> "TextChunk":
-        return cls(_plain(chunk, first), first)
+        return cls(_as_plain_strings(chunk, first), first)
 
     def byte_bounds(self) -> Array:
         if self.texts.type in OFFSET_TYPES:
-            return _rising(_numbers(self.texts, OFFSET_TYPES[self.texts.type], len(self.texts) + 1), self.first)
-        return bounds_of(_numbers(self.texts, np.uint32, len(self.texts), 4)[::4])  # a view begins with its length
+            return _check_rising(
+                _view_numbers(self.texts, OFFSET_TYPES[self.texts.type], len(self.texts) + 1), self.first
+            )
+        return bounds_of(_view_numbers(self.texts, np.uint32, len(self.texts), 4)[::4])  # a view begins with its length
 
     def between(self, first: int, last: int) -> "TextChunk":
         return TextChunk(self.texts[first:last], self.first + first)
@@ -139,7 +148,7 @@ class TextChunk(NamedTuple):
 
 
 class ListChunk(NamedTuple):
-    """Consecutive rows of a column of lists of tokens."""
+    """A chunk holds consecutive rows of a column of lists of tokens."""
 
     cells: pa.Array
     bounds: Array  # rows + 1, int64, from 0
@@ -147,7 +156,10 @@ class ListChunk(NamedTuple):
 
     @classmethod
     def of(cls, chunk: pa.Array, is_null: Array, first: int) -> "ListChunk":
-        """The rows that `is_null` marks become empty. Only the cells that its rows have are validated later."""
+        """Make a chunk in which the rows that `is_null` marks are empty.
+
+        Only the cells that its rows have are validated later.
+        """
         if pa.types.is_fixed_size_list(chunk.type):
             offsets = (chunk.offset + np.arange(len(chunk) + 1)) * chunk.type.list_size
         elif _is_list_view(chunk.type):
@@ -156,8 +168,8 @@ class ListChunk(NamedTuple):
             return cls.of(pa.LargeListArray.from_arrays(bounds_of(sizes), chunk.flatten()), is_null, first)
         else:
             dtype = np.int64 if pa.types.is_large_list(chunk.type) else np.int32
-            offsets = _rising(_numbers(chunk, dtype, len(chunk) + 1), first).astype(np.int64)
-        cells = _plain(chunk.values[offsets[0] : offsets[-1]], first)
+            offsets = _check_rising(_view_numbers(chunk, dtype, len(chunk) + 1), first).astype(np.int64)
+        cells = _as_plain_strings(chunk.values[offsets[0] : offsets[-1]], first)
         bounds = offsets - offsets[0]
         if np.diff(bounds)[is_null].any():
             _validate(cells, True, first)
@@ -178,7 +190,7 @@ class ListChunk(NamedTuple):
 
 
 def list_chunks(chunks: list[pa.Array], first: int) -> tuple[list[ListChunk], Array]:
-    """The same rows of several columns, and which rows are null in any."""
+    """Make a chunk of the same rows of each of several columns, and mark the rows that are null in any."""
     is_null = np.logical_or.reduce([nulls_of(chunk) for chunk in chunks])
     columns = [ListChunk.of(chunk, is_null, first) for chunk in chunks]
     for column in columns[1:]:

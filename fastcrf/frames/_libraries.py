@@ -7,7 +7,7 @@ import pyarrow as pa
 
 
 def _is_series(column: Any, library: str) -> bool:
-    """Without importing the library."""
+    """Tell whether a column is a series of this library, without importing the library."""
     return library in sys.modules and isinstance(column, sys.modules[library].Series)
 
 
@@ -36,7 +36,10 @@ def to_arrow(column: Any) -> pa.ChunkedArray:
 
 
 def check_same_rows(columns: tuple[Any, ...]) -> None:
-    """Rows are paired by position, and pandas' users expect them to be paired by index."""
+    """Check that the columns are equally long, and that those of pandas have the same index.
+
+    Rows are paired by position, and pandas' users expect them to be paired by index.
+    """
     if len({len(column) for column in columns}) > 1:
         raise ValueError(f"the columns have {', '.join(str(len(column)) for column in columns)} rows")
     indexes = [column.index for column in columns if _is_series(column, "pandas")]
@@ -45,7 +48,7 @@ def check_same_rows(columns: tuple[Any, ...]) -> None:
 
 
 def like(column: Any, result: pa.ChunkedArray) -> Any:
-    """In the column's own library."""
+    """Convert a result to the column's own library."""
     if _is_series(column, "pandas"):
         pandas = sys.modules["pandas"]
         return pandas.Series(pandas.arrays.ArrowExtensionArray(result), column.index, name=column.name)
