@@ -11,7 +11,7 @@ import numpy as np
 
 from fastcrf import CRF
 from fastcrf._fitting.chain_objective import threaded_objective
-from fastcrf._fitting.dataset import build_dataset
+from fastcrf._fitting.data.dataset import build_dataset
 
 from .bench import Bench
 from .peer import objective_reached

@@ -10,7 +10,7 @@ import numpy as np
 import fastcrf
 from fastcrf._core.threads import ThreadTeam
 from fastcrf._fitting.chain_objective import ChainObjective
-from fastcrf._fitting.dataset import build_dataset
+from fastcrf._fitting.data.dataset import build_dataset
 
 from .bench import Bench
 from .jobs import Usage, in_turn, run_python

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from fastcrf import CRF, _kernels, chain
 from fastcrf._core.threads import ThreadTeam
 from fastcrf._fitting.chain_objective import ChainObjective
-from fastcrf._fitting.dataset import build_dataset
+from fastcrf._fitting.data.dataset import build_dataset
 
 LENGTHS = [25] * 100
 pytestmark = pytest.mark.parametrize("n_labels", [9, 22, 128])

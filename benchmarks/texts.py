@@ -11,7 +11,7 @@ import pyarrow as pa
 
 import fastcrf
 from fastcrf import frames, metrics
-from fastcrf._fitting.alignment import Aligner
+from fastcrf._fitting.data.alignment import Aligner
 from fastcrf._labels.schemes import read_tags
 
 from .bench import Bench

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fastcrf
-from fastcrf._features.cell_functions import shape
+from fastcrf._features.templates.cell_functions import shape
 from fastcrf._labels.schemes import find_spans, read_tags
 
 Sentence = list[tuple[str, ...]]

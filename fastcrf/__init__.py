@@ -10,7 +10,7 @@ from ._core.errors import InputError
 from ._data.annotations.reading import read_annotations
 from ._data.columns.conll import read_conll, stream_conll
 from ._data.tokenizer import Tokenizer
-from ._features.templates import Templates
+from ._features.templates.templates import Templates
 from ._features.vectors import Vectors
 from ._kernels import backend
 from ._labels.conversion import convert_labels
@@ -23,11 +23,11 @@ from ._model.hmm import from_hmm
 
 if TYPE_CHECKING:
     from . import graph, training
-    from ._fitting.crf import CRF
-    from ._fitting.function_crf import FunctionCRF
-    from ._fitting.text_crf import TextCRF
-    from ._fitting.tuning import tune
-    from .training._float64 import check_gradient
+    from ._fitting.estimators.crf import CRF
+    from ._fitting.estimators.function_crf import FunctionCRF
+    from ._fitting.estimators.text_crf import TextCRF
+    from ._fitting.estimators.tuning import tune
+    from .training._public_objective import check_gradient
 
 _pickles.register_old_modules()
 
@@ -61,11 +61,11 @@ __all__ = [
 
 # These wait for their first use, so that a program that only tags never imports scikit-learn, matplotlib or torch.
 _LAZY_NAMES = {
-    "CRF": "._fitting.crf",
-    "FunctionCRF": "._fitting.function_crf",
-    "TextCRF": "._fitting.text_crf",
-    "check_gradient": ".training._float64",
-    "tune": "._fitting.tuning",
+    "CRF": "._fitting.estimators.crf",
+    "FunctionCRF": "._fitting.estimators.function_crf",
+    "TextCRF": "._fitting.estimators.text_crf",
+    "check_gradient": ".training._public_objective",
+    "tune": "._fitting.estimators.tuning",
 }
 _LAZY_MODULES = ("compat", "dask", "frames", "graph", "image", "plot", "torch", "training")
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from .._data.annotations.records import TrainedKeys
 from .._data.columns.model_columns import ModelColumns, TrainedColumns
-from .._features.attribute_encoder import AttributeEncoder
-from .._features.encoder import ColumnEncoder
-from .._features.macro_encoder import MacroEncoder
+from .._features.encoders.attributes import AttributeEncoder
+from .._features.encoders.encoder import ColumnEncoder
+from .._features.encoders.macros import MacroEncoder
 from .._model import Model
 from .options import DataOptions
 

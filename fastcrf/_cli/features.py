@@ -4,7 +4,7 @@ import os
 from typing import Any, NamedTuple
 
 from .._data.words.lexicon_file import read_lexicon
-from .._features.templates import MacroTemplates, Templates
+from .._features.templates.templates import MacroTemplates, Templates
 from .._features.vectors import Vectors
 
 VECTORS_TITLE = "vectors"  # in templates

@@ -10,7 +10,7 @@ import numpy as np
 from .._core.strings import shown
 from .._data.annotations.records import TrainedKeys
 from .._data.columns import conllu
-from .._features.encoder import ColumnEncoder
+from .._features.encoders.encoder import ColumnEncoder
 from .._kernels.contract.text import ChainFactor
 from .._loading import load_chain
 from .._model import Model

@@ -12,8 +12,8 @@ from .._core.strings import shown
 from .._data.annotations.records import TrainedKeys
 from .._data.columns.model_columns import ModelColumns, TrainedColumns
 from .._data.tokenizer import Tokenizer
-from .._fitting.alignment import Aligner
 from .._fitting.checkpoint import remove_checkpoint
+from .._fitting.data.alignment import Aligner
 from .._labels.schemes import SCHEMES
 from .._model import Model
 from . import options
@@ -42,7 +42,7 @@ class Trainer(NamedTuple):
     def fit(self, crf: Any, *data: Any, validation: Any) -> Any:
         if not self.tunes:
             return crf.fit(*data, validation=validation)
-        from .._fitting.tuning import tune
+        from .._fitting.estimators.tuning import tune
 
         verbose = crf.verbose
         tuned = tune(crf.set_params(verbose=False), *data, validation=validation, verbose=verbose)

@@ -8,10 +8,18 @@ from typing import Any
 
 # {old module: {old name: where it is now}}, within fastcrf. None is a cache that its owner now drops on loading.
 MOVED: dict[str, dict[str, str | None]] = {
-    "_crf": {"CRF": "_fitting.crf.CRF", "_Stream": "_fitting.crf.StreamState"},
-    "_features.macros": {"MacroTemplates": "_features.templates.MacroTemplates"},
+    "_crf": {"CRF": "_fitting.estimators.crf.CRF", "_Stream": "_fitting.estimators.crf.StreamState"},
+    "_features.macros": {"MacroTemplates": "_features.templates.templates.MacroTemplates"},
+    "_features.templates": {
+        "MacroTemplates": "_features.templates.templates.MacroTemplates",
+        "Templates": "_features.templates.templates.Templates",
+    },
+    "_fitting.crf": {"CRF": "_fitting.estimators.crf.CRF", "StreamState": "_fitting.estimators.crf.StreamState"},
+    "_fitting.examples": {"EntriesBuilder": "_fitting.data.examples.EntriesBuilder"},
+    "_fitting.function_crf": {"FunctionCRF": "_fitting.estimators.function_crf.FunctionCRF"},
+    "_fitting.text_crf": {"TextCRF": "_fitting.estimators.text_crf.TextCRF"},
     "_function_crf": {
-        "FunctionCRF": "_fitting.function_crf.FunctionCRF",
+        "FunctionCRF": "_fitting.estimators.function_crf.FunctionCRF",
         "FunctionModel": "_model.functions.FunctionModel",
     },
     "_kernels.arrays": {
@@ -37,6 +45,5 @@ def _find(names: dict[str, str | None], name: str) -> Any:
 def register_old_modules() -> None:
     """Each stand-in imports nothing until a pickle asks it for a name."""
     for old_name, names in MOVED.items():
-        module = ModuleType(f"fastcrf.{old_name}")
+        module = sys.modules.setdefault(f"fastcrf.{old_name}", ModuleType(f"fastcrf.{old_name}"))
         vars(module)["__getattr__"] = partial(_find, names)
-        sys.modules[module.__name__] = module

@@ -6,7 +6,7 @@ from .. import _kernels
 from .._core.arrays import NO_IDS, Array, owners_of
 from .._core.strings import NO_STRINGS, Strings
 from .._kernels.contract.text import Tokens, TokenVectors
-from .template_program import VectorGroup
+from .templates.program import VectorGroup
 from .vectors import Vectors
 
 

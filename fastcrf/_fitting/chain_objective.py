@@ -24,9 +24,7 @@ from .._kernels.contract.learning import (
 from ..training._conditioning import Preconditioner, ValueSums
 from ..training._objective import EXACT_RESOLUTION
 from ..training._optimiser import in_slices
-from .blocks import cut_blocks
-from .dataset import Dataset
-from .scales import (
+from .data.corpus_statistics import (
     chain_families,
     chain_frequencies,
     chain_value_sums,
@@ -35,6 +33,8 @@ from .scales import (
     noise_of,
     typical_weight,
 )
+from .data.dataset import Dataset
+from .dual_blocks import cut_blocks
 
 THREAD_WORK = 1 << 22  # less than this is not worth waking a thread for
 

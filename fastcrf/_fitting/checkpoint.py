@@ -10,12 +10,12 @@ from pathlib import Path
 
 from .._core.arrays import Array
 from .._core.files import FilePath, check_writable, write_atomically
-from .._features.templates import Templates
+from .._features.templates.templates import Templates
 from .._model.formats import container, native
 from .._model.parameters import Parameters
 from ..training._loop import History
 from ..training._objective import ConvexObjective, Penalty, exact_value
-from .dataset import FeatureSettings
+from .data.dataset import FeatureSettings
 
 PAUSE = 20  # between writes, in multiples of the last one's time
 ROUNDING = 1e-5  # how far one objective may differ between backends and partitionings

@@ -8,15 +8,15 @@ import numpy as np
 
 from .. import _kernels
 from .._core.arrays import Array, bounds_of, gather_runs, owners_of
-from .._features.encoder import ModelEncoder
+from .._features.encoders.encoder import ModelEncoder
 from .._kernels.contract.learning import Corpus
 from .._kernels.contract.text import Batch, Entries
 from .._labels.coding import Label, as_label
 from .._labels.schemes import form_spans, read_tags
 from .._labels.scoring import ratio
 from ..chain._lattice import PATH, require_paths
-from .dataset import Dataset, FeatureSettings, arrange_dataset
-from .support import renumber
+from .data.dataset import Dataset, FeatureSettings, arrange_dataset
+from .data.weight_layout import renumber
 from .validation import ValidationSet
 
 N_FOLDS = 3

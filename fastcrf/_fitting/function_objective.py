@@ -17,8 +17,8 @@ from .._model.functions import FunctionModel, FunctionScores
 from ..chain._lattice import masked
 from ..training._conditioning import Preconditioner, ValueSums, sum_values
 from ..training._objective import EXACT_RESOLUTION, unit_of
-from .examples import Examples, NoTokens
-from .scales import is_lopsided, noise_of, typical_weight
+from .data.corpus_statistics import is_lopsided, noise_of, typical_weight
+from .data.examples import Examples, NoTokens
 
 SLICE_CELLS = 1 << 22  # scores held at once
 

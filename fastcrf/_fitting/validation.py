@@ -9,7 +9,7 @@ from .._core.arrays import Array
 from .._core.checks import is_iterable, is_matrix
 from .._core.errors import InputError, check_same_length, located, place_of, unequal_counts
 from .._data.sequences import iterate_sequences
-from .._features.encoder import ModelEncoder
+from .._features.encoders.encoder import ModelEncoder
 from .._kernels.contract.inputs import as_token_list
 from .._kernels.contract.text import Batch
 from .._labels.coding import as_row

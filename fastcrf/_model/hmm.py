@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from .._core.arrays import Array
 from .._core.checks import as_array, iterate
 from .._core.strings import Strings, encode_text
-from .._features.template_encoder import TemplateEncoder
-from .._features.templates import Templates
+from .._features.encoders.templates import TemplateEncoder
+from .._features.templates.templates import Templates
 from .._kernels.contract.chain import Structure, Support
 from .._kernels.contract.text import EDGE, MARKERS, STATE, TemplateVocabulary
 from .._labels.coding import check_labels

@@ -17,8 +17,8 @@ from .._core.threads import map_in_order
 from .._data.sequences import Sequences
 from .._data.texts import check_text, in_pieces, iterate_texts
 from .._data.tokenizer import Tokenizer, as_tokenizer
-from .._features.encoder import ColumnEncoder, ModelEncoder
-from .._features.vector_encoder import VectorEncoder
+from .._features.encoders.encoder import ColumnEncoder, ModelEncoder
+from .._features.encoders.vectors import VectorEncoder
 from .._kernels.contract.chain import Answer, Lattice, Query
 from .._kernels.contract.text import EDGE, STATE, ChainFactor, Entries, Tokens
 from .._labels.coding import Label

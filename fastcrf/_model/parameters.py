@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.arrays import NO_IDS, Array, bounds_of, owners_of
-from .._features.encoder import ModelEncoder
-from .._features.vector_encoder import VectorEncoder
+from .._features.encoders.encoder import ModelEncoder
+from .._features.encoders.vectors import VectorEncoder
 from .._kernels.contract.chain import Structure, Support
 from .._kernels.contract.text import EDGE, STATE, ChainFactor
 from .._labels.coding import Label

@@ -16,13 +16,13 @@ from .._core.contents import Contents
 from .._core.errors import InputError
 from .._core.strings import NO_STRINGS, Strings, decode_text
 from .._data.sequences import unzip
-from .._features.choice import ENCODERS
-from .._features.encoder import ModelEncoder, Observations
-from .._fitting.counting import AttributeCounts, count_attributes
-from .._fitting.dataset import FeatureSettings, lay_out_model
-from .._fitting.examples import Examples, NoTokens
-from .._fitting.scheme_check import check_gold
-from .._fitting.warm_start import EarlierModel
+from .._features.encoders.encoder import ModelEncoder, Observations
+from .._features.encoders.factory import ENCODERS
+from .._fitting.data.counting import AttributeCounts, count_attributes
+from .._fitting.data.dataset import FeatureSettings, lay_out_model
+from .._fitting.data.examples import Examples, NoTokens
+from .._fitting.data.scheme_check import check_gold
+from .._fitting.data.warm_start import EarlierModel
 from .._kernels.contract.chain import Structure
 from .._kernels.contract.learning import Corpus
 from .._kernels.contract.text import Batch, ChainFactor, StringIndex

@@ -15,9 +15,9 @@ from distributed import Client, Future
 
 from .._core.arrays import Array
 from .._core.errors import InputError, located, place_of
-from .._fitting.dataset import FeatureSettings
-from .._fitting.examples import NoTokens
-from .._fitting.scales import chain_families, chain_frequencies
+from .._fitting.data.corpus_statistics import chain_families, chain_frequencies
+from .._fitting.data.dataset import FeatureSettings
+from .._fitting.data.examples import NoTokens
 from .._labels.coding import LabelCoder
 from .._model.formats import native
 from .._model.parameters import Parameters

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 import dask.bag
 from distributed import Client
 
-from .._features.templates import Templates
-from .._fitting.crf import CRF
+from .._features.templates.templates import Templates
+from .._fitting.estimators.crf import CRF
 from ..training import LBFGS
 from ._cluster import ClusterObjective
 from ._workers import current_client, local_client

@@ -8,9 +8,9 @@ from dask.sizeof import sizeof
 
 from .. import _kernels
 from .._core.arrays import NO_IDS, Array, gather_runs
-from .._fitting.counting import AttributeCounts, count_occurrences
-from .._fitting.scales import chain_value_sums, noise_of
-from .._fitting.support import arrange, renumber
+from .._fitting.data.corpus_statistics import chain_value_sums, noise_of
+from .._fitting.data.counting import AttributeCounts, count_occurrences
+from .._fitting.data.weight_layout import arrange, renumber
 from .._kernels.contract.learning import Loss
 from .._kernels.contract.text import EDGE, STATE, Batch
 from ._census import EncodedPartition, GlobalModel

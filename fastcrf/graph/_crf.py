@@ -13,11 +13,11 @@ from threadpoolctl import threadpool_limits
 from .._core.arrays import Array
 from .._core.checks import sample_weights
 from .._core.threads import ThreadTeam, count_threads
-from .._fitting.estimator import Estimator
+from .._fitting.estimators.estimator import Estimator
 from .._kernels.contract.graph import FactorKind
 from .._labels.coding import Label, LabelCoder
 from ..training import LBFGS, SGD, Adam
-from ..training._float64 import Float64Objective
+from ..training._public_objective import Float64Objective
 from ._engine import PropagationSchedule, check_method
 from ._examples import pair_up, read_examples
 from ._graph import Graph

@@ -5,13 +5,14 @@ from collections.abc import Callable, Generator
 from functools import partial
 
 from .._core.arrays import Array
-from . import _dual, _finishing, _lbfgs, _margin, _stochastic
+from . import _dual, _lbfgs, _margin, _stochastic
+from . import _lbfgs_float64 as _finishing
+from ._convergence import DEFAULT_STALLS, PROVED_GAP, Progress, is_proved
 from ._lbfgs import LBFGS
 from ._margin import MarginSettings
 from ._objective import exact_value
 from ._optimiser import Iteration, Iterations, Task
 from ._stochastic import SGD, Adam
-from ._stopping import DEFAULT_STALLS, PROVED_GAP, Progress, is_proved
 
 Settings = LBFGS | SGD | Adam | MarginSettings | None  # None is "auto"
 

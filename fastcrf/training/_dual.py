@@ -15,11 +15,11 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._kernels.group_descent import shrink
-from ._levels import COUNTS, Levels
+from ._convergence import Progress
+from ._frequency_buckets import COUNTS, Levels
 from ._objective import Penalty, SequenceSteps
 from ._optimiser import Iteration, Task
 from ._shards import MIN_BLOCKS, Shards
-from ._stopping import Progress
 
 PASSES = 2  # in an iteration
 LOWEST_C2 = 1e-4

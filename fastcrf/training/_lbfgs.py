@@ -14,7 +14,7 @@ from .. import _kernels
 from .._core.arrays import Array
 from .._core.settings import check_count
 from ._conditioning import step_sizes
-from ._floor import Floor
+from ._lower_bound import Floor
 from ._optimiser import Iteration, Iterations, LineSearch, Task
 
 SUFFICIENT_DECREASE = 1e-4

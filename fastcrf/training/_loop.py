@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, Protocol
 from tqdm import tqdm
 
 from .._core.arrays import Array
+from ._convergence import StoppingRule
 from ._optimiser import Iteration, Iterations
-from ._stopping import StoppingRule
 
 History = list[dict[str, Any]]
 Validator = Callable[[Array], dict[str, float]]  # from weights to scores on held-out data

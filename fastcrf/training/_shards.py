@@ -15,7 +15,7 @@ import numpy as np
 from .. import _kernels
 from .._core.arrays import Array, bounds_of
 from .._kernels.contract.learning import DualAscent
-from ._levels import COUNTS, Levels
+from ._frequency_buckets import COUNTS, Levels
 from ._optimiser import SLICE_WORK, Task, in_slices
 
 MIN_BLOCKS = 200  # for one thread. With fewer, a pass is too few steps to beat L-BFGS

@@ -9,7 +9,7 @@ import pytest
 
 from fastcrf import CRF, InputError, Templates, TextCRF, Tokenizer
 from fastcrf._core import patterns
-from fastcrf._features.templates import MacroTemplates
+from fastcrf._features.templates.templates import MacroTemplates
 
 ATOMS = [*"abI.^$é", *(f"\\{name}" for name in "wWsSdbBZ1"), "[a-c]", "[^a]", r"[\w-]", "(?=a)", "(?<!b)"]
 ATOMS += ["[[:alpha:]]", "{e<=1}"]  # which mean something else in `regex`

@@ -7,12 +7,12 @@ from numpy.testing import assert_allclose
 from fastcrf import CRF, Model, Templates, _kernels
 from fastcrf._core.arrays import NO_IDS
 from fastcrf._core.strings import NO_STRINGS, Strings
-from fastcrf._features.combined_encoder import CombinedEncoder
-from fastcrf._features.encoder import Encoder, ModelEncoder
-from fastcrf._features.template_encoder import TemplateEncoder
+from fastcrf._features.encoders.combined import CombinedEncoder
+from fastcrf._features.encoders.encoder import Encoder, ModelEncoder
+from fastcrf._features.encoders.templates import TemplateEncoder
 from fastcrf._fitting.chain_objective import threaded_objective
-from fastcrf._fitting.dataset import FeatureSettings, arrange_dataset
-from fastcrf._fitting.examples import Examples
+from fastcrf._fitting.data.dataset import FeatureSettings, arrange_dataset
+from fastcrf._fitting.data.examples import Examples
 from fastcrf._kernels.contract.text import EDGE, STATE, Batch, ChainFactor, Entries
 from fastcrf._labels.coding import LabelCoder
 from tests.support.synthetic import tagged_words

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from fastcrf import CRF, Templates, TextCRF
-from fastcrf._features import encoder
+from fastcrf._features.encoders import encoder
 from tests.support.vectors import word_table
 
 pytestmark = pytest.mark.both_sides

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fastcrf import CRF
-from fastcrf._features.macro_program import MacroProgram
-from fastcrf._features.templates import MacroTemplates
+from fastcrf._features.macros.program import MacroProgram
+from fastcrf._features.templates.templates import MacroTemplates
 from fastcrf._loading import from_bytes
 
 pytestmark = pytest.mark.both_sides

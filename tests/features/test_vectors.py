@@ -9,7 +9,8 @@ from sklearn.base import clone
 
 import fastcrf
 from fastcrf import CRF, Templates, Vectors
-from fastcrf._features import encoder, vector_encoder
+from fastcrf._features.encoders import encoder
+from fastcrf._features.encoders import vectors as vector_encoder
 from tests.support.synthetic import on_reference
 from tests.support.vectors import sentences, word_piece_model, word_table
 

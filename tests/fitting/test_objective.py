@@ -8,7 +8,7 @@ import fastcrf
 from fastcrf import CRF, Templates
 from fastcrf._core.threads import ThreadTeam
 from fastcrf._fitting.chain_objective import ChainObjective
-from fastcrf._fitting.dataset import build_dataset
+from fastcrf._fitting.data.dataset import build_dataset
 from tests.support.problems import EDGES, PROBLEMS, SMALL, hide, problem
 from tests.support.synthetic import on_reference, tagged_words
 

@@ -6,7 +6,8 @@ import pytest
 
 import fastcrf
 from fastcrf import CRF, FunctionCRF, Templates, TextCRF, metrics, tune
-from fastcrf._fitting import examples, tuning
+from fastcrf._fitting.data import examples
+from fastcrf._fitting.estimators import tuning
 from tests.support.texts import trips
 from tests.support.vectors import sentences, word_table
 

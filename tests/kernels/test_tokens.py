@@ -16,8 +16,8 @@ from fastcrf._data.columns.conll import open_tokens
 from fastcrf._data.columns.options import TableOptions
 from fastcrf._data.columns.table_layout import Field, Purpose
 from fastcrf._data.text_file import TextFile
-from fastcrf._features.template_encoder import TemplateEncoder
-from fastcrf._features.templates import MacroTemplates
+from fastcrf._features.encoders.templates import TemplateEncoder
+from fastcrf._features.templates.templates import MacroTemplates
 from fastcrf._kernels.contract.chain import Query
 from fastcrf._kernels.contract.text import STATE, Tokens
 

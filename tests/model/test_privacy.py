@@ -3,7 +3,7 @@
 import pytest
 
 from fastcrf import CRF, Templates, TextCRF
-from fastcrf._features.templates import MacroTemplates
+from fastcrf._features.templates.templates import MacroTemplates
 
 X = [["Graz"], ["soon"]] * 10 + [["Quorzib"]]
 Y = [["TOWN"], ["O"]] * 10 + [["O"]]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastcrf import Templates, Vectors
-from fastcrf._features.templates import MacroTemplates
+from fastcrf._features.templates.templates import MacroTemplates
 
 from .synthetic import as_dicts, entities
 

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastcrf import CRF
 from fastcrf.graph import Factors, Graph, GraphCRF
-from fastcrf.training._stopping import PROVED_GAP
+from fastcrf.training._convergence import PROVED_GAP
 from tests.support.newton import Enumerated
 from tests.support.problems import CONVEX, SMALL, fit_briefly, optimum_of, problem, reached
 from tests.support.progress import interrupt, objectives

@@ -9,9 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastcrf import CRF, _kernels
 from fastcrf._core.threads import ThreadTeam
-from fastcrf._fitting import blocks, chain_objective
+from fastcrf._fitting import chain_objective
+from fastcrf._fitting import dual_blocks as blocks
 from fastcrf._fitting.chain_objective import ChainObjective
-from fastcrf._fitting.dataset import build_dataset
+from fastcrf._fitting.data.dataset import build_dataset
 from fastcrf._kernels.contract.learning import N_LEVELS
 from fastcrf.training import _shards
 from fastcrf.training._dual import PASSES

@@ -5,9 +5,9 @@ import inspect
 import numpy as np
 import pytest
 
+from fastcrf.training._convergence import DEFAULT_STALLS, default_rule
 from fastcrf.training._loop import Ending, TrainingLoop
 from fastcrf.training._optimiser import Iteration
-from fastcrf.training._stopping import DEFAULT_STALLS, default_rule
 
 START = np.array([0.0])
 

@@ -14,7 +14,7 @@ import fastcrf
 from fastcrf import CRF, _kernels
 from fastcrf._core.threads import ThreadTeam
 from fastcrf._fitting.chain_objective import ChainObjective
-from fastcrf._fitting.dataset import build_dataset
+from fastcrf._fitting.data.dataset import build_dataset
 from fastcrf.training import LBFGS, SGD, Adam, _optimiser
 from tests.support.problems import EDGES, PROBLEMS, SMALL, fit_briefly, optimum_of, problem, reached
 from tests.support.synthetic import WIDTHS, as_dicts, entities, on_reference, tagged_words

@@ -12,14 +12,14 @@ import numpy as np
 
 from ..._core.arrays import NO_IDS, Array, bounds_of
 from ..._core.strings import Strings
-from ..._features.encoder import ModelEncoder
+from ..._features.encoders.encoder import ModelEncoder
 from ..._kernels.contract.chain import Structure, Support
 from ..._kernels.contract.learning import Corpus, Moments
 from ..._kernels.contract.text import EDGE, STATE, Batch, ChainFactor
 from ..._labels.coding import Label
 from ..._model.parameters import Parameters
-from ..dataset import Dataset, FeatureSettings, arrange_dataset, lay_out_model
-from ..warm_start import EarlierModel, Moves
+from ..data.dataset import Dataset, FeatureSettings, arrange_dataset, lay_out_model
+from ..data.warm_start import EarlierModel, Moves
 from .growing_rows import CELL, Decay, GrowingRows
 
 Ids = dict[ChainFactor, Array]  # in the open model's encoder

@@ -12,14 +12,14 @@ from ..._model import Model
 from ..._model.formats import container, native
 from ..._model.parameters import without_zeros
 from ...training import SGD, Adam
+from ...training._convergence import default_rule
 from ...training._loop import TrainingLoop
 from ...training._optimiser import Task
 from ...training._stochastic import iterate, penalty_step
-from ...training._stopping import default_rule
 from ..chain_objective import threaded_objective
-from ..dataset import FeatureSettings
-from ..estimator import TrainingSettings
-from ..examples import Examples
+from ..data.dataset import FeatureSettings
+from ..data.examples import Examples
+from ..estimators.estimator import TrainingSettings
 from .incremental_model import IncrementalModel, RareAttributes, Snapshot, zero_moments
 
 # A stream that goes on from a fitted model begins so far into its schedule. The long first steps would undo the fit.

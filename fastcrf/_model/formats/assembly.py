@@ -7,8 +7,8 @@ import numpy as np
 from ..._core.arrays import Array, bounds_of
 from ..._core.limits import MAX_VALUE
 from ..._core.strings import Strings
-from ..._features.macro_encoder import MacroEncoder
-from ..._features.templates import MacroTemplates
+from ..._features.encoders.macros import MacroEncoder
+from ..._features.templates.templates import MacroTemplates
 from ..._kernels.contract.chain import Structure, Support
 from ..._kernels.contract.text import EDGE, STATE
 from ..._labels.coding import Label

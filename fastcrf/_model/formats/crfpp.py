@@ -11,7 +11,7 @@ import re
 import numpy as np
 
 from ..._core.arrays import Array, bounds_of, gather_runs, owners_of
-from ..._features.templates import MacroTemplates
+from ..._features.templates.templates import MacroTemplates
 from ..._labels.coding import check_labels
 from ..parameters import Parameters
 from .assembly import WeightList, as_text, check_weights, macro_model

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..._core.arrays import Array, bounds_of, owners_of
 from ..._core.strings import NO_STRINGS, Strings, is_unicode
-from ..._features.attribute_encoder import AttributeEncoder
-from ..._features.name_encoder import NameEncoder
+from ..._features.encoders.attributes import AttributeEncoder
+from ..._features.encoders.names import NameEncoder
 from ..._kernels.contract.chain import Structure
 from ..._labels.coding import check_labels
 from ..parameters import Parameters, without_zeros

@@ -10,8 +10,8 @@ from ..._core.limits import MAX_BIAS, MAX_VALUE
 from ..._data.annotations.records import TrainedKeys
 from ..._data.columns.model_columns import TrainedColumns
 from ..._data.tokenizer import Tokenizer
-from ..._features.choice import ENCODERS
-from ..._features.encoder import ModelEncoder
+from ..._features.encoders.encoder import ModelEncoder
+from ..._features.encoders.factory import ENCODERS
 from ..._kernels.contract.chain import Structure, Support
 from ..._kernels.contract.text import EDGE, STATE, ChainFactor
 from ..._labels.coding import check_labels

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from ..._core.arrays import Array, bounds_of
-from ..._features.templates import MacroTemplates
+from ..._features.templates.templates import MacroTemplates
 from ..._labels.coding import check_labels
 from ..parameters import Parameters
 from .assembly import WeightList, as_text, macro_model

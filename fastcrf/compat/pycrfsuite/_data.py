@@ -8,10 +8,10 @@ import numpy as np
 from ..._core.arrays import Array, bounds_of
 from ..._core.errors import check_same_length
 from ..._core.strings import is_unicode
-from ..._features.attribute_encoder import AttributeEncoder
-from ..._features.name_encoder import NameEncoder
-from ..._fitting.dataset import Dataset, FeatureSettings, arrange_dataset
-from ..._fitting.examples import EntriesBuilder
+from ..._features.encoders.attributes import AttributeEncoder
+from ..._features.encoders.names import NameEncoder
+from ..._fitting.data.dataset import Dataset, FeatureSettings, arrange_dataset
+from ..._fitting.data.examples import EntriesBuilder
 from ..._kernels.contract.learning import Corpus
 from ..._kernels.contract.text import STATE, Batch, Entries
 from ..._labels.coding import LabelCoder

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..._core.arrays import Array
-from ..._features.attribute_encoder import AttributeEncoder
+from ..._features.encoders.attributes import AttributeEncoder
 from ..._kernels.likelihood import log_ratio, path_scores
 from ..._model import Model
 from ..._model.formats import crfsuite

@@ -11,7 +11,7 @@ import numpy as np
 from ..._core.arrays import Array
 from ..._core.files import check_writable, write_atomically
 from ..._fitting.chain_objective import threaded_objective
-from ..._fitting.dataset import Dataset
+from ..._fitting.data.dataset import Dataset
 from ..._model.formats import crfsuite
 from ...training._loop import TrainingLoop
 from ...training._optimiser import Iteration

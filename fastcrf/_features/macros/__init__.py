@@ -1,0 +1,1 @@
+"""The expansion of the macros of CRF++ and Wapiti."""

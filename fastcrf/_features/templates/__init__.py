@@ -1,0 +1,1 @@
+"""Feature templates: their syntax, their functions and lexicons, and the programs that they compile to."""

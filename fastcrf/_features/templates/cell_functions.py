@@ -1,0 +1,85 @@
+"""The functions that templates may apply to a cell. These definitions are the standard for the compiled ones."""
+
+import unicodedata
+from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import groupby
+from typing import Literal
+
+from ..._core.patterns import Pattern
+from ..._core.strings import encode_text
+from .lexicons import Entries
+
+MAX_AFFIX = 1000
+MOST_GROWTH = 8  # bytes
+
+
+def _shape_of(character: str) -> str:
+    if character.isupper() or character.istitle():
+        return "X"
+    return "x" if character.islower() else "d" if character.isdigit() else "a" if character.isalpha() else character
+
+
+def shape(cell: str) -> str:
+    """McDonald's-2024 becomes XxXxx'x-dd: the classes of the characters, with runs cut to two."""
+    return "".join(kind * min(len(list(run)), 2) for kind, run in groupby(map(_shape_of, cell)))
+
+
+def unaccented(cell: str) -> str:
+    """As BERT's uncased models read it."""
+    return "".join(each for each in unicodedata.normalize("NFD", cell) if unicodedata.category(each) != "Mn")
+
+
+def in_normal_form(form: Literal["NFC", "NFKC"], cell: str) -> str:
+    """Normalise a cell, unless that would take more room than the kernels have for a function's value."""
+    normal = unicodedata.normalize(form, cell)
+    return normal if len(encode_text(normal)) <= len(encode_text(cell)) + MOST_GROWTH else cell
+
+
+# What a pretrained model's tokenizer may do to a word, beside `lower`. No template can name these.
+OF_TOKENIZERS: dict[str, Callable[[str], str]] = {
+    "unaccented": unaccented,
+    "nfc": partial(in_normal_form, "NFC"),
+    "nfkc": partial(in_normal_form, "NFKC"),
+}
+PLAIN: dict[str, Callable[[str], str]] = {
+    "lower": str.lower,
+    "shape": shape,
+    "length": lambda cell: str(len(cell)),
+    "is_upper": lambda cell: str(cell.isupper()),
+    "is_title": lambda cell: str(cell.istitle()),
+    "is_digit": lambda cell: str(cell.isdigit()),
+}
+NAMES = (*PLAIN, "prefix", "suffix", "match", "member", "lookup", "phrase", "vector")
+OTHERWISE = {"member": "False", "lookup": ""}  # the value of a cell that is not in the lexicon
+
+
+def bind(name: str, arguments: list[object], lexicons: Mapping[str, Entries]) -> Callable[[str], str]:
+    """The function with the arguments that follow its cell."""
+    match name, arguments:
+        case _, [] if name in PLAIN:
+            return PLAIN[name]
+        case "prefix" | "suffix", [int(size)] if 1 <= size <= MAX_AFFIX:
+            part = slice(size) if name == "prefix" else slice(-size, None)
+            return lambda cell: cell[part]
+        case "match", [str(pattern)]:
+            search = Pattern(pattern).search
+            return lambda cell: str(search(cell) is not None)
+        case "member" | "lookup" | "phrase", [str(title)] if title not in lexicons:
+            raise ValueError(f"there is no lexicon named {title!r}")
+        case "member", [str(title)]:
+            entries = lexicons[title]
+            return lambda cell: str(cell in entries)
+        case "lookup", [str(title)]:
+            if not isinstance(mapping := lexicons[title], dict):
+                raise ValueError(f"lookup needs a mapping to strings, and {title!r} is only a list")
+            return lambda cell: mapping.get(cell, OTHERWISE[name])
+        case "phrase" | "vector", [str()]:
+            return str  # they are no functions of one cell: see template_program.py
+    if name not in NAMES:
+        raise ValueError(f"there is no function {name!r}; there are {', '.join(NAMES)}")
+    size_text = f"a cell and a length from 1 to {MAX_AFFIX}"
+    takes = {"prefix": size_text, "suffix": size_text, "match": "a cell and a pattern"} | dict.fromkeys(
+        PLAIN, "one cell"
+    )
+    raise ValueError(f"{name} takes {takes.get(name, 'a cell and a name')}")

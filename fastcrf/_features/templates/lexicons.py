@@ -1,0 +1,60 @@
+"""Users' word lists and mappings, and the tables that the kernels read in their place."""
+
+import reprlib
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ..._core.arrays import split_runs
+from ..._core.checks import as_strings
+from ..._core.strings import decode_text
+from ..._data.texts import end_to_end, in_pieces
+from ..._data.tokenizer import Tokenizer
+from ..._kernels.contract.text import Lexicon
+
+MAX_VALUE_LENGTH = 10_000
+
+Entries = frozenset[str] | dict[str, str]
+
+
+def _is_value(value: Any) -> bool:
+    return len(value) <= MAX_VALUE_LENGTH if isinstance(value, str) else isinstance(value, Integral)
+
+
+def read_entries(title: str, given: Iterable[str]) -> Entries:
+    """Copy a lexicon. An integer value, such as a cluster's, becomes its digits. With only None, it is a list."""
+    keys = as_strings(f"the lexicon {title!r}", given)
+    if not isinstance(given, Mapping) or (given and all(value is None for value in given.values())):
+        return frozenset(keys)
+    for key, value in given.items():
+        if not _is_value(value):
+            rule = f"a value is an integer, or a str of up to {MAX_VALUE_LENGTH:,} characters"
+            problem = f"the lexicon {title!r} maps {key[:80]!r} to {reprlib.repr(value)}, but {rule}"
+            raise ValueError(f"{problem}. Give it one, or for the entries alone pass list(lexicon)")
+    return dict(zip(keys, map(str, given.values()), strict=True))
+
+
+def in_order(entries: Entries) -> list[str] | dict[str, str]:
+    """As a model file has them."""
+    return dict(sorted(entries.items())) if isinstance(entries, dict) else sorted(entries)
+
+
+def as_table(entries: Entries, function: Callable[[str], str], otherwise: str) -> Lexicon:
+    """For a function that gives `otherwise` for all but these entries."""
+    numbers = {otherwise: 0}
+    choices = np.array([numbers.setdefault(value, len(numbers)) for value in map(function, entries)], np.int32)
+    return Lexicon(end_to_end(entries), choices, end_to_end(numbers))
+
+
+def cut_by(entries: Entries, tokenizer: Tokenizer) -> Entries:
+    """With a space between each entry's tokens."""
+    listed = sorted(entries)
+    spaced = []
+    for first, piece in in_pieces(listed):
+        (cells,), bounds, _ = tokenizer._split(end_to_end(piece), first)
+        spaced += [decode_text(b" ".join(words)) for words in split_runs(cells.tolist(), bounds)]
+    if isinstance(entries, dict):
+        return dict(zip(spaced, map(entries.__getitem__, listed), strict=True))
+    return frozenset(spaced)

@@ -1,0 +1,1 @@
+"""The estimators of sequences and texts, in the manner of scikit-learn."""
