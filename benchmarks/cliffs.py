@@ -12,6 +12,7 @@ import numpy as np
 from fastcrf import CRF
 from fastcrf._fitting.chain_objective import threaded_objective
 from fastcrf._fitting.data.dataset import build_dataset
+from fastcrf._fitting.data.examples import ListedExamples
 
 from .bench import Bench
 from .peer import objective_reached
@@ -86,7 +87,7 @@ def objective_call(bench: Bench) -> None:
     crf, X, y = _plain(bench)
     exact = crf.objective(X, y)
     weights = np.random.default_rng(0).normal(0, 0.3, exact.size).astype(np.float32)
-    with threaded_objective(build_dataset(X, y, None, crf._feature_settings()), 2) as inside:
+    with threaded_objective(build_dataset(ListedExamples(X, y, None), crf._feature_settings())[1], 2) as inside:
         gradient = np.empty_like(weights)
         loss = inside.evaluate(weights, gradient) + crf._training_settings().penalty.c2 * float(
             np.square(weights, dtype=float).sum()

@@ -59,7 +59,7 @@ def train_briefly(path: str, model: str) -> dict[str, float]:
     return {
         "reading, set-up and saving": time.perf_counter() - began - ends[-1],
         "an iteration": float(np.median(np.diff(ends))),
-        "weights": crf.model_._parameters.structure.size,
+        "weights": crf.model_._pipeline.scorer.parameters.structure.size,
     }
 
 

@@ -11,6 +11,7 @@ import fastcrf
 from fastcrf._core.threads import ThreadTeam
 from fastcrf._fitting.chain_objective import ChainObjective
 from fastcrf._fitting.data.dataset import build_dataset
+from fastcrf._fitting.data.examples import ListedExamples
 
 from .bench import Bench
 from .jobs import Usage, in_turn, run_python
@@ -51,7 +52,9 @@ def growth(bench: Bench) -> None:
 
 
 def threads(bench: Bench) -> None:
-    dataset = build_dataset(*bench.read("chunk", "train"), None, bench.estimator("chunk", True)._feature_settings())
+    dataset = build_dataset(
+        ListedExamples(*bench.read("chunk", "train"), None), bench.estimator("chunk", True)._feature_settings()
+    )[1]
     weights = np.random.default_rng(0).normal(0, 0.1, dataset.start.structure.size).astype(np.float32)
     times, losses = defaultdict(list), []
     for _ in range(bench.rounds):

@@ -10,6 +10,7 @@ from fastcrf import CRF, _kernels, chain
 from fastcrf._core.threads import ThreadTeam
 from fastcrf._fitting.chain_objective import ChainObjective
 from fastcrf._fitting.data.dataset import build_dataset
+from fastcrf._fitting.data.examples import ListedExamples
 
 LENGTHS = [25] * 100
 pytestmark = pytest.mark.parametrize("n_labels", [9, 22, 128])
@@ -34,7 +35,7 @@ def test_loss_and_gradient(benchmark, n_labels):
     random = np.random.default_rng(0)
     X = [list(map(str, random.zipf(1.3, length))) for length in LENGTHS]
     y = [random.integers(n_labels, size=length) for length in LENGTHS]
-    dataset = build_dataset(X, y, None, CRF()._feature_settings())
+    dataset = build_dataset(ListedExamples(X, y, None), CRF()._feature_settings())[1]
     weights = random.normal(size=dataset.start.structure.size).astype(np.float32)
     gradient, benchmark.group = np.empty_like(weights), f"loss and gradient, {n_labels} labels"
     with ThreadTeam(1) as team:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 import fastcrf
 from fastcrf import frames, metrics
+from fastcrf._data.columns.chunks import list_sentences
 from fastcrf._fitting.data.alignment import Aligner
 from fastcrf._labels.schemes import read_tags
 
@@ -40,7 +41,8 @@ def _n_tokens(bench: Bench) -> int:
 def _open_crfsuite(bench: Bench) -> Callable[[list[str]], list[Any]]:
     if not (path := bench.folder / "text.crfsuite").exists():
         aligner = Aligner(fastcrf.Tokenizer(pattern=WORD.pattern), "BIO")
-        X, y = zip(*aligner.align(*read_texts(bench.corpora, "train")), strict=True)
+        tokens, y, _ = aligner.align_all(*read_texts(bench.corpora, "train"))
+        X = list_sentences(tokens)
         Trainer(WORKLOADS["pos"], map(word_lists, X), y, path, max_iterations=60)
     tagger = open_tagger(path)
     tags = read_tags(tagger.labels())

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from . import chain, metrics
 from ._core import VERSION as _VERSION
-from ._core import pickles as _pickles
 from ._core.errors import InputError
 from ._data.annotations.reading import read_annotations
 from ._data.columns.conll import read_conll, stream_conll
@@ -20,6 +19,7 @@ from ._labels.spans import Span
 from ._loading import load
 from ._model import Model
 from ._model.hmm import from_hmm
+from ._stored.names import register_moved_names as _register_moved_names
 
 if TYPE_CHECKING:
     from . import graph, training
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from ._fitting.estimators.tuning import tune
     from .training._public_objective import check_gradient
 
-_pickles.register_old_modules()
+_register_moved_names()
 
 __version__ = _VERSION
 __all__ = [

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ._model import Model
+from ._model import Model, Pipeline
 from ._model.formats import container, native
 from ._model.formats.foreign import begins_as_foreign, read_foreign
 
@@ -13,13 +13,13 @@ def from_bytes(data: bytes, where: object) -> Model | Any:
     with container.reading(where):
         foreign = read_foreign(data)
         if foreign:
-            return Model(foreign)
+            return Model(Pipeline(foreign))
         contents = container.unpack(data)
         if contents.fields["model"] == "graph":
             from .graph._model import from_contents
 
             return from_contents(contents)
-        return Model(*native.from_contents(contents))
+        return Model(Pipeline(*native.from_contents(contents)))
 
 
 def load(path: str | os.PathLike[str]) -> Model | Any:

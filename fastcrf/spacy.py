@@ -9,7 +9,7 @@ from ._core.extras import needs_extra
 from ._labels.entities import Entity
 from ._labels.schemes import form_spans, read_tags
 from ._loading import from_bytes
-from ._model import Model
+from ._model import Model, pipeline_of
 from ._model.extraction import check_min_probability
 
 with needs_extra("spacy", "spacy"):
@@ -24,7 +24,7 @@ _MODEL_FILE = "model.crf"
 
 
 def _words(doc: Doc) -> list[Token]:
-    """spaCy has tokens for line breaks and runs of spaces, which no model was trained on."""
+    """Leave out spaCy's tokens for line breaks and runs of spaces, which no model was trained on."""
     return [token for token in doc if not token.is_space]
 
 
@@ -37,7 +37,7 @@ def _on_tokens(doc: Doc, entity: Entity) -> Span | None:
 
 
 def _add_entities(doc: Doc, spans: Iterable[Span | None]) -> None:
-    """Those that earlier components found stay, as they do with spaCy's own recogniser."""
+    """Add entities. Those that earlier components found stay, as they do with spaCy's own recogniser."""
     kept = list(doc.ents)
     taken = {token.i for span in kept for token in span}
     for span in filter(None, spans):
@@ -48,7 +48,7 @@ def _add_entities(doc: Doc, spans: Iterable[Span | None]) -> None:
 
 
 class _Component:
-    """Sets `doc.ents`, or `token.tag_` if the labels form no spans."""
+    """It sets `doc.ents`, or `token.tag_` if the labels form no spans."""
 
     def __init__(self, name: str, path: str | None, min_probability: float, n_jobs: int) -> None:
         self.min_probability = check_min_probability(min_probability)
@@ -68,7 +68,7 @@ class _Component:
         model = from_bytes(data, where)
         if not isinstance(model, Model):
             raise ValueError(f"{where} is a model of graphs, not of sequences")
-        model._require_columns(1, "spaCy gives words alone")
+        pipeline_of(model).scorer.features.require_columns(1, "spaCy gives words alone")
         self._model = model
         self._has_spans = form_spans(read_tags(model.labels))
         return self
@@ -82,12 +82,12 @@ class _Component:
     def labels(self) -> tuple[str, ...]:
         if self._model is None:
             return ()
-        return tuple(map(str, self._model._spelling.kinds if self._has_spans else self._model.labels))
+        return tuple(map(str, pipeline_of(self._model).chain.spelling.kinds if self._has_spans else self._model.labels))
 
     def _annotate(self, docs: list[Doc]) -> None:
-        """A model that has a tokenizer gets the text, since it has seen no tokens like spaCy's."""
+        """Tag some documents. A model that has a tokenizer gets the text, since it has seen no tokens like spaCy's."""
         model = self._loaded()
-        if self._has_spans and model._tokenizer:
+        if self._has_spans and pipeline_of(model).tokenizer:
             texts = [doc.text for doc in docs]
             found = model.predict_entities(texts, min_probability=self.min_probability, n_jobs=self.n_jobs)
             for doc, entities in zip(docs, found, strict=True):
@@ -116,11 +116,11 @@ class _Component:
             yield from docs
 
     def score(self, examples: Iterable[Any], **_: Any) -> dict[str, Any]:
-        """For `nlp.evaluate`."""
+        """Score some examples, for `nlp.evaluate`."""
         return get_ner_prf(examples) if self.labels and self._has_spans else Scorer.score_token_attr(examples, "tag")
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
-        return self._loaded()._to_bytes()
+        return pipeline_of(self._loaded()).to_bytes()
 
     def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
         return self._open(data, "the pipeline's model")

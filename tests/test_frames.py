@@ -17,8 +17,8 @@ ARROW_LISTS = [pa.list_, pa.large_list, pa.list_view, pa.large_list_view]
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(_queries, "PIECE_BYTES", 400)
-    monkeypatch.setattr(_queries, "PIECE_TOKENS", 60)
+    monkeypatch.setattr(_queries, "BATCH_BYTES", 400)
+    monkeypatch.setattr(_queries, "BATCH_TOKENS", 60)
 
 
 def sliced(rows, kind=None):
@@ -120,7 +120,7 @@ def test_lists_of_a_fixed_size_and_nulls_that_hide_something():
 
 def test_buffers_are_read_in_place():
     column = pa.array(["to Graz", "from Lyon"])[1:]
-    strings = next(_queries._text_pieces(pa.chunked_array([column]))).strings()
+    strings = next(_queries._text_batches(pa.chunked_array([column]))).strings()
     assert strings.data.ctypes.data == column.buffers()[2].address + len("to Graz")
 
 
@@ -151,7 +151,7 @@ def test_malformed_strings_are_refused(offsets, data, monkeypatch):
     lists = pa.ListArray.from_arrays([0, 1, 2, 3], held)
     np.frombuffer(held.buffers()[1], np.int32)[:] = offsets
     for size in (1, 100):
-        monkeypatch.setattr(_queries, "PIECE_TOKENS", size)
+        monkeypatch.setattr(_queries, "BATCH_TOKENS", size)
         for query, column in ((frames.extract, cells), (frames.tag, lists)):
             with pytest.raises(ValueError, match=r"row [0-2]"):
                 query(model, column)

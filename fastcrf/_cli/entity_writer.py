@@ -37,7 +37,7 @@ class EntityWriter(NamedTuple):
     def write(self, batch: list[Text]) -> bytes:
         pairs = zip(batch, self._entities(batch), strict=True)
         if self.as_html:
-            hues = highlighting.choose_hues(self.extractor.spelling.kinds)
+            hues = highlighting.choose_hues(self.extractor.kinds)
             parts = [highlighting.highlight(each.text or "", entities, hues).html + "\n" for each, entities in pairs]
             return "".join(parts).encode("utf-8", "backslashreplace")
         lines = []

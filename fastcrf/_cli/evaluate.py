@@ -13,7 +13,7 @@ from .._core.strings import shown
 from .._labels import scoring
 from .._labels.entities import spans_in_text
 from .._loading import load_chain
-from .._model import Model
+from .._model import Model, pipeline_of
 from . import options
 from .expectation import expectation_of
 from .options import DataOptions
@@ -21,8 +21,8 @@ from .output import echo
 from .sources import Source, open_source
 
 
-class Outcome(NamedTuple):
-    """What `metrics` takes, and what is printed below its table."""
+class Evaluation(NamedTuple):
+    """An evaluation has what `metrics` takes, and what is printed below its table."""
 
     X: list[Any]
     gold: list[list[Any]]
@@ -38,7 +38,7 @@ def _lacks_most(gold: list[str], known: Iterable[Any]) -> str | None:
     return f"the model lacks most gold labels, such as {unknown[0]!r}" if len(unknown) > len(gold) / 2 else None
 
 
-def _on_tokens(model: Model, source: Source, n_jobs: int) -> Outcome:
+def _on_tokens(model: Model, source: Source, n_jobs: int) -> Evaluation:
     X, y = source.examples().listed()
     gold = [[label if isinstance(label, str) else None for label in labels] for labels in y]
     known = [label for labels in gold for label in labels if label is not None]
@@ -54,18 +54,20 @@ def _on_tokens(model: Model, source: Source, n_jobs: int) -> Outcome:
     predicted = [list(map(str, row)) for row in model.predict(X, n_jobs=n_jobs)]
     pairs = scoring.known_only(list(zip(gold, predicted, strict=True)))
     scores = scoring.summary([true for true, _ in pairs], [guess for _, guess in pairs])
-    return Outcome(X, gold, predicted, {"sequences": len(X), "tokens": len(known)}, scores)
+    return Evaluation(X, gold, predicted, {"sequences": len(X), "tokens": len(known)}, scores)
 
 
-def _on_texts(model: Model, source: Source, tokenizer: str | None, n_jobs: int) -> Outcome:
+def _on_texts(model: Model, source: Source, tokenizer: str | None, n_jobs: int) -> Evaluation:
     texts, spans = source.examples().listed()
     gold = list(map(spans_in_text, texts, spans, range(len(texts))))
     found = model.predict_entities(texts, tokenizer=tokenizer, n_jobs=n_jobs)
     predicted = [[(start, end, str(label)) for start, end, label, *_ in entities] for entities in found]
-    if problem := _lacks_most([span.label for spans in gold for span in spans], model._spelling.kinds):
+    if problem := _lacks_most(
+        [span.label for spans in gold for span in spans], pipeline_of(model).chain.spelling.kinds
+    ):
         warnings.warn(f"{problem}, and those count as missed", stacklevel=1)
     scores = scoring.span_summary(scoring.span_pairs(gold, predicted))
-    return Outcome(texts, gold, predicted, {"texts": len(texts), "spans": sum(map(len, gold))}, scores)
+    return Evaluation(texts, gold, predicted, {"texts": len(texts), "spans": sum(map(len, gold))}, scores)
 
 
 def _describe(error: dict[str, Any]) -> str:
@@ -74,8 +76,8 @@ def _describe(error: dict[str, Any]) -> str:
     return f"{error['kind']:11}  {spans}\n{'':11}  {shown(' '.join(error['context'].split()))}"
 
 
-def _print(outcome: Outcome, as_json: bool, n_errors: int | None) -> None:
-    X, gold, predicted, sizes, scores = outcome
+def _print(evaluation: Evaluation, as_json: bool, n_errors: int | None) -> None:
+    X, gold, predicted, sizes, scores = evaluation
     errors = metrics.errors(X, gold, predicted) if n_errors else []
     if as_json:
         by_kind = scoring.count_spans(scoring.compare(gold, predicted, None).spans)
@@ -112,10 +114,12 @@ def evaluate(
     """Score a model against a file's gold labels or spans. Labels spell spans as conlleval reads them."""
     model = load_chain(model_path)
     expected = expectation_of(model, model_path, reading)
-    scheme = model._parameters.scheme if convert else None
+    scheme = pipeline_of(model).scorer.parameters.scheme if convert else None
     if convert and not scheme:
         raise ValueError("--convert-labels needs a model that was trained with a scheme")
     with open_source(path, reading._replace(scheme=scheme), expected) as source, source.locating_errors():
         options.check_needs(("--tokenizer", tokenizer, "annotated texts", source.has_texts))
-        outcome = _on_texts(model, source, tokenizer, n_jobs) if source.has_texts else _on_tokens(model, source, n_jobs)
-    _print(outcome, as_json, n_errors)
+        evaluation = (
+            _on_texts(model, source, tokenizer, n_jobs) if source.has_texts else _on_tokens(model, source, n_jobs)
+        )
+    _print(evaluation, as_json, n_errors)

@@ -7,12 +7,12 @@ from .._data.columns.model_columns import ModelColumns, TrainedColumns
 from .._features.encoders.attributes import AttributeEncoder
 from .._features.encoders.encoder import ColumnEncoder
 from .._features.encoders.macros import MacroEncoder
-from .._model import Model
+from .._model import Model, pipeline_of
 from .options import DataOptions
 
 
 class Expectation(NamedTuple):
-    """The default is that of training, where there is no model yet."""
+    """An expectation says what a model can read. The default is that of training, where there is no model yet."""
 
     columns: ModelColumns | None = None
     keys: TrainedKeys = TrainedKeys(None, None)
@@ -27,15 +27,16 @@ class Expectation(NamedTuple):
 
 def expectation_of(model: Model, path: str, reading: DataOptions) -> Expectation:
     """Find what the model at a path expects, and refuse one that cannot read what the options describe."""
-    encoder = model._parameters.encoder
+    pipeline = pipeline_of(model)
+    encoder = pipeline.scorer.features.encoder
     if isinstance(encoder, ColumnEncoder):
         if reading.format == "crfsuite":
             raise ValueError(f"{path} reads columns, not the attributes of --format crfsuite")
-        trained = model._source if isinstance(model._source, TrainedColumns) else None
+        trained = pipeline.trained_on if isinstance(pipeline.trained_on, TrainedColumns) else None
         has_macros = isinstance(encoder, MacroEncoder)
         columns = ModelColumns(encoder.n_columns, frozenset(map(str, model.labels)), trained, has_macros)
-        keys = model._source if isinstance(model._source, TrainedKeys) else TrainedKeys(None, None)
-        return Expectation(columns, keys, model._tokenizer is not None and trained is None, has_macros)
+        keys = pipeline.trained_on if isinstance(pipeline.trained_on, TrainedKeys) else TrainedKeys(None, None)
+        return Expectation(columns, keys, pipeline.tokenizer is not None and trained is None, has_macros)
     if not isinstance(encoder, AttributeEncoder) or encoder.block_sizes():
         raise ValueError(f"{path} was trained on arrays, which only Python can give it")
     if reading.format != "crfsuite" or reading.columns or reading.label is not None:

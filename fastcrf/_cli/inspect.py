@@ -10,10 +10,9 @@ import numpy as np
 from .._core.strings import shown
 from .._data.annotations.records import TrainedKeys
 from .._data.columns import conllu
-from .._features.encoders.encoder import ColumnEncoder
 from .._kernels.contract.text import ChainFactor
 from .._loading import load_chain
-from .._model import Model
+from .._model import Pipeline, pipeline_of
 from .output import echo
 
 
@@ -22,21 +21,22 @@ def _section(title: str, weights: Iterable[tuple[float, str]], top: int) -> list
     return ["", title, *(f"{weight:+10.4f}  {name}" for weight, name in sorted(rows, reverse=True))] if rows else []
 
 
-def _summary(model: Model) -> list[str]:
-    encoder, labels, scheme, _, weights = model._parameters
+def _summary(pipeline: Pipeline) -> list[str]:
+    features = pipeline.scorer.features
+    labels, scheme, structure, weights = pipeline.scorer.parameters
     lines = [
-        f"input       {encoder.kind}",
+        f"input       {features.encoder.kind}",
         f"labels      {len(labels)}: {' '.join(map(shown, labels))}",
         f"scheme      {scheme or 'none'}",
-        f"attributes  {sum(map(encoder.n_attributes, ChainFactor)):,}",
+        f"attributes  {sum(map(features.n_attributes, ChainFactor)):,}",
         f"weights     {np.count_nonzero(weights):,} that are not 0",
     ]
-    if (bias := model._parameters.structure.bias) is not None:
+    if (bias := structure.bias) is not None:
         amounts = (f"{shown(label)}={amount:g}" for label, amount in zip(labels, bias, strict=True) if amount)
         lines += [f"bias        {' '.join(amounts)}"]
-    if tokenizer := model._tokenizer:
+    if tokenizer := pipeline.tokenizer:
         lines += [f"tokenizer   {tokenizer.kind if tokenizer.pattern is None else shown(tokenizer.pattern)}"]
-    source = model._source
+    source = pipeline.trained_on
     if isinstance(source, TrainedKeys):
         lines += [f"{title:11} {shown(key)}" for title, key in zip(("columns", "label"), source, strict=True) if key]
     elif source:
@@ -45,8 +45,7 @@ def _summary(model: Model) -> list[str]:
             conllu.FIELDS[column] if source.conllu and isinstance(column, int) else shown(column) for column in chosen
         )
         lines += [f"columns     {','.join(columns)}", f"label       {label}"]
-    if isinstance(encoder, ColumnEncoder):
-        templates = encoder.templates
+    if templates := features.templates:
         lines += ["", "Templates", f"  names: {' '.join(templates.names)}"]
         lines += [f"  {shown(template)}" for template in templates.templates]
     return lines
@@ -65,7 +64,7 @@ def inspect(model_path: str, top: int) -> None:
     steps = [
         (transitions[i, j], f"{listed[i]} -> {listed[j]}") for i, j in zip(*divmod(strongest, len(names)), strict=True)
     ]
-    lines = _summary(model) + _section("Transitions", [step for step in steps if step[0] > -np.inf], top)
+    lines = _summary(pipeline_of(model)) + _section("Transitions", [step for step in steps if step[0] > -np.inf], top)
     edges = model.edge_weights().items()
     lines += _section("Edges", ((w, f"{names[i]} -> {names[j]}  {shown(name)}") for (name, i, j), w in edges), top)
     by_label = defaultdict(list)

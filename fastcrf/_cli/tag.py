@@ -19,7 +19,7 @@ from .sources import Source, open_source
 from .sources.opening import Tagging
 from .sources.source import is_live
 from .sources.texts import WholeFileSource
-from .tagging import Tagger
+from .tagging import TagCommand
 
 BESIDE_TEXTS = (".ann", ".conf")  # the files that brat keeps in a folder of texts
 
@@ -116,7 +116,7 @@ def tag(
         raise click.UsageError("--text, --raw and --whole each read plain lines or files, and go with no other format")
     model = load_chain(model_path)
     expected = expectation_of(model, model_path, reading)
-    tagger = Tagger(
+    tagger = TagCommand(
         model, Request(confidence, top_k, spans, jsonl or spans or bool(top_k)), tokenizer, min_probability or 0, html
     )
     files = _list_files((path, *more_paths))

@@ -15,8 +15,8 @@ from .._data.columns.table_layout import Field
 from .._data.columns.token_file import TokenFile
 from .._data.crfsuite import Instance
 from .._data.text_file import Block, TextFile
-from .._model import Model
-from .._model.predictor import Piece
+from .._model import Model, pipeline_of
+from .._model.chain import SequenceBatch
 from . import answers
 from .answers import Request
 from .entity_writer import EntityWriter, Text, json_line
@@ -32,13 +32,15 @@ class Work(NamedTuple):
     needs_break: bool = False  # whether the output of a next file must come after an empty line
 
 
-class Tagger:
-    """It has a model, and what the options ask of it."""
+class TagCommand:
+    """It plans the work of tagging, from a model and what the options ask of it."""
 
     def __init__(
         self, model: Model, request: Request, tokenizer: str | None, min_probability: float, as_html: bool
     ) -> None:
         self.model = model
+        self.pipeline = pipeline_of(model)
+        self.chain = self.pipeline.chain
         self.request = request
         self.tokenizer = tokenizer
         self.min_probability = min_probability
@@ -46,28 +48,28 @@ class Tagger:
 
     @cached_property
     def _entity_writer(self) -> EntityWriter:
-        return EntityWriter(self.model._extractor(self.tokenizer, self.min_probability), self.as_html)
+        return EntityWriter(self.pipeline.extractor(self.tokenizer, self.min_probability), self.as_html)
 
     def tag_texts(self, batches: Iterable[list[Text]]) -> Work:
         return Work(self._entity_writer.write, batches)
 
     def _tag_chunk(self, chunk: Chunk, fields: list[Field], writer: Writer, locate: Callable[[int], Place]) -> bytes:
-        piece = Piece(chunk.tokens(fields))
+        batch = SequenceBatch(chunk.tokens(fields))
         try:
-            answer = self.request.ask(self.model, piece)
+            answer = self.request.ask(self.chain, batch)
         except InputError as error:
             raise located(error, locate(error.sequence or 0)) from None
         if not self.request.jsonl:
             return writer.write(chunk, answer.path, answers.confidences(answer))
-        words = list_cells(piece.given.columns[0], piece.bounds)
-        records = answers.records(self.model, self.request, piece, answer, words)
+        words = list_cells(batch.inputs.columns[0], batch.bounds)
+        records = answers.records(self.chain, self.request, batch, answer, words)
         return b"".join(json_line({"tokens": own} | record) for own, record in zip(words, records, strict=True))
 
     def _writer(self, table: TokenFile, label: Field | None) -> Writer:
         layout = table.layout
         if layout.lists:
             return ListAppender(list(map(str, self.model.labels)), layout.dialect, bool(layout.names))
-        labels = answers.label_names(self.model, self.request, table.quote)
+        labels = answers.label_names(self.chain, self.request, table.quote)
         if self.request.jsonl or not layout.is_conllu:
             is_one_column = layout.n_columns == 1 and not layout.dialect.is_sheet
             return ColumnAppender(labels, "\t" if is_one_column else layout.dialect.separator, bool(layout.names))
@@ -100,7 +102,7 @@ class Tagger:
         return Work(lambda block: table.parse(block).block.text, table.blocks, table.head)
 
     def tag_word_lines(self, file: TextFile) -> Work:
-        writer = ColumnAppender(answers.label_names(self.model, self.request), "\t")
+        writer = ColumnAppender(answers.label_names(self.chain, self.request), "\t")
 
         def work(block: Block) -> bytes:
             chunk = as_one_column(block)
@@ -115,28 +117,28 @@ class Tagger:
             record, words = pair
             if words is None:
                 return json_line(record.value | {"labels": None})
-            piece = Piece(self.model._read(iter([words]), 0))
+            batch = self.chain.read_one(words)
             try:
-                answer = self.request.ask(self.model, piece)
+                answer = self.request.ask(self.chain, batch)
             except InputError as error:
                 raise located(error, record.place) from None
-            return json_line(record.value | answers.records(self.model, self.request, piece, answer, [words])[0])
+            return json_line(record.value | answers.records(self.chain, self.request, batch, answer, [words])[0])
 
         return Work(work, records, suits_threads=False)
 
     def tag_attributes(self, instances: Iterable[Instance]) -> Work:
         """Write the labels alone, one on each line, as CRFsuite does."""
-        model, request = self.model, self.request
-        answers.label_names(model, request)  # refuses those that would break a line
+        model, chain, request = self.model, self.chain, self.request
+        answers.label_names(chain, request)  # refuses those that would break a line
 
         def work(instance: Instance) -> bytes:
             if not (request.jsonl or request.confidence):
                 return encode_text("".join(f"{label}\n" for label in model.tag(instance.items)) + "\n")
-            piece = Piece(model._read(iter([instance.items]), 0))
-            answer = request.ask(model, piece)
+            batch = chain.read_one(instance.items)
+            answer = request.ask(chain, batch)
             if request.jsonl:
-                return json_line(answers.records(model, request, piece, answer, None)[0])
-            pairs = zip(model._name(answer.path, piece)[0], answers.confidences(answer) or (), strict=True)
+                return json_line(answers.records(chain, request, batch, answer, None)[0])
+            pairs = zip(chain.name(answer.path, batch)[0], answers.confidences(answer) or (), strict=True)
             return encode_text("".join(f"{label}\t{confidence:.4f}\n" for label, confidence in pairs) + "\n")
 
         return Work(work, instances, suits_threads=False)

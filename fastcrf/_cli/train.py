@@ -15,7 +15,7 @@ from .._data.tokenizer import Tokenizer
 from .._fitting.checkpoint import remove_checkpoint
 from .._fitting.data.alignment import Aligner
 from .._labels.schemes import SCHEMES
-from .._model import Model
+from .._model import Model, Pipeline, pipeline_of
 from . import options
 from .expectation import Expectation
 from .features import FeatureOptions
@@ -27,14 +27,14 @@ from .sources.tokens import ColumnSource
 MOST_LABELS_SHOWN = 20
 
 
-class Trainer(NamedTuple):
-    """Makes an estimator, and fits it."""
+class TrainCommand(NamedTuple):
+    """It makes an estimator with the options' settings, and fits it."""
 
     settings: dict[str, Any]
     tunes: bool
 
     def estimator(self, kind: str, **chosen: Any) -> Any:
-        """It is imported only now, because the other commands do without scikit-learn and Dask."""
+        """Make an estimator. It is imported only now, because the other commands do without scikit-learn and Dask."""
         crf = pkgutil.resolve_name(f"fastcrf{kind}")(**self.settings | chosen)
         crf._keeps_checkpoint = True  # until the model is safe
         return crf
@@ -76,7 +76,7 @@ def _read_dev(path: str, like: Source, crf: Any) -> tuple[list[Any], list[Any]]:
 
 
 def _fit(
-    trainer: Trainer,
+    command: TrainCommand,
     features: FeatureOptions,
     data: Source,
     dev: str | None,
@@ -84,21 +84,21 @@ def _fit(
     tokenizer: Tokenizer | None,
 ) -> Any:
     """Train the estimator that suits the data."""
-    X, y, sample_weight = data.examples()
+    X, y, sample_weight = data.training_data()
     if tokenizer and data.width > 1:
         raise ValueError(f"a tokenizer gives words alone, but the tokens have {data.width} columns: see --columns")
     chosen = {"features": data.features or features.for_columns(data.width)}
     if data.has_texts:
-        scheme = trainer.settings["scheme"] or "BIO"
-        crf = trainer.estimator(":TextCRF", **chosen, tokenizer=tokenizer or Tokenizer(), scheme=scheme)
+        scheme = command.settings["scheme"] or "BIO"
+        crf = command.estimator(":TextCRF", **chosen, tokenizer=tokenizer or Tokenizer(), scheme=scheme)
     else:
-        crf = trainer.estimator(".dask:DaskCRF" if scheduler else ":CRF", **chosen)
+        crf = command.estimator(".dask:DaskCRF" if scheduler else ":CRF", **chosen)
     validation = _read_dev(dev, data, crf) if dev else None
     if scheduler and isinstance(data, ColumnSource):
         from . import cluster
 
         return cluster.fit_file(crf, scheduler, data, validation)
-    return trainer.fit(crf, X, y, sample_weight, validation=validation)
+    return command.fit(crf, X, y, sample_weight, validation=validation)
 
 
 def _tell_labels(labels: tuple[Any, ...]) -> None:
@@ -180,10 +180,11 @@ def train(
     with open_source(path, reading, Expectation(has_macros=features.has_macros)) as data, data.locating_errors():
         options.check_needs(("--scheduler", scheduler, "a column file", isinstance(data, ColumnSource)))
         model = _fit(
-            Trainer(settings | {"verbose": not quiet}, tune), features, data, dev, scheduler, chosen_tokenizer
+            TrainCommand(settings | {"verbose": not quiet}, tune), features, data, dev, scheduler, chosen_tokenizer
         ).model_
-    parameters = model._parameters
-    Model(parameters, data.trained_on(), chosen_tokenizer or model._tokenizer).save(output)
+    fitted = pipeline_of(model)
+    parameters = fitted.scorer.parameters
+    Model(Pipeline(fitted.scorer, chosen_tokenizer or fitted.tokenizer, data.trained_on())).save(output)
     if settings["checkpoint"]:
         remove_checkpoint(settings["checkpoint"])
     if summary := data.summary():

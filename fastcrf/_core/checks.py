@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array
-from .errors import InputError, sequence_error, unequal_counts
+from .errors import InputError, sequence_error
+from .in_step import in_step
 from .limits import MAX_TOKENS, MAX_VALUE
 
 MASKED = "has masked entries. Fill them first, as with .filled(0)"
@@ -125,9 +126,5 @@ def sample_weights(given: Any, n_sequences: int) -> Array:
     """Check that there is a valid weight for each sequence, and make an array of them. None means 1 for each."""
     if given is None:
         return np.ones(n_sequences)
-    weights = list(islice(iterate(given, "sample_weight"), n_sequences + 1))
-    if len(weights) < n_sequences:
-        raise unequal_counts("X", "sample_weight", len(weights))
-    if len(weights) > n_sequences:
-        raise unequal_counts("sample_weight", "X", n_sequences)
-    return np.array([check_sample_weight(weight, number) for number, weight in enumerate(weights)])
+    weights = in_step(range(n_sequences), iterate(given, "sample_weight"), ("X", "sample_weight"))
+    return np.array([check_sample_weight(weight, number) for number, weight in weights])

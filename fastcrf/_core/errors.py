@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from .pickling import STORED, pickled_in
 from .strings import decode_text
 
 X_SHAPE = "X is a list of sequences and a sequence is a list of tokens, as in [[token, token], [token]]"
@@ -32,6 +33,7 @@ class Place(NamedTuple):
         return _copy_with(self.error(predicate, *remedies), _joint=" ")
 
 
+@pickled_in(STORED)
 class Remedy(NamedTuple):
     """A remedy is a set of options that would get past an error, and the case in which it is the right one."""
 
@@ -51,6 +53,7 @@ def as_keywords(remedy: Remedy) -> str:
     return remedy.in_python or "pass " + ", ".join(f"{name}={spell(value)}" for name, value in remedy.options.items())
 
 
+@pickled_in("fastcrf")
 class InputError(ValueError):
     """The input has a fault, and this error says where. fastcrf raises it, and a program only catches it.
 

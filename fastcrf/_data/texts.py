@@ -1,14 +1,16 @@
 """Users' texts, checked and laid end to end."""
 
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping, Set
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from typing import Any, TypeVar
 
 from .._core.checks import is_iterable, iterate
 from .._core.errors import located, sequence_error
 from .._core.strings import Strings, encode_text
 
-PIECE_CHARACTERS = 1 << 16
+BATCH_CHARACTERS = 1 << 16
+
+Item = TypeVar("Item")
 
 
 def check_text(text: Any, number: int) -> str:
@@ -23,7 +25,7 @@ def check_text(text: Any, number: int) -> str:
 
 
 def iterate_texts(texts: Any) -> Iterator[str]:
-    """A data frame or a dict would give its names, and a set has no order."""
+    """Check and yield each text. It refuses a data frame or a dict, which would give names, and a set."""
     if isinstance(texts, str):
         raise ValueError("texts is one str, but it must be a list of them: pass [text]")
     if isinstance(texts, bytes | Mapping | Set) or not is_iterable(texts) or len(getattr(texts, "shape", ())) > 1:
@@ -33,20 +35,20 @@ def iterate_texts(texts: Any) -> Iterator[str]:
     )
 
 
-def in_pieces(texts: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-    """Some consecutive texts at a time, each with the number of its first."""
-    piece: list[str] = []
+def in_batches(items: Iterable[Item], text_of: Callable[[Item], str] | None = None) -> Iterator[tuple[int, list[Item]]]:
+    """Yield some consecutive texts at a time, or items that each have one, with the number of the first."""
+    batch: list[Any] = []
     first = size = 0
-    for text in texts:
-        piece.append(text)
-        size += len(text) + 1
-        if size >= PIECE_CHARACTERS:
-            yield first, piece
-            first += len(piece)
-            piece = []
+    for item in items:
+        batch.append(item)
+        size += len(text_of(item) if text_of else batch[-1]) + 1
+        if size >= BATCH_CHARACTERS:
+            yield first, batch
+            first += len(batch)
+            batch = []
             size = 0
-    if piece:
-        yield first, piece
+    if batch:
+        yield first, batch
 
 
 def end_to_end(texts: Iterable[str]) -> Strings:

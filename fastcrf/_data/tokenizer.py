@@ -12,6 +12,7 @@ from .. import _kernels
 from .._core.arrays import bounds_of
 from .._core.limits import MAX_TEMPLATE_LENGTH, MAX_TOKENS
 from .._core.patterns import Pattern
+from .._core.pickling import Versioned, pickled_in
 from .._core.strings import Strings, decode_text
 from .._kernels.contract.text import TOKEN_KINDS, Tokens
 from .._labels.entities import text_error
@@ -20,8 +21,9 @@ from .texts import check_text, end_to_end
 _pattern = lru_cache(64)(Pattern)
 
 
+@pickled_in("fastcrf")
 @dataclass(frozen=True)
-class Tokenizer:
+class Tokenizer(Versioned):
     """Cuts a text into tokens, which are the units that a model labels.
 
     Parameters
@@ -74,7 +76,7 @@ class Tokenizer:
             In order, each token's (start, end), so that it is `text[start:end]`.
         """
         texts = end_to_end([check_text(text, 0)])
-        _, bounds, places = self._split(texts, 0)
+        _, bounds, places, _ = self._split(texts, 0).whole_texts()
         assert places is not None
         starts, ends = texts.in_characters(places, bounds).T.tolist()
         return list(zip(starts, ends, strict=True))

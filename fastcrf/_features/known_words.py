@@ -18,7 +18,10 @@ KnownWords = dict[int, Strings]  # for some columns, the commonest first
 
 
 def word_columns(program: Program) -> set[int]:
-    """Those whose whole cells are attributes, as they are or in lower case. No other's text may go into a model."""
+    """Find the columns whose whole cells are attributes, as they are or in lower case.
+
+    No other column's text may go into a model.
+    """
     views = (program.views[view] for pattern in program.patterns for view, _ in pattern.cells)
     return {
         view.column
@@ -28,7 +31,7 @@ def word_columns(program: Program) -> set[int]:
 
 
 class WordCounts:
-    """Of the training tokens, in some columns."""
+    """It counts the words of the training tokens, in some columns."""
 
     def __init__(self, columns: Iterable[int], earlier: KnownWords) -> None:
         self.indexes = {column: _kernels.current().text.string_index(NO_STRINGS) for column in sorted(columns)}

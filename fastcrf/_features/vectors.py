@@ -11,8 +11,10 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.checks import as_array, as_strings
+from .._core.contents import Contents, string_arrays
 from .._core.files import FilePath
 from .._core.limits import MAX_VALUE
+from .._core.pickling import Versioned, pickled_in
 from .._core.settings import check_count
 from .._core.strings import Strings, decode_text, encode_text
 from .._data.words.pretrained import read_embeddings
@@ -24,10 +26,11 @@ FUNCTIONS = ("lower", "unaccented", *NORMAL_FORMS)  # that a table may apply to 
 USUAL_DIM = 192  # docs/vectors.md says how these two were chosen
 USUAL_LENGTH = 2.0
 SLICE_ROWS = 1 << 13
+MAX_ELEMENTS = 1 << 16  # of all the vectors of one token
 
 
 class Vocabulary(NamedTuple):
-    """All that a model keeps of a table."""
+    """A vocabulary is all that a model keeps of a table."""
 
     pieces: Pieces
     functions: tuple[str, ...]
@@ -36,7 +39,7 @@ class Vocabulary(NamedTuple):
 
 
 def principal_components(rows: Array, dim: int) -> Array:
-    """The centred rows, along the `dim` directions in which they vary most."""
+    """Project the centred rows on the `dim` directions in which they vary most."""
     mean = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
     slices = [slice(first, first + SLICE_ROWS) for first in range(0, len(rows), SLICE_ROWS)]
     scatter = np.zeros((rows.shape[1],) * 2)
@@ -48,7 +51,8 @@ def principal_components(rows: Array, dim: int) -> Array:
     return np.concatenate([(rows[part] - mean) @ directions for part in slices])
 
 
-class Vectors:
+@pickled_in("fastcrf")
+class Vectors(Versioned):
     """A table with a vector of numbers for each word, for the template `vector(cell, "name")`.
 
     Words that are used alike have like vectors, so a model learns something of the words that it has not seen. The
@@ -103,7 +107,7 @@ class Vectors:
 
     @classmethod
     def _bare(cls, vocabulary: Vocabulary, rows: Array | None = None) -> Self:
-        """Without rows, it is a model's."""
+        """Make a table from its parts. One without rows is a model's."""
         self = cls.__new__(cls)
         self._vocabulary = vocabulary
         self._array = rows
@@ -178,7 +182,7 @@ class Vectors:
         return self._array
 
     def _pool(self, pieces: Entries) -> Array:
-        """A vector for each word."""
+        """Give each word the mean of its pieces' vectors."""
         from scipy.sparse import csr_array
 
         table = self._table()
@@ -186,13 +190,19 @@ class Vectors:
 
     @cached_property
     def _has_capitals(self) -> bool:
-        """In more than a few entries, such as <UNK>."""
+        """Tell whether more entries have capitals than the few such as <UNK>."""
         entries = list(map(decode_text, self._vocabulary.pieces.strings.tolist()))
         return 100 * sum(entry != entry.lower() for entry in entries) > len(entries)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        (strings, are_whole), *rest = self._vocabulary
-        return _unpickle, (*strings, are_whole, *rest, self._array)
+    def _state(self) -> dict[str, Any]:
+        ((data, offsets), are_whole), functions, dim, digest = self._vocabulary
+        pieces = {"data": data, "offsets": offsets, "are_whole": are_whole}
+        return pieces | {"functions": functions, "dim": dim, "digest": digest, "rows": self._array}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        pieces = Pieces(Strings(state["data"], state["offsets"]), state["are_whole"])
+        self._vocabulary = Vocabulary(pieces, state["functions"], state["dim"], state["digest"])
+        self._array = state["rows"]
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
@@ -209,7 +219,24 @@ class Vectors:
         return f"<fastcrf.Vectors: {entries} of {dim} numbers, {digest[:16]}>"
 
 
-def _unpickle(
-    data: Array, offsets: Array, are_whole: bool, functions: Any, dim: int, digest: str, rows: Any
-) -> Vectors:
-    return Vectors._bare(Vocabulary(Pieces(Strings(data, offsets), are_whole), functions, dim, digest), rows)
+def vocabulary_contents(tables: dict[str, Vectors]) -> Contents:
+    """Give what a model file keeps of some tables, which is all but their numbers."""
+    described = {}
+    arrays: dict[str, Array] = {}
+    for number, (title, table) in enumerate(tables.items()):
+        pieces, functions, dim, digest = table._vocabulary
+        described[title] = {"whole": pieces.are_whole, "functions": functions, "dim": dim, "digest": digest}
+        arrays |= string_arrays(f"pieces_{number}", pieces.strings)
+    return Contents({"vectors": described} if tables else {}, arrays)
+
+
+def read_vocabularies(contents: Contents) -> dict[str, Vectors]:
+    """Read what `vocabulary_contents` wrote, as tables without numbers."""
+    tables = {}
+    for number, (title, fields) in enumerate(sorted(contents.fields.get("vectors", {}).items())):
+        if not set(fields["functions"]) <= set(FUNCTIONS) or len(fields["functions"]) > len(FUNCTIONS):
+            raise ValueError("its vectors read words in an unknown way")
+        pieces = Pieces(contents.strings(f"pieces_{number}"), bool(fields["whole"]))
+        dim = Contents(fields, {}).integer("dim", MAX_ELEMENTS)
+        tables[title] = Vectors._bare(Vocabulary(pieces, tuple(fields["functions"]), dim, str(fields["digest"])))
+    return tables

@@ -28,8 +28,8 @@ from .data.corpus_statistics import (
     chain_families,
     chain_frequencies,
     chain_value_sums,
-    crowding_of,
-    is_lopsided,
+    has_extreme_sample_weights,
+    mean_squared_norm_of,
     noise_of,
     typical_weight,
 )
@@ -59,10 +59,10 @@ class ChainObjective:
         self.team = team
         self.kernels = _kernels.current().learning
         self.size = self.structure.size
-        self.unit = dataset.unit
+        self.weight_scale = dataset.layout.weight_scale
         self.noise = noise_of(self.corpus)
-        self.is_lopsided = is_lopsided(self.corpus)
-        self.group_frequencies = dataset.frequencies
+        self.has_extreme_sample_weights = has_extreme_sample_weights(self.corpus)
+        self.group_frequencies = dataset.layout.frequencies
         self.costs = sequence_costs(dataset)
         self.group_starts = self.structure.group_starts()
         self.group_masses = dataset.group_counts
@@ -134,10 +134,10 @@ class ChainObjective:
 
     @cached_property
     def dual_blocks(self) -> Array | None:
-        return None if self.unit is not None else cut_blocks(self.structure, self.corpus)
+        return None if self.weight_scale is not None else cut_blocks(self.structure, self.corpus)
 
-    def crowding(self) -> float:
-        return crowding_of(self.corpus)
+    def mean_squared_norm(self) -> float:
+        return mean_squared_norm_of(self.corpus)
 
     def blocks_with(self, groups: Array) -> Array:
         offsets, ids, _ = self.corpus.batch.states

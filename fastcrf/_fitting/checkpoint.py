@@ -10,12 +10,14 @@ from pathlib import Path
 
 from .._core.arrays import Array
 from .._core.files import FilePath, check_writable, write_atomically
+from .._features.features import Features
 from .._features.templates.templates import Templates
 from .._model.formats import container, native
 from .._model.parameters import Parameters
+from .._model.scorer import Scorer
 from ..training._loop import History
 from ..training._objective import ConvexObjective, Penalty, exact_value
-from .data.dataset import FeatureSettings
+from .settings import FeatureSettings
 
 PAUSE = 20  # between writes, in multiples of the last one's time
 ROUNDING = 1e-5  # how far one objective may differ between backends and partitionings
@@ -30,7 +32,7 @@ class Checkpoint:
         self.settings_hash = hashlib.sha256(spelled.encode()).hexdigest()
         self.next_write = 0.0
         self.has_warned = False
-        self.saved: Parameters | None = None
+        self.saved: Scorer | None = None
         self.history: History = []
         check_writable(path)
         if self.path.exists():
@@ -42,7 +44,7 @@ class Checkpoint:
             progress = contents.fields.get("checkpoint")
             if not progress:
                 raise ValueError("it is a finished model. Name a file that training may replace and remove")
-            self.saved = native.read_parameters(contents)
+            self.saved = native.read_scorer(contents)
             self.history = progress["history"]
             if not self.history or not all(math.isfinite(each["objective"] + each["seconds"]) for each in self.history):
                 raise ValueError("its history is malformed")
@@ -53,24 +55,26 @@ class Checkpoint:
     def _mismatch(self, what: str) -> ValueError:
         return ValueError(f"the checkpoint {self.path} is from a fit with other {what}. Remove it to start afresh")
 
-    def begin(self, start: Parameters, objective: ConvexObjective) -> None:
-        """Call it once the data is read. `start` has the saved weights, if there are any.
+    def begin(self, features: Features, start: Parameters, objective: ConvexObjective) -> None:
+        """Refuse data other than the saved fit's, once it is read. `start` has the saved weights, if there are any.
 
-        The same data needs no new weight, and gives the saved objective, in whatever order it comes."""
+        The same data needs no new weight, and gives the saved objective, in whatever order it comes.
+        """
+        self.features = features
         self.start = start
         if not self.saved:
             return
         is_saved = partial(math.isclose, self.history[-1]["objective"], rel_tol=ROUNDING, abs_tol=1e-3)
         is_near = is_saved(objective.evaluate(start.weights) + self.penalty.at(start.weights))
         is_near = is_near or is_saved(exact_value(objective, self.penalty, start.weights))
-        if objective.size != self.saved.structure.size or not is_near:
+        if objective.size != self.saved.parameters.structure.size or not is_near:
             raise self._mismatch("data")
 
     def offer(self, history: History, get_weights: Callable[[], Array]) -> None:
         began = time.monotonic()
         if began < self.next_write:
             return
-        contents = native.to_contents(self.start._replace(weights=get_weights()))
+        contents = native.to_contents(Scorer.of(self.features, self.start.with_weights(get_weights())))
         contents.fields["checkpoint"] = {"settings": self.settings_hash, "history": history}
         try:
             write_atomically(self.path, container.pack(contents))

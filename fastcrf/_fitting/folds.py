@@ -8,14 +8,15 @@ import numpy as np
 
 from .. import _kernels
 from .._core.arrays import Array, bounds_of, gather_runs, owners_of
-from .._features.encoders.encoder import ModelEncoder
+from .._features.features import Features
 from .._kernels.contract.learning import Corpus
 from .._kernels.contract.text import Batch, Entries
-from .._labels.coding import Label, as_label
+from .._labels.coding import as_label
 from .._labels.schemes import form_spans, read_tags
 from .._labels.scoring import ratio
+from .._labels.spans import SpanSpelling
 from ..chain._lattice import PATH, require_paths
-from .data.dataset import Dataset, FeatureSettings, arrange_dataset
+from .data.dataset import Dataset, EncodedExamples
 from .data.weight_layout import renumber
 from .validation import ValidationSet
 
@@ -29,8 +30,8 @@ class Fold(NamedTuple):
     gold: Array  # its labels' numbers, or UNKNOWN
 
     def decode(self, weights: Array, label: int, biases: list[float]) -> Iterator[Array]:
-        """The best labels, with each bias in turn for that label."""
-        _, labels, _, structure, _ = self.dataset.start
+        """Find the best labels, with each bias in turn for that label."""
+        labels, _, structure, _ = self.dataset.start
         tagger = _kernels.current().chain.tagger(structure, weights, labels)
         added = np.zeros((len(self.gold), len(labels)), np.float32)
         for bias in biases:
@@ -38,14 +39,12 @@ class Fold(NamedTuple):
             yield require_paths(tagger.infer(self.held_out, PATH, added).path, self.held_out.bounds)
 
 
-class Judge:
-    """Span F1 as `metrics.span_f1` has it, or token accuracy where there are no spans. It works on labels' numbers."""
+class SpanF1Scorer:
+    """It scores labels' numbers as `metrics.span_f1` does, or by token accuracy where there are no spans."""
 
     def __init__(self, labels: list[Any], folds: list[Fold]) -> None:
-        tags = read_tags(labels)
-        self.has_spans = form_spans(tags)
-        self.roles = np.array([tag.role for tag in tags.values()])
-        self.kinds = np.unique([str(tag.kind) for tag in tags.values()], return_inverse=True)[1]
+        self.has_spans = form_spans(read_tags(labels))
+        self.rules = SpanSpelling(tuple(labels), joins_plain_labels=False).rules
         gold = np.concatenate([fold.gold for fold in folds])
         self.is_known = gold != UNKNOWN
         self.gold = gold[self.is_known]
@@ -56,17 +55,15 @@ class Judge:
         self.true_spans = self._spans(self.gold)
 
     def _spans(self, path: Array) -> Array:
-        """For each token: 0, or if a span begins there a number for its end and its kind."""
-        kinds = self.kinds[path]
-        leaves, needs = (np.isin(self.roles, roles)[path] for roles in (["B", "I"], ["I", "E"]))
-        goes_on = self.is_inner & leaves[:-1] & needs[1:] & (kinds[:-1] == kinds[1:])
-        starts = np.flatnonzero(np.append(True, ~goes_on))
+        """Give each token 0, or if a span begins there a number for its end and its kind."""
+        kinds, leaves, needs = (each[path] for each in self.rules)
+        starts = np.flatnonzero(np.append(True, ~self.is_inner | (leaves[:-1] != needs[1:])))
         spans = np.zeros(len(path), np.int64)
-        spans[starts] = np.append(starts[1:], len(path)) * len(self.kinds) + kinds[starts]
-        return spans * (self.roles != "O")[path]
+        spans[starts] = np.append(starts[1:], len(path)) * len(self.rules.kinds) + kinds[starts]
+        return spans * (kinds >= 0)
 
     def score(self, paths: tuple[Array, ...]) -> float:
-        """From a path for each fold."""
+        """Score a path for each fold, all together."""
         path = np.concatenate(paths)[self.is_known]
         if not self.has_spans:
             return float((path == self.gold).mean())
@@ -75,19 +72,19 @@ class Judge:
         return ratio(2 * int(n_right), int(np.count_nonzero(spans) + np.count_nonzero(self.true_spans)))
 
 
-def validation_fold(dataset: Dataset, validation: ValidationSet) -> tuple[Fold, list[Any]]:
-    """And the labels: the model's, and then any others that the validation set has."""
+def validation_fold(features: Features, dataset: Dataset, validation: ValidationSet) -> tuple[Fold, list[Any]]:
+    """Make the fold of a validation set, and list the model's labels and then any others that the set has."""
     numbers: dict[Any, int] = {label: number for number, label in enumerate(dataset.start.labels)}
     gold = [
         UNKNOWN if label is None or isinstance(label, Set) else numbers.setdefault(as_label(label), len(numbers))
         for row in validation.y
         for label in row
     ]
-    return Fold(dataset, validation.encode(dataset.start.encoder), np.array(gold)), list(numbers)
+    return Fold(dataset, validation.encode(features), np.array(gold)), list(numbers)
 
 
 def _take(corpus: Corpus, sequences: Array) -> Corpus:
-    """A copy of those."""
+    """Copy some sequences of a corpus."""
     batch = corpus.batch
     tokens, lengths = gather_runs(batch.bounds, sequences)
     entries = {}
@@ -99,20 +96,22 @@ def _take(corpus: Corpus, sequences: Array) -> Corpus:
     return corpus._replace(batch=batch, gold=corpus.gold[tokens], sample_weight=corpus.sample_weight[sequences])
 
 
-def cross_folds(
-    encoder: ModelEncoder, labels: tuple[Label, ...], corpus: Corpus, settings: FeatureSettings
-) -> list[Fold]:
-    """Each holds out a run of sequences, since neighbours share their names. It has no weight that only those show."""
+def cross_folds(examples: EncodedExamples) -> list[Fold]:
+    """Hold out each run of sequences in turn, since neighbours share their names.
+
+    A fold has no weight that only its held-out sequences show.
+    """
+    corpus = examples.corpus
     filled = np.flatnonzero(np.diff(corpus.batch.bounds))
     if len(filled) < N_FOLDS:
         raise ValueError(f"without a validation set, tune needs at least {N_FOLDS} sequences")
     folds = []
     for first, last in pairwise(np.linspace(0, len(filled), N_FOLDS + 1).astype(int)):
-        dataset = arrange_dataset(encoder, labels, _take(corpus, np.delete(filled, slice(first, last))), settings)
+        dataset = examples.arrange(_take(corpus, np.delete(filled, slice(first, last))))
         batch, gold, *_ = _take(corpus, filled[first:last])
         entries = {}
         for factor, new_ids in dataset.new_ids.items():
-            padded = np.pad(new_ids, (0, encoder.n_attributes(factor) - len(new_ids)), constant_values=-1)
+            padded = np.pad(new_ids, (0, examples.features.n_attributes(factor) - len(new_ids)), constant_values=-1)
             entries[factor] = renumber(batch.by_factor()[factor], padded)
         folds.append(Fold(dataset, Batch.of(batch.bounds, entries, batch.vectors), np.maximum(gold, UNKNOWN)))
     return folds

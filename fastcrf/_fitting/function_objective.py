@@ -12,13 +12,12 @@ from .._features.feature_functions import Functions, call_functions
 from .._kernels.contract.learning import DescentRule, Moments
 from .._kernels.contract.text import Batch, Entries
 from .._kernels.group_descent import GroupDescent
-from .._labels.coding import LabelCoder
-from .._model.functions import FunctionModel, FunctionScores
+from .._model.functions import FunctionModel, FunctionScorer, FunctionScores
 from ..chain._lattice import masked
 from ..training._conditioning import Preconditioner, ValueSums, sum_values
-from ..training._objective import EXACT_RESOLUTION, unit_of
-from .data.corpus_statistics import is_lopsided, noise_of, typical_weight
-from .data.examples import Examples, NoTokens
+from ..training._objective import EXACT_RESOLUTION, weight_scale_of
+from .data.corpus_statistics import has_extreme_sample_weights, noise_of, typical_weight
+from .data.examples import ListedExamples, NoTokens
 
 SLICE_CELLS = 1 << 22  # scores held at once
 
@@ -27,7 +26,7 @@ class FunctionObjective:
     resolution = EXACT_RESOLUTION
 
     def __init__(self, functions: Functions, X: Any, y: Any, sample_weight: Any) -> None:
-        examples = Examples(X, y, sample_weight, LabelCoder())
+        examples = ListedExamples(X, y, sample_weight)
         sequences = list(examples.sequences)
         for number, (x, n_labels) in enumerate(zip(sequences, examples.label_counts, strict=True)):
             check_same_length(len(x), n_labels, "y", number)
@@ -45,12 +44,12 @@ class FunctionObjective:
         self.group_counts = np.bincount(found.ids, minlength=self.size)
         largest = np.zeros(self.size)
         np.maximum.at(largest, found.ids, np.abs(found.values))
-        self.unit = unit_of(largest, 1)
+        self.weight_scale = weight_scale_of(largest, 1)
         self.noise = noise_of(self.corpus)
-        self.is_lopsided = is_lopsided(self.corpus)
+        self.has_extreme_sample_weights = has_extreme_sample_weights(self.corpus)
 
     def _add_slice(self, weights: Array, sequences: Array, gradient: Array) -> float:
-        """The loss is log Z over all paths, less log Z over those that fit the labels. So is its gradient."""
+        """Return some sequences' loss, and add its gradient: log Z of all paths, less that of those that fit."""
         scores = FunctionScores(self.found, len(self.labels), sequences)
         free = scores.lattice(weights)
         clamped = masked(free, self.corpus.log_mask(scores.tokens, len(self.labels)))
@@ -75,7 +74,7 @@ class FunctionObjective:
         return None
 
     def preconditioner(self, c2: float) -> Preconditioner:
-        """A function may score any labels, so there are no families, and means count as spread."""
+        """Make a preconditioner with no families, since a function may score any labels. Means count as spread."""
         sums = ValueSums(*sum_values(self.found.ids, self.found.values, self.size, len(self.corpus.gold)))
         uncentred = sums._replace(values=np.zeros(self.size))
         return Preconditioner(uncentred, np.zeros(self.size, np.int64), typical_weight(self.corpus), c2)
@@ -94,5 +93,8 @@ class FunctionObjective:
     def descent(self, weights: Array, rule: DescentRule, shares: Array, moments: Moments | None) -> GroupDescent:
         return GroupDescent(self.group_starts, self.occurrences, self.add_gradient, weights, rule, shares, moments)
 
+    def scorer(self, weights: Array) -> FunctionScorer:
+        return FunctionScorer(self.functions, self.numbers, self.labels, weights)
+
     def model(self, weights: Array) -> FunctionModel:
-        return FunctionModel(self.functions, self.numbers, self.labels, weights)
+        return FunctionModel(self.scorer(weights))

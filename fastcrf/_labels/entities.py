@@ -9,11 +9,13 @@ import numpy as np
 
 from .._core.checks import as_list, is_iterable
 from .._core.errors import InputError, located
+from .._core.pickling import pickled_in
 
 SPAN_FIELDS = ("start", "end", "label")
 SPAN_SHAPE = "A span is (start, end, label), as in (0, 3, 'PER')"
 
 
+@pickled_in("fastcrf")
 class Entity(NamedTuple):
     """A stretch of a text that a model has labelled, such as a name, with its probability.
 

@@ -5,7 +5,8 @@ from functools import cache
 from typing import Any
 
 from .._core.checks import as_list, is_iterable, iterate
-from .._core.errors import InputError, sequence_error, unequal_counts
+from .._core.errors import InputError, sequence_error
+from .._core.in_step import in_step
 from .scoring import SpanComparison
 
 SpanTuple = tuple[int, int, Any]  # start, end and label
@@ -100,12 +101,6 @@ def _describe(quoter: _Quoter, number: int, true: SpanTuple | None, predicted: S
 def list_mistakes(X: Any, comparison: SpanComparison) -> Iterator[dict[str, Any]]:
     if isinstance(X, str):
         raise ValueError("X is one str, but it must be a list of texts, or of lists of tokens")
-    n_sequences = 0
-    for number, sequence in enumerate(iterate(X, "X")):
-        if number == len(comparison.spans):
-            raise unequal_counts("X", "y_true", number)
+    for number, (sequence, spans) in enumerate(in_step(iterate(X, "X"), comparison.spans, ("X", "y_true"))):
         quoter = _Quoter(_as_shown(sequence, number, comparison))
-        yield from (_describe(quoter, number, *mistake) for mistake in pair_wrong_spans(*comparison.spans[number]))
-        n_sequences += 1
-    if n_sequences < len(comparison.spans):
-        raise unequal_counts("y_true", "X", n_sequences)
+        yield from (_describe(quoter, number, *mistake) for mistake in pair_wrong_spans(*spans))

@@ -15,6 +15,10 @@ from .prefixes import ROLES, Tag, prefixes_of
 # Each scheme's prefixes for a span's beginning, inside, end, and a span of a single token.
 SCHEMES = {"BIO": "BIIB", "BIOES": "BIES", "BILOU": "BILU", "BMES": "BMES"}
 
+# conlleval's rule: a label goes on with the span before it, if that is of its kind and their roles are these.
+OPEN_ROLES = ("B", "I")
+CONTINUING_ROLES = ("I", "E")
+
 MISALIGNED = "-"  # spaCy's label for a token that an entity cuts
 MISALIGNED_ADVICE = 'If it marks a token with no known label, write None for it, or read files with unknown="-"'
 
@@ -58,7 +62,7 @@ def form_spans(tags: dict[Any, Tag]) -> bool:
 
 def continues(before: Tag, tag: Tag) -> bool:
     """Tell whether a tag goes on with the span of the one before, by conlleval's rule."""
-    return before.kind == tag.kind and before.role in ("B", "I") and tag.role in ("I", "E")
+    return before.kind == tag.kind and before.role in OPEN_ROLES and tag.role in CONTINUING_ROLES
 
 
 def find_spans(tags: Sequence[Tag], scheme: str | None = None) -> list[tuple[int, int, Any]]:
@@ -114,8 +118,8 @@ def allowed_transitions(labels: Iterable[str], scheme: str) -> tuple[Array, Arra
     listed = list(map(as_label, iterate(labels, "labels")))
     tag_of = read_tags(listed, check_scheme(scheme))
     tags = [tag_of[label] for label in listed]
-    start = np.array([tag.role not in ("I", "E") for tag in tags], bool)
-    end = np.array([scheme == "BIO" or tag.role not in ("B", "I") for tag in tags], bool)
+    start = np.array([tag.role not in CONTINUING_ROLES for tag in tags], bool)
+    end = np.array([scheme == "BIO" or tag.role not in OPEN_ROLES for tag in tags], bool)
     joins = np.array([[continues(before, tag) for tag in tags] for before in tags], bool)
     return Constraints(joins | np.outer(end, start), start, end)
 

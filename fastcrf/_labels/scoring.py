@@ -3,12 +3,13 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice, repeat, zip_longest
+from itertools import islice, repeat
 from numbers import Real
 from typing import Any, NamedTuple
 
 from .._core.checks import as_list, is_iterable, iterate, sample_weights
-from .._core.errors import sequence_error, unequal_counts
+from .._core.errors import sequence_error
+from .._core.in_step import in_step
 from . import schemes
 from .coding import as_row
 from .entities import Entity, as_stretch, read_stretches
@@ -52,13 +53,8 @@ def _is_lone_span(row: Any) -> bool:
 
 
 def _zip_rows(y_true: Rows, y_pred: Rows) -> Iterator[tuple[Any, Any]]:
-    missing = object()
-    rows = zip_longest(iterate(y_true, "y_true"), iterate(y_pred, "y_pred"), fillvalue=missing)
+    rows = in_step(iterate(y_true, "y_true"), iterate(y_pred, "y_pred"), ("y_true", "y_pred"))
     for sequence, (true, predicted) in enumerate(rows):
-        if true is missing:
-            raise unequal_counts("y_pred", "y_true", sequence)
-        if predicted is missing:
-            raise unequal_counts("y_true", "y_pred", sequence)
         if _is_lone_span(true) or _is_lone_span(predicted):
             raise sequence_error(sequence, "is a span, but each must be a list of spans: for one text, pass [spans]")
         yield true, predicted

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.arrays import split_runs
+from .._core.pickling import pickled_in
 from .._kernels.contract.chain import Answer, SpanRules
-from .schemes import read_tags
+from .schemes import CONTINUING_ROLES, OPEN_ROLES, read_tags
 
 
+@pickled_in("fastcrf")
 class Span(NamedTuple):
     """A run of tokens that form one unit, such as a name, with its probability.
 
@@ -47,7 +49,7 @@ class SpanSpelling:
     That is conlleval's way, and a label with no prefix continues itself.
     """
 
-    def __init__(self, labels: tuple[Any, ...]) -> None:
+    def __init__(self, labels: tuple[Any, ...], joins_plain_labels: bool = True) -> None:
         tags = read_tags(labels).values()
         self.kinds = list(dict.fromkeys(tag.kind for tag in tags if tag.role != "O"))
         numbers = {kind: number for number, kind in enumerate(self.kinds)}
@@ -55,8 +57,9 @@ class SpanSpelling:
         roles = np.array([tag.role for tag in tags])
         # A kind has two ways to go on: 2k for labels with prefixes, and 2k + 1 for the one without.
         ways = 2 * kinds + (roles == "")
-        leaves = np.where(np.isin(roles, ["B", "I", ""]), ways, -1)
-        needs = np.where(np.isin(roles, ["I", "E", ""]), ways, -2)
+        is_joined = (roles == "") & joins_plain_labels
+        leaves = np.where(np.isin(roles, OPEN_ROLES) | is_joined, ways, -1)
+        needs = np.where(np.isin(roles, CONTINUING_ROLES) | is_joined, ways, -2)
         self.rules = SpanRules(kinds, leaves.astype(np.int32), needs.astype(np.int32))
 
     def list_spans(self, answer: Answer) -> list[list[Span]]:

@@ -1,5 +1,6 @@
-"""A trained chain: its weights, its queries and its files. Released pickles name these two classes here."""
+"""A trained chain: its tokenizer, its scorer, its queries and its files."""
 
-from .model import Explanation, Model
+from .model import Model, pipeline_of
+from .pipeline import Pipeline
 
-__all__ = ["Explanation", "Model"]
+__all__ = ["Model", "Pipeline", "pipeline_of"]

@@ -10,12 +10,15 @@ from .._core.arrays import Array
 from .._core.checks import as_array, iterate
 from .._core.strings import Strings, encode_text
 from .._features.encoders.templates import TemplateEncoder
+from .._features.features import Features
 from .._features.templates.templates import Templates
 from .._kernels.contract.chain import Structure, Support
 from .._kernels.contract.text import EDGE, MARKERS, STATE, TemplateVocabulary
 from .._labels.coding import check_labels
 from .model import Model
 from .parameters import Parameters, most_dense_rows
+from .pipeline import Pipeline
+from .scorer import Scorer
 
 
 def _log_probabilities(name: str, given: ArrayLike, shape: tuple[int, ...]) -> Array:
@@ -91,4 +94,4 @@ def from_hmm(
     n_dense = min(n_attributes, most_dense_rows(len(columns), n_labels))
     structure = Structure(n_labels, Support(np.arange(n_attributes + 1, dtype=np.int64) * n_labels, columns, n_dense))
     weights = np.concatenate([table.ravel() for table in tables], dtype=np.float32)
-    return Model(Parameters(encoder, labels, None, structure, weights))
+    return Model(Pipeline(Scorer(Features(encoder), Parameters(labels, None, structure, weights))))

@@ -2,57 +2,40 @@
 
 import os
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _kernels
-from .._core.arrays import Array, gather_runs, group_runs, owners_of
+from .._core.arrays import Array
 from .._core.files import write_atomically
 from .._core.limits import MAX_BIAS
+from .._core.pickling import STORED, pickled_in
 from .._core.threads import map_in_order
-from .._data.sequences import Sequences
-from .._data.texts import check_text, in_pieces, iterate_texts
-from .._data.tokenizer import Tokenizer, as_tokenizer
-from .._features.encoders.encoder import ColumnEncoder, ModelEncoder
-from .._features.encoders.vectors import VectorEncoder
-from .._kernels.contract.chain import Answer, Lattice, Query
-from .._kernels.contract.text import EDGE, STATE, ChainFactor, Entries, Tokens
+from .._data.texts import check_text, in_batches, iterate_texts
+from .._data.tokenizer import Tokenizer
+from .._kernels.contract.text import EDGE, STATE
 from .._labels.coding import Label
 from .._labels.entities import Entity
 from ..chain._lattice import PATH, no_path
-from .extraction import Extractor, check_min_probability
 from .formats import container, crfsuite, native
-from .parameters import Parameters, unfolded_part, with_folded_vectors
-from .predictor import Piece, Predictor
+from .pipeline import Pipeline
+from .predictor import Predictor
 
 FORMATS = ("fastcrf", "crfsuite")
-USUAL_TOKENIZER = Tokenizer()
-PIECE_SCORES = 1 << 19  # in the lattice of one piece of X
 
 
+@pickled_in(STORED)
 class Explanation(NamedTuple):
-    """Why one token has its label. Over a sequence, the scores sum to its path's score."""
+    """An explanation says why one token has its label. Over a sequence, the scores sum to its path's score."""
 
     label: Any
     attributes: list[tuple[str, float]]  # (name, weight times value), the strongest first; edge attributes too
     transition: float  # the plain transition from the label before; 0 for the first token
 
 
-def _watching_blocks(pieces: Iterator[Piece], encoder: ModelEncoder) -> Iterator[Piece]:
-    found: set[bytes] = set()
-    n_tokens = 0
-    for piece in pieces:
-        found.update(block.key for block in piece.given.blocks)
-        n_tokens += piece.bounds[-1]
-        yield piece
-    if n_tokens:
-        encoder.warn_of_missing_blocks(found)
-
-
+@pickled_in("fastcrf")
 class Model(Predictor):
     """A trained linear-chain CRF, which labels sequences.
 
@@ -71,54 +54,11 @@ class Model(Predictor):
     [['NAME', 'NAME']]
     """
 
-    def __init__(
-        self, _parameters: Parameters, _source: native.TrainedOn | None = None, _tokenizer: Tokenizer | None = None
-    ) -> None:
-        self._parameters = with_folded_vectors(_parameters)
-        encoder, labels, _, structure, _ = self._parameters
-        self._source = _source
-        self._tokenizer = _tokenizer
-        self._labels = labels
-        self._reader = encoder.reader(learn=False)
-        index = encoder.index()
-        self._takes_input = index is not None  # whether the tagger encodes for itself
-        self._tags_alone = self._takes_input and not encoder.adds_columns  # and reads for itself
-        self._tagger = _kernels.current().chain.tagger(
-            *unfolded_part(self._parameters),
-            labels,
-            index,
-            self._reader if self._tags_alone else None,
-            encoder.known_words,
-            encoder.piece_scores,
-        )
-        n_scores = (EDGE if structure.edges else STATE).n_columns(len(labels))
-        self._piece_tokens = max(min(encoder.piece_tokens, PIECE_SCORES // n_scores), 1)
-
-    def _read(self, sequences: Iterator[Any], first: int) -> Any:
-        return self._reader.read(sequences, first, self._piece_tokens)
-
-    def _pieces(self, X: Sequences, labels: Sequences | None, name: str) -> Iterator[Piece]:
-        encoder = self._parameters.encoder
-        pieces = super()._pieces(X, labels, name)
-        return _watching_blocks(pieces, encoder) if encoder.observed.usual_blocks else pieces
-
-    def _cut(self, piece: Piece) -> Iterator[Piece]:
-        """`Tokens` from a file come in larger pieces than `_read` gives, whose whole lattice may not fit."""
-        if not isinstance(piece.given, Tokens):
-            yield piece
-            return
-        for first, last in group_runs(piece.bounds, self._piece_tokens):
-            yield Piece(piece.given.between(first, last), piece.first + first)
-
-    def _for_tagger(self, given: Any) -> Any:
-        encoder = self._parameters.encoder
-        return encoder.for_index(given) if self._takes_input else encoder.encode(given, False)
-
-    def _score(self, given: Any) -> Lattice:
-        return self._tagger.lattice(self._for_tagger(given))
-
-    def _infer(self, given: Any, query: Query, log_mask: Array | None = None) -> Answer:
-        return self._tagger.infer(self._for_tagger(given), query, log_mask)
+    def __init__(self, _pipeline: Pipeline) -> None:
+        self._pipeline = _pipeline
+        self._chain = _pipeline.chain
+        compiled = _pipeline.scorer.compiled
+        self._tag_at_once = compiled.tagger.tag if compiled.tagger_reads else None
 
     def tag(self, sequence: Any) -> list[Any]:
         """Find the best labels for one sequence.
@@ -138,23 +78,10 @@ class Model(Predictor):
         ValueError
             As `predict` does.
         """
-        labels = self._tagger.tag(sequence) if self._tags_alone else super().tag(sequence)
+        labels = self._tag_at_once(sequence) if self._tag_at_once else super().tag(sequence)
         if labels is None:
             raise no_path(0)
         return labels
-
-    def _require_columns(self, n_columns: int, given: str) -> None:
-        """`given` says what has so many."""
-        encoder = self._parameters.encoder
-        if not isinstance(encoder, ColumnEncoder):
-            raise ValueError(f"{given}, but this model was trained on attributes or arrays, and not on raw tokens")
-        if n_columns != encoder.n_columns:
-            raise ValueError(f"{given}, but this model reads {encoder.n_columns} column(s) for each token")
-
-    def _extractor(self, tokenizer: Tokenizer | str | None, min_probability: float) -> Extractor:
-        self._require_columns(1, "a text gives words alone")
-        chosen = (self._tokenizer or USUAL_TOKENIZER) if tokenizer is None else as_tokenizer(tokenizer)
-        return Extractor(self._answer, self._spelling, chosen, check_min_probability(min_probability))
 
     def extract(
         self, text: str, *, tokenizer: Tokenizer | str | None = None, min_probability: float = 0.0
@@ -191,7 +118,7 @@ class Model(Predictor):
         """
         if isinstance(text, list | tuple):
             raise ValueError("extract takes one str. Use predict_entities for many texts, and predict_spans for tokens")
-        return self._extractor(tokenizer, min_probability).list_entities(0, [check_text(text, 0)])[0]
+        return self._pipeline.extractor(tokenizer, min_probability).list_entities(0, [check_text(text, 0)])[0]
 
     def predict_entities(
         self,
@@ -217,8 +144,8 @@ class Model(Predictor):
         entities : list of lists of Entity
             For each text, what `extract` gives.
         """
-        work = self._extractor(tokenizer, min_probability).list_entities
-        parts = map_in_order(lambda piece: work(*piece), in_pieces(iterate_texts(texts)), n_jobs)
+        work = self._pipeline.extractor(tokenizer, min_probability).list_entities
+        parts = map_in_order(lambda batch: work(*batch), in_batches(iterate_texts(texts)), n_jobs)
         return [entities for part in parts for entities in part]
 
     @property
@@ -227,23 +154,9 @@ class Model(Predictor):
 
         It has the shape (n_labels, n_labels), in the order of `labels`.
         """
-        structure = self._parameters.structure
+        _, _, structure, weights = self._pipeline.scorer.parameters
         allowed = structure.constraints.transitions if structure.constraints else True
-        return np.where(allowed, structure.split(self._parameters.weights).transitions, -np.inf)
-
-    @cached_property
-    def _names(self) -> dict[ChainFactor, list[str]]:
-        return {factor: self._parameters.encoder.names(factor) for factor in ChainFactor}
-
-    def _listed_weights(self, factor: ChainFactor) -> Iterator[tuple[str, int, float]]:
-        """(attribute, column, weight)"""
-        structure = self._parameters.structure
-        support = structure.by_factor().get(factor)
-        if support:
-            names = self._names[factor]
-            weights = structure.split(self._parameters.weights).of(factor)
-            listed = zip(owners_of(support.starts).tolist(), support.columns.tolist(), weights.tolist(), strict=True)
-            yield from ((names[attribute], column, weight) for attribute, column, weight in listed if weight)
+        return np.where(allowed, structure.split(weights).transitions, -np.inf)
 
     def state_weights(self) -> dict[tuple[str, Label], float]:
         """List the weights that tie an attribute of a token to that token's label.
@@ -260,7 +173,8 @@ class Model(Predictor):
         >>> sorted(crf.model_.state_weights())
         [('word[0]=Ana', 'NAME'), ('word[0]=sings', 'VERB')]
         """
-        return {(name, self._labels[column]): weight for name, column, weight in self._listed_weights(STATE)}
+        listed = self._pipeline.scorer.listed_weights(STATE)
+        return {(name, self.labels[column]): weight for name, column, weight in listed}
 
     def edge_weights(self) -> dict[tuple[str, Label, Label], float]:
         """List the weights of edge(...) templates, which tie an attribute to a pair of adjacent labels.
@@ -270,24 +184,10 @@ class Model(Predictor):
         weights : dict
             {(attribute, previous label, label): weight}, for the weights that are not 0.
         """
-        labels = self._labels
+        labels = self.labels
         n = len(labels)
-        return {(name, labels[at // n], labels[at % n]): weight for name, at, weight in self._listed_weights(EDGE)}
-
-    def _terms(self, factor: ChainFactor, entries: Entries, columns: Array) -> list[tuple[int, str, float]]:
-        """(token, attribute, score) for each weight in the token's own column."""
-        structure = self._parameters.structure
-        support = structure.by_factor()[factor]
-        known = np.flatnonzero(entries.ids >= 0)
-        indices, counts = gather_runs(support.starts, entries.ids[known])
-        listed = np.repeat(known, counts)
-        tokens = owners_of(entries.offsets)[listed]
-        scores = structure.split(self._parameters.weights).of(factor)[indices]
-        if entries.values is not None:
-            scores *= entries.values[listed]
-        chosen = (support.columns[indices] == columns[tokens]) & (scores != 0)
-        names = [self._names[factor][attribute] for attribute in entries.ids[listed[chosen]].tolist()]
-        return list(zip(tokens[chosen].tolist(), names, scores[chosen].tolist(), strict=True))
+        listed = self._pipeline.scorer.listed_weights(EDGE)
+        return {(name, labels[column // n], labels[column % n]): weight for name, column, weight in listed}
 
     def explain(self, sequence: Any) -> list[Explanation]:
         """Find each token's best label, and the attributes and transition behind it.
@@ -313,19 +213,13 @@ class Model(Predictor):
         >>> second.label, [name for name, score in second.attributes], second.transition > 0
         ('VERB', ['word[0]=sings'], True)
         """
-        encoder, labels, _, structure, weights = self._parameters
-        (piece,) = self._pieces([sequence], None, "allowed")
-        path = self._answer(piece, PATH).path
-        entries = encoder.encode(piece.given, False).by_factor()
-        columns = {STATE: path, EDGE: np.roll(path, 1) * len(labels) + path}
-        terms = [term for each in structure.by_factor() for term in self._terms(each, entries[each], columns[each])]
-        if isinstance(encoder, VectorEncoder):
-            terms += encoder.vector_terms(piece.given, path)
-        if structure.bias is not None:
-            terms += [(t, "with_bias", bias) for t, bias in enumerate(structure.bias[path].tolist()) if bias]
+        scorer = self._pipeline.scorer
+        labels, _, structure, weights = scorer.parameters
+        (batch,) = self._chain.batches([sequence])
+        path = self._chain.answer(batch, PATH).path
         steps = [0.0, *structure.split(weights).transitions[path[:-1], path[1:]].tolist()]
         result = [Explanation(labels[label], [], steps[t]) for t, label in enumerate(path.tolist())]
-        for t, name, score in sorted(terms, key=lambda term: -abs(term[2])):
+        for t, name, score in sorted(scorer.contributions(batch.inputs, path), key=lambda each: -abs(each.score)):
             result[t].attributes.append((name, score))
         return result
 
@@ -357,22 +251,20 @@ class Model(Predictor):
         """
         if not isinstance(bias, Mapping):
             raise ValueError('bias must map labels to numbers, as in {"O": -1.0}')
-        structure = self._parameters.structure
-        totals = np.zeros(len(self._labels)) if structure.bias is None else structure.bias.astype(np.float64)
+        pipeline = self._pipeline
+        own = pipeline.scorer.parameters.structure.bias
+        totals = np.zeros(len(self.labels)) if own is None else own.astype(np.float64)
         for label, amount in bias.items():
-            if label not in self._label_numbers:
-                raise ValueError(f"the model has no label {label!r}, only {reprlib.repr(self._labels)}")
-            number = self._label_numbers[label]
+            if label not in self._chain.label_numbers:
+                raise ValueError(f"the model has no label {label!r}, only {reprlib.repr(self.labels)}")
+            number = self._chain.label_numbers[label]
             if not isinstance(amount, Real) or not abs(amount) <= MAX_BIAS or abs(totals[number] + amount) > MAX_BIAS:
                 raise ValueError(
                     f"the bias of {label!r} must be a number, and in all within ±{MAX_BIAS}, not {amount!r}"
                 )
             totals[number] += amount
-        structure = structure._replace(bias=totals.astype(np.float32) if totals.any() else None)
-        return Model(self._parameters._replace(structure=structure), self._source, self._tokenizer)
-
-    def _to_bytes(self) -> bytes:
-        return container.pack(native.to_contents(self._parameters, self._source, self._tokenizer))
+        scorer = pipeline.scorer.with_bias(totals.astype(np.float32) if totals.any() else None)
+        return Model(Pipeline(scorer, pipeline.tokenizer, pipeline.trained_on))
 
     def save(self, path: str | os.PathLike[str], format: str = "fastcrf") -> None:
         """Write the model to one file, which `load` opens.
@@ -395,15 +287,22 @@ class Model(Predictor):
         """
         if format not in FORMATS:
             raise ValueError(f'format must be "fastcrf" or "crfsuite", not {format!r}')
-        write_atomically(path, self._to_bytes() if format == "fastcrf" else crfsuite.pack(self._parameters))
+        pipeline = self._pipeline
+        write_atomically(path, pipeline.to_bytes() if format == "fastcrf" else crfsuite.pack(pipeline.scorer))
 
     def __getstate__(self) -> bytes:
-        return self._to_bytes()
+        return self._pipeline.to_bytes()
 
     def __setstate__(self, data: bytes) -> None:
         with container.reading("the pickled model"):
-            Model.__init__(self, *native.from_contents(container.unpack(data)))
+            Model.__init__(self, Pipeline(*native.from_contents(container.unpack(data))))
 
     def __repr__(self) -> str:
-        encoder, labels, _, structure, _ = self._parameters
-        return f"<fastcrf.Model: {len(labels)} labels, {structure.size:,} weights, {encoder.kind} input>"
+        scorer = self._pipeline.scorer
+        sizes = f"{len(self.labels)} labels, {scorer.parameters.structure.size:,} weights"
+        return f"<fastcrf.Model: {sizes}, {scorer.features.encoder.kind} input>"
+
+
+def pipeline_of(model: Model) -> Pipeline:
+    """Give the inside of a model. It is the only way in for other folders."""
+    return model._pipeline

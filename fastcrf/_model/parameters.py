@@ -1,75 +1,56 @@
-"""All that defines a chain model."""
+"""A chain's labels and weights, apart from the features that the weights are for."""
 
-import copy
 from typing import NamedTuple
 
 import numpy as np
 
-from .._core.arrays import NO_IDS, Array, bounds_of, owners_of
-from .._features.encoders.encoder import ModelEncoder
-from .._features.encoders.vectors import VectorEncoder
+from .._core.arrays import NO_IDS, Array, bounds_of
+from .._features.encoders.encoder import Ids
 from .._kernels.contract.chain import Structure, Support
 from .._kernels.contract.text import EDGE, STATE, ChainFactor
 from .._labels.coding import Label
 
 
 class Parameters(NamedTuple):
-    encoder: ModelEncoder
+    """Parameters know attributes only by their ids, so they are all that training needs."""
+
     labels: tuple[Label, ...]
     scheme: str | None
     structure: Structure
     weights: Array  # float32
 
+    def with_weights(self, weights: Array) -> "Parameters":
+        return self._replace(weights=weights.astype(np.float32, copy=False))
 
-def most_dense_rows(n_weights: int, n_columns: int) -> int:
-    """Keeps the padded rows within a few times the memory of the weights themselves."""
-    return max(8 * n_weights, 1 << 21) // (n_columns + 15)
+    def without_zeros(self, n_dense: int) -> tuple["Parameters", Ids]:
+        """Drop the weights of 0, and list the attributes that are left. The first `n_dense` states always are."""
+        parts = self.structure.split(self.weights)
+        kept = dict.fromkeys(ChainFactor, NO_IDS)
+        supports = {}
+        for factor, support in self.structure.by_factor().items():
+            kept[factor], supports[factor] = _prune(support, parts.of(factor) != 0, n_dense if factor is STATE else 0)
+        structure = self.structure._replace(states=supports[STATE], edges=supports[EDGE] if len(kept[EDGE]) else None)
+        left = [parts.states[parts.states != 0], parts.edges[parts.edges != 0], parts.transitions.ravel()]
+        return self._replace(structure=structure, weights=np.concatenate(left, dtype=np.float32)), kept
+
+    def after(self, n_attributes: int) -> "Parameters":
+        """Leave out the first so many state attributes, without a copy of the weights."""
+        if not n_attributes:
+            return self
+        starts, columns, n_dense = self.structure.states
+        first = starts[n_attributes]
+        states = Support(starts[n_attributes:] - first, columns[first:], max(n_dense - n_attributes, 0))
+        return self._replace(structure=self.structure._replace(states=states), weights=self.weights[first:])
 
 
 def _prune(support: Support, is_kept: Array, n_kept_anyway: int) -> tuple[Array, Support]:
-    """The attributes that still have a weight, and those weights."""
+    """Find the attributes that still have a weight, and their support."""
     counts = np.diff(bounds_of(is_kept)[support.starts])
     attributes = np.flatnonzero((counts > 0) | (np.arange(len(counts)) < n_kept_anyway))
     n_dense = int(np.searchsorted(attributes, support.n_dense))
     return attributes, Support(bounds_of(counts[attributes]), support.columns[is_kept], n_dense)
 
 
-def without_zeros(parameters: Parameters) -> Parameters:
-    """Drop a model's weights of 0, and with them every attribute and word that is left with none."""
-    encoder, labels, scheme, structure, weights = parameters
-    parts = structure.split(weights)
-    kept = dict.fromkeys(ChainFactor, NO_IDS)
-    supports = {}
-    for factor, support in structure.by_factor().items():
-        n_kept_anyway = len(encoder.dense_ids()) if factor is STATE else 0
-        kept[factor], supports[factor] = _prune(support, parts.of(factor) != 0, n_kept_anyway)
-    if any(len(kept[factor]) != encoder.n_attributes(factor) for factor in ChainFactor):
-        encoder = encoder.select(kept)
-    else:
-        encoder = copy.copy(encoder)
-    encoder.known_words = encoder.weighted_words(parameters.encoder.known_words)
-    structure = structure._replace(states=supports[STATE], edges=supports[EDGE] if len(kept[EDGE]) else None)
-    left = [parts.states[parts.states != 0], parts.edges[parts.edges != 0], parts.transitions.ravel()]
-    return Parameters(encoder, labels, scheme, structure, np.concatenate(left, dtype=np.float32))
-
-
-def with_folded_vectors(parameters: Parameters) -> Parameters:
-    """As a model has them: with the scores of its vectors, and without their table."""
-    encoder, labels, _, structure, weights = parameters
-    if not isinstance(encoder, VectorEncoder) or encoder.piece_scores:
-        return parameters
-    starts = structure.states.starts[: encoder.n_elements + 1]
-    matrix = np.zeros((encoder.n_elements, len(labels)), np.float32)
-    matrix[owners_of(starts), structure.states.columns[: starts[-1]]] = weights[: starts[-1]]
-    return parameters._replace(encoder=encoder.folded(matrix))
-
-
-def unfolded_part(parameters: Parameters) -> tuple[Structure, Array]:
-    """Without the weights of the vectors' elements, which tagging does not read."""
-    encoder, _, _, structure, weights = parameters
-    if not isinstance(encoder, VectorEncoder):
-        return structure, weights
-    starts, columns, n_dense = structure.states
-    first = starts[encoder.n_elements]
-    states = Support(starts[encoder.n_elements :] - first, columns[first:], max(n_dense - encoder.n_elements, 0))
-    return structure._replace(states=states), weights[first:]
+def most_dense_rows(n_weights: int, n_columns: int) -> int:
+    """Limit the padded rows to a few times the memory of the weights themselves."""
+    return max(8 * n_weights, 1 << 21) // (n_columns + 15)

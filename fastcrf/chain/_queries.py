@@ -9,6 +9,7 @@ from .. import _kernels
 from .._core.arrays import Array, ends_of
 from .._core.checks import as_array
 from .._core.limits import MAX_TOP_K
+from .._core.pickling import pickled_in
 from .._core.settings import as_generator, check_count
 from .._kernels.contract.chain import Lattice
 from .._kernels.likelihood import log_ratio, path_scores
@@ -17,6 +18,7 @@ from ._arguments import as_lattice
 from ._lattice import LOG_Z, MARGINALS, PATH, infer
 
 
+@pickled_in("fastcrf.chain")
 class ForwardBackward(NamedTuple):
     """The result of `forward_backward`, all in float64.
 

@@ -16,52 +16,59 @@ from .._core.contents import Contents
 from .._core.errors import InputError
 from .._core.strings import NO_STRINGS, Strings, decode_text
 from .._data.sequences import unzip
-from .._features.encoders.encoder import ModelEncoder, Observations
+from .._features.encoders.encoder import Observations
 from .._features.encoders.factory import ENCODERS
+from .._features.features import Features
 from .._fitting.data.counting import AttributeCounts, count_attributes
-from .._fitting.data.dataset import FeatureSettings, lay_out_model
-from .._fitting.data.examples import Examples, NoTokens
+from .._fitting.data.dataset import lay_out_model
+from .._fitting.data.examples import ListedExamples, NoTokens
 from .._fitting.data.scheme_check import check_gold
 from .._fitting.data.warm_start import EarlierModel
+from .._fitting.settings import FeatureSettings
 from .._kernels.contract.chain import Structure
 from .._kernels.contract.learning import Corpus
 from .._kernels.contract.text import Batch, ChainFactor, StringIndex
 from .._labels.coding import Label, LabelCoder
 from .._model.formats import native
+from .._model.scorer import Scorer
 
 
-class BlankEncoder(NamedTuple):
-    """An encoder without its attributes, in a form that can be pickled."""
+class BlankFeatures(NamedTuple):
+    """These are features without their attributes, in a form that can be pickled."""
 
-    kind: str
     contents: Contents
 
     @classmethod
-    def of(cls, encoder: ModelEncoder) -> "BlankEncoder":
-        return cls(encoder.kind, encoder.from_spelling(dict.fromkeys(ChainFactor, NO_STRINGS)).contents())
+    def of(cls, features: Features) -> "BlankFeatures":
+        blank = Features(features.encoder.from_spelling(dict.fromkeys(ChainFactor, NO_STRINGS)))
+        return cls(blank.contents())
 
-    def encoder(self) -> ModelEncoder:
-        return ENCODERS[self.kind].restore(self.contents)
+    def features(self) -> Features:
+        return Features.restore(self.contents)
 
     def __str__(self) -> str:
-        """All in which two partitions' may differ."""
+        """Describe all in which two partitions' features may differ."""
         width = self.contents.fields.get("n_columns", self.contents.fields.get("width"))
         if width is None:
             return "attributes"
-        return f"{'numbers' if self.kind == 'numeric' else 'text'} in {width} columns"
+        return f"{'numbers' if 'width' in self.contents.fields else 'text'} in {width} columns"
 
 
 class PartitionSummary(NamedTuple):
-    """The little that the client needs to know of a partition."""
+    """A summary is the little that the client needs to know of a partition."""
 
-    blank: BlankEncoder
+    blank: BlankFeatures
     labels: list[Label]
     block_sizes: dict[bytes, int]
     observed: Observations
 
+    @classmethod
+    def of(cls, features: Features, labels: Iterable[Label]) -> "PartitionSummary":
+        return cls(BlankFeatures.of(features), list(labels), features.encoder.block_sizes(), features.observed)
+
 
 class EncodedPartition(NamedTuple):
-    """In its own numbering of attributes and labels."""
+    """An encoded partition has its own numbering of attributes and labels."""
 
     summary: PartitionSummary
     spelling: dict[ChainFactor, Strings]
@@ -79,17 +86,17 @@ def _pairs(items: Iterable[Any]) -> Iterator[Any]:
         yield item
 
 
-def encode(items: Iterable[Any], settings: FeatureSettings, blank: BlankEncoder | None) -> list[EncodedPartition]:
-    """A bag's partition of one item, or of none if there are no tokens."""
+def encode(items: Iterable[Any], settings: FeatureSettings, blank: BlankFeatures | None) -> list[EncodedPartition]:
+    """Encode a bag's partition as one item, or as none if it has no tokens."""
     X, y = unzip(_pairs(items), 2)
-    examples = Examples(X, y, None, LabelCoder())
+    examples = ListedExamples(X, y, None)
     try:
-        encoder = blank.encoder() if blank else examples.choose_encoder(settings.features)
-        batch = examples.encode(encoder)
+        features = blank.features() if blank else examples.new_features(settings.features)
+        batch = examples.encode(features)
     except NoTokens:
         return []
-    summary = PartitionSummary(BlankEncoder.of(encoder), examples.coder.labels, encoder.block_sizes(), encoder.observed)
-    return [EncodedPartition(summary, encoder.spell(), batch, examples.coder)]
+    summary = PartitionSummary.of(features, examples.coder.labels)
+    return [EncodedPartition(summary, features.encoder.spell(), batch, examples.coder)]
 
 
 def summary_of(partition: list[EncodedPartition]) -> PartitionSummary | None:
@@ -97,7 +104,7 @@ def summary_of(partition: list[EncodedPartition]) -> PartitionSummary | None:
 
 
 def join_summaries(summaries: dict[str, PartitionSummary]) -> PartitionSummary:
-    """The keys name each one's place."""
+    """Join summaries that must agree. The keys name each one's place."""
     first_place, first = next(iter(summaries.items()))
     coder = LabelCoder()
     sizes: dict[bytes, int] = {}
@@ -118,7 +125,7 @@ def join_summaries(summaries: dict[str, PartitionSummary]) -> PartitionSummary:
 
 
 class Census(NamedTuple):
-    """Some partitions' attributes, and their counts."""
+    """A census has some partitions' attributes, and their counts."""
 
     spelling: dict[ChainFactor, Strings]
     counts: dict[ChainFactor, AttributeCounts]
@@ -128,7 +135,7 @@ def take_census(partition: list[EncodedPartition], labels: tuple[Label, ...], se
     (encoded,) = partition
     corpus = encoded.corpus(labels)
     check_gold(corpus, labels, settings.scheme)
-    with_pairs = not (settings.all_states or ENCODERS[encoded.summary.blank.kind].all_states)
+    with_pairs = not (settings.all_states or ENCODERS[encoded.summary.blank.contents.fields["input"]].all_states)
     counts = {factor: AttributeCounts.unseen(strings.n_strings) for factor, strings in encoded.spelling.items()}
     for factor in corpus.batch.by_factor():
         counts[factor] = count_attributes(corpus, factor, len(labels), with_pairs, counts[factor])
@@ -152,7 +159,7 @@ def _merge_factor(censuses: list[Census], factor: ChainFactor, n_columns: int) -
 
 
 def merge(censuses: list[Census], n_labels: int) -> Census:
-    """Attributes keep their order of first appearance."""
+    """Add up censuses. Attributes keep their order of first appearance."""
     merged = Census({}, {})
     for factor in ChainFactor:
         merged.spelling[factor], merged.counts[factor] = _merge_factor(censuses, factor, factor.n_columns(n_labels))
@@ -160,34 +167,36 @@ def merge(censuses: list[Census], n_labels: int) -> Census:
 
 
 class GlobalModel:
-    """The model to fit, with what a partition needs to find its own weights in it."""
+    """It is the model to fit, with what a partition needs to find its own weights in it."""
 
     def __init__(
         self, census: Census, summary: PartitionSummary, settings: FeatureSettings, earlier: Contents | None
     ) -> None:
         self.labels = tuple(sorted(summary.labels))
-        before = earlier and native.read_parameters(earlier)
-        old = EarlierModel(before, self.labels)
+        before = earlier and native.read_scorer(earlier)
+        old = EarlierModel(before.parameters if before else None, self.labels)
         if before:
-            census = merge([Census(before.encoder.spell(), old.known), census], len(self.labels))
-        encoder = summary.blank.encoder().from_spelling(census.spelling)
-        layout = lay_out_model(encoder, self.labels, census.counts, settings, old)
-        self.unit = layout.unit
+            census = merge([Census(before.features.encoder.spell(), old.known), census], len(self.labels))
+        features = summary.blank.features().from_spelling(census.spelling)
+        settings = settings.for_encoder(features.encoder)
+        layout, _ = lay_out_model(self.labels, census.counts, features.dense_ids(), settings, old)
+        features = features.select(layout.kept, settings.min_count)
+        self.weight_scale = layout.weight_scale
         self.frequencies = layout.frequencies
         self.structure: Structure = layout.start.structure
-        self.free_steps = None if encoder.has_transitions else np.zeros((len(self.labels),) * 2, bool)
-        self.contents = native.to_contents(layout.start)
-        self.spelling = layout.start.encoder.spell()
+        self.free_steps = None if settings.has_transitions else np.zeros((len(self.labels),) * 2, bool)
+        self.contents = native.to_contents(Scorer.of(features, layout.start))
+        self.spelling = features.encoder.spell()
         self._indexes: dict[ChainFactor, StringIndex] = {}
 
     def find(self, factor: ChainFactor, spelling: Strings) -> Array:
-        """Each attribute's number in the model, or -1."""
+        """Find each attribute's number in the model, or -1."""
         if factor not in self._indexes:
             self._indexes[factor] = _kernels.current().text.string_index(self.spelling[factor])
         return self._indexes[factor].find(spelling, False)
 
     def for_client(self) -> tuple[Contents, Array | None, Array]:
-        return self.contents, self.unit, self.frequencies
+        return self.contents, self.weight_scale, self.frequencies
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_indexes": {}}

@@ -16,15 +16,15 @@ from distributed import Client, Future
 from .._core.arrays import Array
 from .._core.errors import InputError, located, place_of
 from .._fitting.data.corpus_statistics import chain_families, chain_frequencies
-from .._fitting.data.dataset import FeatureSettings
 from .._fitting.data.examples import NoTokens
+from .._fitting.settings import FeatureSettings
 from .._labels.coding import LabelCoder
 from .._model.formats import native
-from .._model.parameters import Parameters
+from .._model.scorer import Scorer
 from ..training._conditioning import Preconditioner, ValueSums
 from ..training._objective import EXACT_RESOLUTION
 from . import _census
-from ._census import BlankEncoder, GlobalModel, PartitionSummary
+from ._census import GlobalModel, PartitionSummary
 from ._files import pieces_of
 from ._shards import PartialSums, Shard, add_up
 from ._workers import worker_threads
@@ -34,7 +34,7 @@ ATTEMPTS = 5
 
 
 def _reduce(client: Client, combine: Callable[..., Any], futures: list[Future], argument: int) -> Future:
-    """Up a tree that depends on the number of partitions alone, so that no sum depends on who computes it."""
+    """Combine up a tree that depends on the number of partitions alone, so that no sum depends on who computes it."""
     while True:
         groups = [futures[first : first + FAN_IN] for first in range(0, len(futures), FAN_IN)]
         futures = [client.submit(combine, group, argument, pure=False) for group in groups]
@@ -43,14 +43,12 @@ def _reduce(client: Client, combine: Callable[..., Any], futures: list[Future], 
 
 
 class ClusterObjective:
-    """The corpus stays on the workers, and the client holds only weights."""
+    """It sums the loss over a corpus that stays on the workers. The client holds only weights."""
 
     resolution = EXACT_RESOLUTION
-    is_lopsided = False
+    has_extreme_sample_weights = False
 
-    def __init__(
-        self, client: Client, bag: dask.bag.Bag, settings: FeatureSettings, earlier: Parameters | None
-    ) -> None:
+    def __init__(self, client: Client, bag: dask.bag.Bag, settings: FeatureSettings, earlier: Scorer | None) -> None:
         self.client = client
         self.pieces = pieces_of(bag)
         partitions, summary = self._encode(bag, settings, earlier)
@@ -62,13 +60,14 @@ class ClusterObjective:
             for partition, seat in zip(partitions.values(), seats, strict=False)
         ]
         del partitions  # so that the workers can free them
-        contents, self.unit, self.group_frequencies = client.submit(
+        contents, self.weight_scale, self.group_frequencies = client.submit(
             GlobalModel.for_client, self.whole, pure=False
         ).result()
-        self.start = native.read_parameters(contents)
-        self.start.encoder.observed = summary.observed
+        scorer = native.read_scorer(contents)
+        self.features, self.start = scorer.features, scorer.parameters
+        self.features.observed = summary.observed
         if earlier is None:
-            self.start.encoder.check_training_tokens()
+            self.features.check_observations()
         self.size = self.start.structure.size
         for shard in self.shards:
             if error := shard.exception():
@@ -78,7 +77,7 @@ class ClusterObjective:
         self.noise = sum(noise for _, noise in extents)
 
     def _wait(self, number: int, future: Future) -> None:
-        """For a task on one partition. Its error gets the file and line, or else the partition's number."""
+        """Wait for a task on one partition. Its error gets the file and line, or else the partition's number."""
         error = future.exception()
         if isinstance(error, InputError) and error.sequence is not None:
             find_token = self.pieces and self.pieces[number].find_token
@@ -88,15 +87,14 @@ class ClusterObjective:
             raise error
 
     def _encode(
-        self, bag: dask.bag.Bag, settings: FeatureSettings, earlier: Parameters | None
+        self, bag: dask.bag.Bag, settings: FeatureSettings, earlier: Scorer | None
     ) -> tuple[dict[int, Future], PartitionSummary]:
-        """The partitions that have tokens, by number, and what they and an earlier model agree on."""
+        """Encode the partitions, and give those with tokens by number, and what they and an earlier model agree on."""
         summaries = {}
-        blank = earlier and BlankEncoder.of(earlier.encoder)
-        if earlier and blank:
-            summaries["the earlier model"] = PartitionSummary(
-                blank, list(earlier.labels), earlier.encoder.block_sizes(), earlier.encoder.observed
-            )
+        blank = None
+        if earlier:
+            summaries["the earlier model"] = PartitionSummary.of(earlier.features, earlier.labels)
+            blank = summaries["the earlier model"].blank
         encoded = bag.map_partitions(partial(_census.encode, settings=settings, blank=blank))
         partitions = self.client.compute(encoded.to_delayed())
         filled = {}
@@ -114,7 +112,7 @@ class ClusterObjective:
         partitions: dict[int, Future],
         summary: PartitionSummary,
         settings: FeatureSettings,
-        earlier: Parameters | None,
+        earlier: Scorer | None,
     ) -> Future:
         labels = LabelCoder(summary.labels).sorted_labels()
         take_census = partial(_census.take_census, labels=labels, settings=settings)
@@ -124,7 +122,7 @@ class ClusterObjective:
         census = _reduce(self.client, _census.merge, censuses, len(labels))
         # An earlier model travels inside the task, which the scheduler keeps, so that no worker's death can lose it.
         lay_out = partial(
-            GlobalModel, summary=summary, settings=settings, earlier=earlier and native.to_contents(earlier)
+            GlobalModel, summary=summary, settings=settings, earlier=native.to_contents(earlier) if earlier else None
         )
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")

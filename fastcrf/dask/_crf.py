@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import dask.bag
 from distributed import Client
 
+from .._core.pickling import pickled_in
 from .._features.templates.templates import Templates
 from .._fitting.estimators.crf import CRF
 from ..training import LBFGS
@@ -13,6 +14,7 @@ from ._cluster import ClusterObjective
 from ._workers import current_client, local_client
 
 
+@pickled_in("fastcrf.dask")
 class DaskCRF(CRF):
     """A `fastcrf.CRF` that is fitted on a Dask cluster, to a corpus that need not fit on one machine.
 
@@ -71,6 +73,7 @@ class DaskCRF(CRF):
         client = client or current_client()
         with nullcontext(client) if client else local_client(self.n_jobs) as connection:
             objective = ClusterObjective(connection, bag, plan.features, plan.earlier)
-            start = objective.start
-            weights = self._optimise(plan.training, objective, start.weights, *plan.watchers(start, objective))
-        return self._finish_fit(plan, start, weights)
+            features, start = objective.features, objective.start
+            watchers = plan.watchers(features, start, objective)
+            weights = self._optimise(plan.training, objective, start.weights, *watchers)
+        return self._finish_fit(plan, features, start.with_weights(weights))

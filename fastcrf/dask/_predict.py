@@ -7,7 +7,7 @@ from typing import Any
 import dask.bag
 
 from .._loading import from_bytes
-from .._model import Model
+from .._model import Model, pipeline_of
 from ._workers import current_client
 
 
@@ -49,5 +49,5 @@ def predict(model: Model, bag: dask.bag.Bag) -> dask.bag.Bag:
         # Unlike scattered data, a task waits for a worker, and runs again if that worker is lost.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            sent = client.submit(from_bytes, model._to_bytes(), "the model", pure=False)
+            sent = client.submit(from_bytes, pipeline_of(model).to_bytes(), "the model", pure=False)
     return bag.map_partitions(_tag, dask.delayed(sent))

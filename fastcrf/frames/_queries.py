@@ -1,4 +1,4 @@
-"""A column is cut into pieces of rows. A thread validates a piece, tags it, and builds its chunk of the result."""
+"""A column is cut into batches of rows. A thread validates a batch, tags it, and builds its chunk of the result."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,22 +11,22 @@ from .._core.errors import InputError, located
 from .._core.limits import MAX_TOKENS
 from .._core.threads import map_in_order
 from .._kernels.contract.text import Tokens
-from .._model import Model
-from .._model.predictor import Piece
+from .._model import Model, Pipeline, pipeline_of
+from .._model.chain import SequenceBatch
 from ..chain._lattice import PATH
 from . import _buffers
 from ._buffers import ListChunk, TextChunk
 from ._libraries import check_same_rows, like, to_arrow
 
-PIECE_BYTES = 1 << 18
-PIECE_TOKENS = 1 << 15
+BATCH_BYTES = 1 << 18
+BATCH_TOKENS = 1 << 15
 
 
-def _model_of(given: Any) -> Model:
+def _pipeline_of(given: Any) -> Pipeline:
     model = getattr(given, "model_", given)
     if not isinstance(model, Model):
         raise ValueError(f"model must be a fastcrf.Model or a fitted estimator, not a {type(given).__name__}")
-    return model
+    return pipeline_of(model)
 
 
 def _label_array(labels: Any) -> pa.Array:
@@ -34,7 +34,7 @@ def _label_array(labels: Any) -> pa.Array:
 
 
 def _of_type(column: pa.ChunkedArray, is_right: bool, kind: pa.DataType, advice: str) -> pa.ChunkedArray:
-    """A library that has seen only nulls guesses their type."""
+    """Refuse a column of the wrong type, unless it has only nulls, whose type a library can only guess."""
     _buffers.check_sizes(column)
     if is_right:
         return column
@@ -43,26 +43,26 @@ def _of_type(column: pa.ChunkedArray, is_right: bool, kind: pa.DataType, advice:
     return pa.chunked_array([pa.nulls(len(column), kind)])
 
 
-def _pieces_of(bounds: Array, size: int) -> Iterator[tuple[int, int]]:
-    """A row counts too, so that empty ones end a piece."""
+def _batches_of(bounds: Array, size: int) -> Iterator[tuple[int, int]]:
+    """Cut rows into batches of about that size. A row counts too, so that empty ones end a batch."""
     return group_runs(bounds + np.arange(len(bounds)), size)
 
 
-def _text_pieces(column: pa.ChunkedArray) -> Iterator[TextChunk]:
+def _text_batches(column: pa.ChunkedArray) -> Iterator[TextChunk]:
     first = 0
     for given in filter(len, column.chunks):
         chunk = TextChunk.of(given, first)
-        yield from (chunk.between(*rows) for rows in _pieces_of(chunk.byte_bounds(), PIECE_BYTES))
+        yield from (chunk.between(*rows) for rows in _batches_of(chunk.byte_bounds(), BATCH_BYTES))
         first += len(given)
 
 
-def _token_pieces(columns: list[pa.ChunkedArray]) -> Iterator[tuple[list[ListChunk], Array]]:
+def _token_batches(columns: list[pa.ChunkedArray]) -> Iterator[tuple[list[ListChunk], Array]]:
     first = 0
     for batch in filter(len, pa.table(columns, [str(number) for number in range(len(columns))]).to_batches()):
         chunks, is_null = _buffers.list_chunks(batch.columns, first)
         if (lengths := np.diff(chunks[0].bounds)).max() > MAX_TOKENS:
             raise _buffers.row_error(f"it has more than {MAX_TOKENS:,} tokens: split it", first + int(lengths.argmax()))
-        for start, end in _pieces_of(chunks[0].bounds, PIECE_TOKENS):
+        for start, end in _batches_of(chunks[0].bounds, BATCH_TOKENS):
             yield [chunk.between(start, end) for chunk in chunks], is_null[start:end]
         first += len(batch)
 
@@ -98,11 +98,11 @@ def extract(model: Any, column: Any, *, min_probability: float = 0.0, n_jobs: in
     >>> first[0]["text"], second
     ('Ana', None)
     """
-    extractor = _model_of(model)._extractor(None, min_probability)
+    extractor = _pipeline_of(model).extractor(None, min_probability)
     texts = to_arrow(column)
     advice = "extract takes strings. For lists of tokens, use tag"
     texts = _of_type(texts, _buffers.is_text(texts.type), pa.string(), advice)
-    kinds = _label_array(extractor.spelling.kinds)
+    kinds = _label_array(extractor.kinds)
     types = {
         "start": pa.int64(),
         "end": pa.int64(),
@@ -111,17 +111,17 @@ def extract(model: Any, column: Any, *, min_probability: float = 0.0, n_jobs: in
         "probability": pa.float64(),
     }
 
-    def work(piece: TextChunk) -> pa.Array:
-        strings = piece.strings()
+    def work(batch: TextChunk) -> pa.Array:
+        strings = batch.strings()
         try:
-            found = extractor.find(piece.first, strings)
+            found = extractor.find(batch.first, strings)
         except InputError as error:
             raise located(error, f"row {error.sequence}") from None
         fields = [*found.offsets.T, kinds.take(found.kinds), _buffers.text_array(found.texts), found.probabilities]
         entities = pa.StructArray.from_arrays(fields, list(types))
-        return _buffers.list_array(entities, found.bounds, _buffers.nulls_of(piece.texts))
+        return _buffers.list_array(entities, found.bounds, _buffers.nulls_of(batch.texts))
 
-    chunks = list(map_in_order(work, _text_pieces(texts), n_jobs))
+    chunks = list(map_in_order(work, _text_batches(texts), n_jobs))
     return like(column, pa.chunked_array(chunks, pa.list_(pa.struct(types))))
 
 
@@ -155,15 +155,15 @@ def tag(model: Any, *columns: Any, n_jobs: int | None = -1) -> Any:
     >>> fastcrf.frames.tag(crf, pyarrow.array([["Bo", "sings"], None])).to_pylist()
     [['NAME', 'VERB'], None]
     """
-    tagger = _model_of(model)
-    tagger._require_columns(len(columns), f"tag got {len(columns)} column(s)")
+    pipeline = _pipeline_of(model)
+    pipeline.scorer.features.require_columns(len(columns), f"tag got {len(columns)} column(s)")
     advice = "tag takes lists of strings. For whole texts, use extract"
     lists = [
         _of_type(each, _buffers.is_text_list(each.type), pa.list_(pa.string()), advice)
         for each in map(to_arrow, columns)
     ]
     check_same_rows(columns)
-    labels = _label_array(tagger.labels)
+    labels = _label_array(pipeline.chain.labels)
 
     def name(path: Array) -> pa.Array:
         return (
@@ -177,10 +177,10 @@ def tag(model: Any, *columns: Any, n_jobs: int | None = -1) -> Any:
         _, bounds, first = chunks[0]
         tokens = Tokens(tuple(chunk.strings() for chunk in chunks), bounds)
         try:
-            path = tagger._answer(Piece(tokens, first), PATH).path
+            path = pipeline.chain.answer(SequenceBatch(tokens, first), PATH).path
         except InputError as error:
             raise located(error, f"row {error.sequence}") from None
         return _buffers.list_array(name(path), bounds, is_null)
 
-    results = list(map_in_order(work, _token_pieces(lists), n_jobs))
+    results = list(map_in_order(work, _token_batches(lists), n_jobs))
     return like(columns[0], pa.chunked_array(results, pa.list_(name(np.zeros(0, np.int32)).type)))

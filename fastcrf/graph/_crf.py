@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from .._core.arrays import Array
 from .._core.checks import sample_weights
+from .._core.pickling import pickled_in
 from .._core.threads import ThreadTeam, count_threads
 from .._fitting.estimators.estimator import Estimator
 from .._kernels.contract.graph import FactorKind
@@ -28,6 +29,7 @@ from ._weights import WeightLayout
 OBJECTIVE_TOL = 1e-10
 
 
+@pickled_in("fastcrf.graph")
 class GraphCRF(Estimator):
     """A conditional random field on graphs of any shape, as a scikit-learn estimator.
 

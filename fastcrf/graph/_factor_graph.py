@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, bounds_of
 from .._core.checks import as_array
+from .._core.pickling import Versioned, pickled_in
 from .._kernels.contract.graph import MAX_ENTRIES, Contradiction, FactorGroup, FactorKind, GraphScores
 from . import _cuts
 from ._checks import as_variables, first_true
@@ -23,6 +24,7 @@ BUDGET = ExactBudget(entries=1 << 24, times=2)
 FEW = 16  # so few factors fill no vector, so they get a table each and join others of their shape
 
 
+@pickled_in("fastcrf.graph")
 class Inference(NamedTuple):
     """The result of `FactorGraph.infer`.
 
@@ -48,6 +50,7 @@ class Inference(NamedTuple):
     n_iter: int
 
 
+@pickled_in("fastcrf.graph")
 class Decoding(NamedTuple):
     """The result of `FactorGraph.decode`.
 
@@ -70,18 +73,6 @@ class Decoding(NamedTuple):
     exact: bool
     converged: bool
     n_iter: int
-
-
-class PickledScopes(NamedTuple):
-    """A group of factors in the pickles of release 0ca8314. `FactorGraph.__setstate__` converts it."""
-
-    variables: Array
-    shape: tuple[int, ...]
-    is_potts: bool
-
-    def as_group(self, tables: Array) -> FactorGroup:
-        kind = FactorKind.POTTS if self.is_potts else FactorKind.TABLE
-        return FactorGroup(kind, self.shape, self.variables, is_shared=len(tables) == 1)
 
 
 def _as_scores(given: ArrayLike, name: str) -> Array:
@@ -118,7 +109,8 @@ def _impossible(evidence: Any) -> str:
     return f"{cause} is impossible"
 
 
-class FactorGraph:
+@pickled_in("fastcrf.graph")
+class FactorGraph(Versioned):
     """A distribution over discrete variables, defined by factors that each score a few of them.
 
     p(states) is proportional to exp(the sum of each factor's log-potential at its variables' states). A new graph has
@@ -166,13 +158,6 @@ class FactorGraph:
         graph._unary = scores.unary
         graph._groups = list(zip(groups, scores.tables, strict=True))
         return graph
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._groups = [
-            (group.as_group(tables) if isinstance(group, PickledScopes) else group, tables)
-            for group, tables in state["_groups"]
-        ]
 
     @property
     def cardinalities(self) -> Array:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from .._core.arrays import Array
 from .._core.checks import as_array, as_csr, is_iterable
 from .._core.limits import MAX_VALUE
+from .._core.pickling import Versioned, pickled_in
 from .._core.settings import check_flag
 from ._checks import as_variables, first_true
 
@@ -25,8 +26,9 @@ DIRECTIONS = {
 }
 
 
+@pickled_in("fastcrf.graph")
 @dataclass(frozen=True, eq=False)
-class Factors:
+class Factors(Versioned):
     """Factors of a `Graph` that share their weights.
 
     The model has a table of weights for each feature, with an axis for each variable's label. A factor's scores are the
@@ -89,7 +91,8 @@ def _checked(factors: Factors, n_nodes: int) -> Factors:
     return Factors(variables, features, potts=bool(factors.potts))
 
 
-class Graph:
+@pickled_in("fastcrf.graph")
+class Graph(Versioned):
     """One input of a `GraphCRF`: nodes to label, and factors that join them.
 
     Parameters

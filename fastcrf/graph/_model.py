@@ -11,6 +11,7 @@ from .._core.arrays import Array
 from .._core.contents import Contents
 from .._core.files import write_atomically
 from .._core.limits import MAX_VALUE
+from .._core.pickling import pickled_in
 from .._core.threads import map_in_order
 from .._kernels.contract.graph import MAX_ARITY, MAX_ENTRIES, FactorKind
 from .._labels.coding import Label, check_labels
@@ -36,6 +37,7 @@ def engine_of(graphs: JoinedGraphs, method: str, number: int, fixed: Array | Non
         raise ValueError(f"graph {number}: {error}") from None
 
 
+@pickled_in("fastcrf.graph")
 class GraphModel:
     """A trained CRF on graphs.
 

@@ -14,7 +14,7 @@ from .._kernels.contract.graph import Beliefs, GraphScores
 from .._kernels.contract.learning import DescentRule, Moments
 from .._kernels.group_descent import GroupDescent
 from ..training._conditioning import Preconditioner, ValueSums
-from ..training._objective import EXACT_RESOLUTION, TOKEN_NOISE, unit_of
+from ..training._objective import EXACT_RESOLUTION, TOKEN_NOISE, weight_scale_of
 from ._engine import Convergence, InferenceEngine, PropagationSchedule, score_of
 from ._examples import LabelledGraph
 from ._model import engine_of
@@ -138,7 +138,7 @@ def _batches(
 class GraphObjective:
     """A SeparableObjective whose sequences are batches, and whose groups are the rows of the weight matrices."""
 
-    is_lopsided = False
+    has_extreme_sample_weights = False
 
     def __init__(
         self,
@@ -162,7 +162,7 @@ class GraphObjective:
         row_sizes = np.repeat([matrix.table_size for matrix in matrices], [matrix.n_rows for matrix in matrices])
         self.group_starts = bounds_of(row_sizes)
         self.group_counts = np.bincount(self.occurrences(np.arange(len(self.batches))), minlength=len(row_sizes))
-        self.unit = unit_of(self._largest_values(len(row_sizes)), row_sizes)
+        self.weight_scale = weight_scale_of(self._largest_values(len(row_sizes)), row_sizes)
 
     def _largest_values(self, n_rows: int) -> Array:
         """For each row of weights, the largest magnitude that multiplies it."""

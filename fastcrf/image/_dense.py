@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import Array
 from .._core.checks import iterate
+from .._core.pickling import Versioned, pickled_in
 from .._core.settings import check_count, check_number
 from .._core.threads import check_jobs
 from ._defaults import Setting, kernels_for
@@ -35,7 +36,8 @@ def _as_setting(name: Literal["spatial", "bilateral"], given: Any, fields: tuple
     )
 
 
-class DenseCRF:
+@pickled_in("fastcrf.image")
+class DenseCRF(Versioned):
     """A CRF that joins every pair of pixels, and so moves a mask's borders to the edges in the image.
 
     Each pair gains for sharing a label, by two Gaussian kernels. The spatial one falls with their distance, and removes

@@ -6,6 +6,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from .._core.pickling import Versioned
 from ._initial import is_from_checkpoint
 
 # In a state_dict. A checkpoint without them leaves the layer's constraints as they are.
@@ -45,7 +46,7 @@ def _require_same(own: Tensor | None, saved: Tensor) -> None:
         raise RuntimeError("the checkpoint is for other labels, another order of them, or another scheme")
 
 
-class Constrained(nn.Module):
+class Constrained(Versioned, nn.Module):
     """This module keeps its constraints in plain attributes, and copies those that are saved into buffers.
 
     A buffer's values are lost when a model is built on "meta", so the layer never computes with the copies. They exist
@@ -86,8 +87,11 @@ class Constrained(nn.Module):
                 value = own.to(value.device, torch.uint8)
         super().__setattr__(name, value)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+    def _state(self) -> dict[str, Any]:
+        return nn.Module.__getstate__(self)
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        nn.Module.__setstate__(self, state)
         if FORBIDDEN_KEY not in self._buffers and self._labels_digest is not None:
             self._place_constraints()
 

@@ -69,10 +69,6 @@ class CRF(Constrained, Initialised):
     [[0, 1]]
     """
 
-    # For layers that were pickled without them. Users' subclasses may have taken the plainer names.
-    _checks_values = True
-    _tag_labels: tuple[Any, ...] | None = None
-
     def __init__(
         self, num_tags: int, batch_first: bool = False, *, constraints: Any = None, validate: bool = True
     ) -> None:
@@ -80,7 +76,9 @@ class CRF(Constrained, Initialised):
         check_flag("validate", validate)
         self.num_tags = check_count("num_tags", num_tags, highest=MAX_LABELS)
         self.batch_first = batch_first
+        # Users' subclasses may have taken the plainer names.
         self._checks_values = validate
+        self._tag_labels: tuple[Any, ...] | None = None
         self.start_transitions = nn.Parameter(torch.empty(self.num_tags))
         self.end_transitions = nn.Parameter(torch.empty(self.num_tags))
         self.transitions = nn.Parameter(torch.empty(self.num_tags, self.num_tags))  # [from, to]

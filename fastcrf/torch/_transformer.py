@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .._core.extras import needs_extra
 from .._core.settings import check_count
-from .._data.texts import in_pieces, iterate_texts
+from .._data.texts import in_batches, iterate_texts
 from .._data.tokenizer import Tokenizer, as_tokenizer
 from .._labels.entities import Entity, text_error
 from .._model.extraction import check_min_probability
@@ -357,7 +357,7 @@ class TransformerCRF(PreTrainedModel):
         found = []
         try:
             self.eval()
-            for first, some in in_pieces(iterate_texts(texts)):
+            for first, some in in_batches(iterate_texts(texts)):
                 encoded = [self._encode(text, number, splitter) for number, text in enumerate(some, first)]
                 scores = self._score_words(encoded, size, batch_size)
                 for text, words, emissions in zip(some, encoded, scores, strict=True):

@@ -46,7 +46,7 @@ def sum_values(ids: Array, values: Array | None, n_features: int, n_places: int)
 
 
 def step_sizes(frequencies: Array) -> Array:
-    """The unit in which L-BFGS moves each weight. The loss curves most along the weights of frequent attributes.
+    """Choose the scale on which L-BFGS moves each weight. The loss curves most along those of frequent attributes.
 
     If curvature grew as the frequency does, the power would be -1/2. On text, half of that takes the fewest steps.
     """

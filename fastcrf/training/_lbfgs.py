@@ -12,20 +12,23 @@ import numpy as np
 
 from .. import _kernels
 from .._core.arrays import Array
+from .._core.pickling import Versioned, pickled_in
 from .._core.settings import check_count
 from ._conditioning import step_sizes
-from ._lower_bound import Floor
-from ._optimiser import Iteration, Iterations, LineSearch, Task
+from ._lower_bound import LowerBound
+from ._objective import ConvexObjective
+from ._optimiser import Goal, Iteration, Iterations, LineSearch, Task
 
 SUFFICIENT_DECREASE = 1e-4
 MAX_TRIALS = 20
-EXTREME_UNIT = 1e-4
+EXTREME_SCALE = 1e-4
 FIRM_C2 = 0.1  # from here on, and without c1, steps by frequency cost as much as they save
-NEAR = 1e-5  # a step that gains less than this share is near enough to the optimum to raise the floor
+NEAR = 1e-5  # a step that gains less than this share is near enough to the optimum to raise the lower bound
 
 
+@pickled_in("fastcrf.training")
 @dataclass(frozen=True)
-class LBFGS:
+class LBFGS(Versioned):
     """Settings for L-BFGS, which steps on the gradient of all the data, corrected by the curvature of past steps.
 
     With an L1 penalty it runs as a form of OWL-QN, which gives exact zeros.
@@ -51,15 +54,18 @@ class LBFGS:
 
 
 def aligned_zeros(*shape: int) -> Array:
-    """On a cache line, so that no vector load straddles two."""
+    """Make an array that begins on a cache line, so that no vector load straddles two."""
     size = math.prod(shape)
     memory = np.zeros(size + 16, np.float32)
     return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 class Curvature:
-    """Past steps s and their changes in gradient y. The two-loop recursion runs on their inner products alone, so a
-    new direction reads each vector twice: once for the products, and once to mix them."""
+    """It remembers past steps s, and their changes in gradient y.
+
+    The two-loop recursion runs on their inner products alone, so a new direction reads each vector twice: once for the
+    products, and once to mix them.
+    """
 
     def __init__(self, memory: int, size: int) -> None:
         self.rows = aligned_zeros(2 * memory, size)  # slot k is rows 2k (s) and 2k + 1 (y)
@@ -84,7 +90,7 @@ class Curvature:
             self.slots.append(slot)
 
     def direction(self, slope: Array, keep_descent: bool, out: Array) -> float:
-        """Writes -H slope, and returns its product with the slope."""
+        """Write -H slope, and return its product with the slope."""
         slots = list(self.slots)
         with_y = self.with_y.tolist()
         with_slope = self.with_slope.tolist()
@@ -107,36 +113,36 @@ class Curvature:
         return _kernels.current().learning.mix_rows(rows, np.array(shares, np.float32), slope, keep_descent, out)
 
 
-def _unit_of(task: Task) -> Array | None:
-    unit = task.objective.unit
-    is_slow = task.has_gap and (task.penalty.c1 > 0 or task.penalty.c2 < FIRM_C2)
+def _scales_of(task: Task[ConvexObjective], goal: Goal) -> Array | None:
+    scales = task.objective.weight_scale
+    is_slow = goal.has_gap and (task.penalty.c1 > 0 or task.penalty.c2 < FIRM_C2)
     frequencies = task.objective.frequencies() if is_slow else None
-    return unit if frequencies is None else step_sizes(frequencies) * (1 if unit is None else unit)
+    return scales if frequencies is None else step_sizes(frequencies) * (1 if scales is None else scales)
 
 
-class Search:
-    """Works on x = weights / unit, so that no feature's scale or frequency swamps the others'."""
+class LineSearcher:
+    """It works on x = weights / scales, so that no feature's scale or frequency swamps the others'."""
 
-    def __init__(self, task: Task, max_trials: int) -> None:
+    def __init__(self, task: Task[ConvexObjective], goal: Goal, max_trials: int) -> None:
         self.objective = objective = task.objective
         self.penalty = task.penalty
         self.kernels = _kernels.current().learning
         self.max_trials = max_trials
-        self.noise = objective.noise if task.must_prove else 0
-        self.holds_only_zeros = task.has_gap and task.penalty.c1 > 0
+        self.noise = objective.noise if goal.must_prove else 0
+        self.holds_only_zeros = goal.has_gap and task.penalty.c1 > 0
         size = -(-objective.size // 16) * 16
         self.point, self.gradient, self.slope, self.direction, self.trial, self.trial_gradient = aligned_zeros(6, size)
-        unit = _unit_of(task)
-        self.unit = None if unit is None else np.pad(unit, (0, size - objective.size), constant_values=1)
-        self.point[: objective.size] = task.start if unit is None else task.start / unit
+        scales = _scales_of(task, goal)
+        self.scales = None if scales is None else np.pad(scales, (0, size - objective.size), constant_values=1)
+        self.point[: objective.size] = task.start if scales is None else task.start / scales
         self.value, _ = self.try_step(0)
         self.accept()
 
     def weights(self) -> Array:
-        return (self.point.copy() if self.unit is None else self.point * self.unit)[: self.objective.size]
+        return (self.point.copy() if self.scales is None else self.point * self.scales)[: self.objective.size]
 
     def aim(self, curvature: Curvature) -> float:
-        """Sets the direction, and returns its product with the slope."""
+        """Set the direction, and return its product with the slope."""
         is_owl_qn = self.penalty.c1 > 0 and not self.holds_only_zeros
         descent = curvature.direction(self.slope, is_owl_qn, self.direction)
         if not self.holds_only_zeros:
@@ -145,39 +151,39 @@ class Search:
         return float(np.einsum("i,i", self.direction, self.slope))
 
     def teach(self, curvature: Curvature) -> None:
-        """The last step, which began at what is now the trial point."""
+        """Remember the last step, which began at what is now the trial point."""
         if self.holds_only_zeros:
             self.trial_gradient += (self.gradient - self.trial_gradient) * (self.point == self.trial)
         curvature.remember((self.trial, self.point), (self.trial_gradient, self.gradient), self.slope)
 
     def try_step(self, step: float) -> tuple[float, float]:
-        """The objective at the trial point, and the change that the slope foretold."""
+        """Give the objective at the trial point, and the change that the slope foretold."""
         cost, foretold = self.kernels.line_point(
-            self.point, self.direction, self.slope, step, *self.penalty, self.unit, self.trial
+            self.point, self.direction, self.slope, step, *self.penalty, self.scales, self.trial
         )
         if not math.isfinite(cost):
             return math.inf, foretold
-        weights = self.trial if self.unit is None else self.trial * self.unit
+        weights = self.trial if self.scales is None else self.trial * self.scales
         return cost + self.objective.evaluate(weights, self.trial_gradient), foretold
 
     def accept(self) -> None:
         self.point, self.trial = self.trial, self.point
         self.gradient, self.trial_gradient = self.trial_gradient, self.gradient
-        self.kernels.penalised_slope(self.point, self.gradient, *self.penalty, self.unit, self.slope)
+        self.kernels.penalised_slope(self.point, self.gradient, *self.penalty, self.scales, self.slope)
 
     def _rise_by_slopes(self, foretold: float) -> float:
-        """To the trial point, by the trapezoid rule. Gradients stay accurate where the objective is all rounding."""
+        """Estimate the rise to the trial point from gradients, which stay accurate where the loss is all rounding."""
         gradient = self.trial_gradient.copy()
-        self.kernels.penalised_slope(self.trial, gradient, *self.penalty, self.unit, np.empty_like(gradient))
+        self.kernels.penalised_slope(self.trial, gradient, *self.penalty, self.scales, np.empty_like(gradient))
         return foretold + float(np.einsum("i,i", gradient - self.gradient, self.trial - self.point)) / 2
 
     def backtrack(self, step: float) -> tuple[int, float] | None:
-        """Moves along the direction, and returns the trials and the step. None if no step lowers the objective."""
+        """Move along the direction, and return the trials and the step, or None if no step lowers the objective."""
         for n_trials in range(1, self.max_trials + 1):
             value, foretold = self.try_step(step)
             rise = value - self.value
             enough = SUFFICIENT_DECREASE * min(foretold, 0)
-            if enough <= rise < self.noise and self.objective.unit is None:
+            if enough <= rise < self.noise and self.objective.weight_scale is None:
                 rise = self._rise_by_slopes(foretold)
             if rise < enough:
                 self.value = value
@@ -190,36 +196,36 @@ class Search:
         return None
 
     def user_slope(self) -> Array:
-        """By the weights themselves."""
-        return self.slope if self.unit is None else self.slope / self.unit
+        """Give the slope by the weights themselves."""
+        return self.slope if self.scales is None else self.slope / self.scales
 
-    def gap(self, floor: Floor | None) -> float:
-        """An objective that curves by at least 2 c2 can fall by no more than this. A floor may do better."""
+    def gap(self, lower_bound: LowerBound | None) -> float:
+        """Bound how far an objective that curves by at least 2 c2 can still fall."""
         slope = self.user_slope()
         gap = float(np.einsum("i,i", slope, slope)) / (4 * self.penalty.c2)
-        if floor is None or self.objective.unit is not None:
+        if lower_bound is None or self.objective.weight_scale is not None:
             return gap
-        unit = 1 if self.unit is None else self.unit
-        floor.add(self.point * unit, self.value, self.gradient / unit)
-        return min(gap, self.value - floor.value)
+        scales = 1 if self.scales is None else self.scales
+        lower_bound.add(self.point * scales, self.value, self.gradient / scales)
+        return min(gap, self.value - lower_bound.value)
 
     def is_credible(self) -> bool:
-        """With huge feature values, a stall proves nothing. The slope must also bound what is left to gain."""
-        if self.objective.unit is None or not math.isfinite(self.value):
+        """Tell whether the slope bounds what is left to gain. With huge feature values, a stall alone does not."""
+        if self.objective.weight_scale is None or not math.isfinite(self.value):
             return math.isfinite(self.value)
-        slope = self.user_slope()[np.flatnonzero(self.objective.unit < EXTREME_UNIT)].astype(np.float64)
+        slope = self.user_slope()[np.flatnonzero(self.objective.weight_scale < EXTREME_SCALE)].astype(np.float64)
         return bool(slope @ slope <= 4 * max(self.penalty.c2, 1e-3) * 1e-3 * max(self.value, 1))
 
 
-def iterate(task: Task, settings: LBFGS, max_trials: int = MAX_TRIALS) -> Iterations:
-    """Ends when, even straight down the slope, float32 can tell no gain."""
-    search = Search(task, max_trials)
+def iterate(task: Task[ConvexObjective], settings: LBFGS, goal: Goal, max_trials: int = MAX_TRIALS) -> Iterations:
+    """Take steps until, even straight down the slope, float32 can tell no gain."""
+    search = LineSearcher(task, goal, max_trials)
     curvature = Curvature(settings.memory, len(search.point))
-    floor = Floor(task.penalty)
+    lower_bound = LowerBound(task.penalty)
 
     def here(before: float) -> Iteration:
         is_near = before - search.value < NEAR * search.value
-        gap = search.gap(floor if is_near else None) if task.has_gap else None
+        gap = search.gap(lower_bound if is_near else None) if goal.has_gap else None
         return Iteration("lbfgs", search.value, search.weights, gap=gap, is_credible=search.is_credible)
 
     yield here(math.inf)._replace(is_start=True)

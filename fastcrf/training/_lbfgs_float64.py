@@ -13,8 +13,8 @@ import numpy as np
 
 from .._core.arrays import Array
 from ._conditioning import Preconditioner
-from ._convergence import PROVED_GAP, Progress
-from ._lower_bound import Floor
+from ._convergence import Progress, is_exhausted
+from ._lower_bound import LowerBound
 from ._objective import ConvexObjective
 from ._optimiser import Iteration, Iterations, Task
 
@@ -33,10 +33,9 @@ class Point(NamedTuple):
     gradient: Array  # without the L1 term
 
 
-class Finisher:
-    def __init__(self, task: Task) -> None:
-        objective: ConvexObjective = task.objective
-        self.objective = objective
+class Float64Search:
+    def __init__(self, task: Task[ConvexObjective]) -> None:
+        self.objective = objective = task.objective
         self.penalty = task.penalty
         self.point = self.evaluate(task.start.astype(np.float64))
         n_steps = min(max(MEMORY_BYTES // (16 * objective.size), FEWEST_STEPS), MOST_STEPS)
@@ -52,7 +51,7 @@ class Finisher:
         return Point(weights, loss + self.penalty.at(weights), gradient)
 
     def slope(self) -> Array:
-        """The smallest subgradient."""
+        """Give the smallest subgradient."""
         return self.penalty.smallest_slope(self.point.weights, self.point.gradient)
 
     def _precondition(self, vector: Array, is_free: Array) -> Array:
@@ -60,7 +59,7 @@ class Finisher:
         return self.preconditioner.solve(vector, is_free)
 
     def _two_loops(self, slope: Array, is_free: Array) -> Array:
-        """-H slope, within the free weights."""
+        """Compute -H slope, within the free weights."""
         free = slice(None) if is_free.all() else np.flatnonzero(is_free)
         within = [(step[free], change[free]) for step, change in self.steps]
         pairs = [(step, change, product) for step, change in within if (product := step @ change) > 0]
@@ -79,7 +78,7 @@ class Finisher:
         return -direction
 
     def direction(self, slope: Array) -> tuple[Array, Array]:
-        """And which weights are free. One at 0 that would move against its slope is not."""
+        """Find the direction, and which weights are free. One at 0 that would move against its slope is not."""
         is_zero = (self.point.weights == 0) & (self.penalty.c1 > 0)
         is_free = ~is_zero | (slope != 0)
         while True:
@@ -90,7 +89,7 @@ class Finisher:
             is_free &= ~is_wrong
 
     def search(self, slope: Array, direction: Array) -> Point | None:
-        """A point that meets Wolfe's conditions. Under an L1 penalty, a weight that would pass 0 stays there."""
+        """Find a point that meets Wolfe's conditions. Under an L1 penalty, a weight that would pass 0 stays there."""
         start = self.point
         descent = slope @ direction
         is_crossing = (start.weights * direction < 0) & (self.penalty.c1 > 0)
@@ -123,7 +122,7 @@ class Finisher:
         return found
 
     def advance(self) -> bool:
-        """Returns whether it found a step."""
+        """Take a step, and tell whether there was one."""
         slope = self.slope()
         direction, is_free = self.direction(slope)
         found = self.search(slope, direction)
@@ -141,28 +140,28 @@ class Finisher:
         return True
 
     def rounded(self) -> tuple[Array, float]:
-        """The weights as a model keeps them, and their objective. Only beside huge features does that differ."""
+        """Give the weights as a model keeps them, and their objective. Only beside huge features does that differ."""
         weights = self.point.weights.astype(np.float32)
-        is_same = self.objective.unit is None or np.array_equal(weights, self.point.weights)
+        is_same = self.objective.weight_scale is None or np.array_equal(weights, self.point.weights)
         return weights, self.point.value if is_same else self.evaluate(weights.astype(np.float64)).value
 
 
-def iterate(task: Task, floor: float) -> Iterations:
-    """The optimum is known to be at least `floor`. It ends when the gap stops shrinking."""
-    finisher = Finisher(task)
-    planes = Floor(task.penalty)
+def iterate(task: Task[ConvexObjective], lower_bound: float) -> Iterations:
+    """Take steps until the gap stops shrinking. The optimum is known to be at least `lower_bound`."""
+    search = Float64Search(task)
+    planes = LowerBound(task.penalty)
     progress = Progress(PATIENCE)
     lowest = math.inf
     while True:
-        planes.add(*finisher.point)
-        floor = max(floor, planes.value)
-        weights, value = finisher.rounded()
+        planes.add(*search.point)
+        lower_bound = max(lower_bound, planes.value)
+        weights, value = search.rounded()
         if value < lowest or lowest == math.inf:
             best = weights
             lowest = value
         # A loss is a difference of scores, whose rounding in float64 may exceed an optimum of about 0.
-        gap = max(lowest - floor, 0) if lowest > 1e-6 * task.objective.noise else 0
+        gap = max(lowest - lower_bound, 0) if lowest > 1e-6 * task.objective.noise else 0
         yield Iteration("lbfgs", lowest, best.copy, gap=gap)
-        own_gap = finisher.point.value - floor
-        if own_gap <= 1e-4 * PROVED_GAP * floor or not progress.goes_on(own_gap) or not finisher.advance():
+        own_gap = search.point.value - lower_bound
+        if is_exhausted(own_gap, lower_bound) or not progress.goes_on(own_gap) or not search.advance():
             return

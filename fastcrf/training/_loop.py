@@ -1,4 +1,4 @@
-"""The one training loop. It owns stopping, the history, the progress bar, validation and checkpoints.
+"""The one training loop. It owns the limits, the history, the progress bar, validation and checkpoints.
 
 Ctrl-C reaches it as KeyboardInterrupt from inside an optimiser, whose calls to the kernels are all short.
 """
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 from tqdm import tqdm
 
 from .._core.arrays import Array
-from ._convergence import StoppingRule
+from ._convergence import ConvergenceJudge
 from ._optimiser import Iteration, Iterations
 
 History = list[dict[str, Any]]
@@ -41,11 +41,11 @@ class Outcome(NamedTuple):
 
 
 class TrainingLoop:
-    """It runs once. `observe` sees each iteration before the stopping rule does."""
+    """A loop runs once. `observe` sees each iteration before the judge does."""
 
     def __init__(
         self,
-        rule: StoppingRule,
+        judge: ConvergenceJudge,
         *,
         max_iter: int | None = None,
         verbose: bool = False,
@@ -54,7 +54,7 @@ class TrainingLoop:
         checkpoint: Checkpointer | None = None,
         observe: Callable[[Iteration], None] | None = None,
     ) -> None:
-        self.rule = rule
+        self.judge = judge
         self.max_iter = math.inf if max_iter is None else max_iter
         self.validate = validate
         self.patience = patience
@@ -112,7 +112,7 @@ class TrainingLoop:
             limit = self._limit_reached()
             if self.checkpoint and not limit and not self.n_since_best:  # with patience, it holds the best weights
                 self.checkpoint.offer(self.history, iteration.weights)
-            if self.rule(objectives, iteration):
+            if self.judge.should_stop(objectives, iteration):
                 break
             if limit:
                 return self._outcome(best, limit, iteration)
@@ -120,7 +120,8 @@ class TrainingLoop:
             limit = None
             if iteration.is_start:
                 self._record(iteration)
-        return self._outcome(best, Ending.CONVERGED if iteration.is_credible() else limit or Ending.STUCK, iteration)
+        ending = Ending.CONVERGED if self.judge.has_converged(iteration) else limit or Ending.STUCK
+        return self._outcome(best, ending, iteration)
 
     def _outcome(self, best: Callable[[], Array], ending: Ending, last: Iteration) -> Outcome:
         return Outcome(best() if self.best_validated is None else self.best_validated, self.history, ending, last)

@@ -2,7 +2,7 @@
 
 Each tangent plane lies below the loss, and so does any average of them. With the plane a + t.w in the loss's place,
 the objective's lowest value is a - |shrink(t, c1)|^2 / (4 c2). L-BFGS zigzags, so an average of its planes gives a
-far higher floor than any one of them (Drusvyatskiy, Fazel and Roy, 2018).
+far higher bound than any one of them (Drusvyatskiy, Fazel and Roy, 2018).
 """
 
 import numpy as np
@@ -16,7 +16,7 @@ def _dot(first: Array, second: Array) -> float:
     return float(np.einsum("i,i", first, second, dtype=np.float64))
 
 
-class Floor:
+class LowerBound:
     def __init__(self, penalty: Penalty) -> None:
         self.penalty = penalty
         self.value = -np.inf
@@ -35,7 +35,7 @@ class Floor:
             self.tilt = tilt
 
     def add(self, weights: Array, objective: float, gradient: Array) -> None:
-        """`gradient` is the objective's, without the L1 term."""
+        """Add a tangent plane. `gradient` is the objective's, without the L1 term."""
         c2 = self.penalty.c2
         tilt = gradient - 2 * c2 * weights
         intercept = objective - self.penalty.at(weights) - _dot(tilt, weights)

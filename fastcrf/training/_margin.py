@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._core.limits import MAX_VALUE
+from .._core.pickling import Versioned, pickled_in
 from .._core.settings import check_count, check_flag, check_number
 from .._kernels.contract.learning import MarginRule
+from ._objective import ChainSteps
 from ._optimiser import Iteration, Iterations, Task, in_slices
 
 DEFAULT_EPOCHS = 100
@@ -19,8 +21,9 @@ class Perceptron:
         return MarginRule(is_perceptron=True, averaging=True)
 
 
+@pickled_in("fastcrf.training")
 @dataclass(frozen=True)
-class PassiveAggressive:
+class PassiveAggressive(Versioned):
     """Settings for passive-aggressive training (Crammer and others, 2006), which learns from its mistakes.
 
     Where it labels a sequence wrongly, it moves the weights just far enough for the right labels to outscore the wrong
@@ -66,8 +69,9 @@ class PassiveAggressive:
         )
 
 
+@pickled_in("fastcrf.training")
 @dataclass(frozen=True)
-class AROW:
+class AROW(Versioned):
     """Settings for the adaptive regularisation of weights (Crammer, Kulesza and Dredze, 2009).
 
     It learns from its mistakes as `PassiveAggressive` does, and within the same limits. Each weight also has a
@@ -96,8 +100,8 @@ MarginSettings = Perceptron | PassiveAggressive | AROW
 NAMES = {Perceptron: "ap", PassiveAggressive: "pa", AROW: "arow"}
 
 
-def iterate(task: Task, settings: MarginSettings) -> Iterations:
-    """An iteration is a pass over the sequences."""
+def iterate(task: Task[ChainSteps], settings: MarginSettings) -> Iterations:
+    """Yield an iteration after each pass over the sequences."""
     objective = task.objective
     name = NAMES[type(settings)]
     if not objective.has_full_labels():

@@ -16,36 +16,37 @@ TOKEN_NOISE = 1e-7  # what float32 may add to one token's loss, or take from it,
 
 
 class Objective(Protocol):
-    """A loss, as a function of a float32 vector. It is all that L-BFGS needs."""
+    """An objective is a loss, as a function of a float32 vector."""
 
     size: int
-    unit: Array | None  # for each weight, a size that moves the scores by about 1; None when that is 1 for all
+    weight_scale: Array | None  # for each weight, a size that moves the scores by about 1; None is 1 for all
     resolution: float  # a line search gives up when it expects to gain less than this share of the objective
 
     def evaluate(self, weights: Array, gradient: Array | None = None) -> float:
-        """Returns the loss, and if asked writes its gradient. Both vectors may be longer than `size`."""
+        """Return the loss, and if asked write its gradient. Both vectors may be longer than `size`."""
 
 
 class ConvexObjective(Objective, Protocol):
-    """What it takes to prove an optimum, and to reach one that is badly conditioned."""
+    """It has what L-BFGS takes to prove an optimum, and to reach one that is badly conditioned."""
 
-    noise: float  # how far `evaluate` may be off, unless there is a `unit`
-    is_lopsided: bool  # whether a sample weight is so large that the rounding of its loss may hide all the others
+    noise: float  # how far `evaluate` may be off, unless there is a `weight_scale`
+    has_extreme_sample_weights: bool  # whether the rounding of one sequence's loss may hide all the others
 
     def is_convex(self) -> bool:
-        """Whether all labels are known, and inference is exact."""
+        """Tell whether all labels are known, and inference is exact."""
 
     def add_exact_gradient(self, weights: Array, gradient: Array) -> float:
-        """Returns the loss, with all in float64."""
+        """Add the gradient and return the loss, with all in float64."""
 
     def frequencies(self) -> Array | None:
-        """For each weight, about how many tokens it applies to. None if that is much the same for all."""
+        """Estimate how many tokens each weight applies to, or give None if that is much the same for all."""
 
     def preconditioner(self, c2: float) -> Preconditioner: ...
 
 
+@runtime_checkable
 class SeparableObjective(Objective, Protocol):
-    """A sum over sequences, each of which touches only some weights. SGD and Adam need that."""
+    """It is a sum over sequences, each of which touches only some weights. SGD and Adam need that."""
 
     costs: Array  # for each sequence, its work in multiplications
     group_starts: Array  # the runs of weights that occur together, such as an attribute's
@@ -55,18 +56,21 @@ class SeparableObjective(Objective, Protocol):
 
 
 @runtime_checkable
-class SequenceSteps(Protocol):
-    """The steps that only a chain with a weight for each attribute and label can take."""
+class ChainSteps(SeparableObjective, Protocol):
+    """It has the steps that only a chain with a weight for each attribute and label can take."""
 
     group_masses: Array  # as `group_counts`, but less for the small elements of vectors
-    dual_blocks: Array | None  # the runs of sequences that step together; None if dual ascent cannot apply
     team: ThreadTeam
 
-    def crowding(self) -> float:
-        """The mean over the tokens of their attributes' summed squares."""
+    @property
+    def dual_blocks(self) -> Array | None:
+        """The runs of sequences that step together. It is None if dual ascent cannot apply."""
+
+    def mean_squared_norm(self) -> float:
+        """Give the mean over the tokens of their attributes' summed squares."""
 
     def blocks_with(self, groups: Array) -> Array:
-        """For each block, whether it has any of these groups of the states' weights."""
+        """Mark the blocks that have any of these groups of the states' weights."""
 
     def dual_ascent(self, blocks: Array, levels: Array, responses: Array) -> DualAscent: ...
 
@@ -76,7 +80,7 @@ class SequenceSteps(Protocol):
 
 
 class Penalty(NamedTuple):
-    """c1 * sum(|w|) + c2 * sum(w ** 2)"""
+    """The penalty is c1 * sum(|w|) + c2 * sum(w ** 2)."""
 
     c1: float
     c2: float
@@ -88,18 +92,18 @@ class Penalty(NamedTuple):
         return float(total)
 
     def smallest_slope(self, weights: Array, gradient: Array) -> Array:
-        """The objective's smallest subgradient, from a gradient that has all but the L1 term."""
+        """Find the objective's smallest subgradient, from a gradient that has all but the L1 term."""
         if not self.c1:
             return gradient
         return np.where(weights == 0, shrink(gradient, self.c1), gradient + self.c1 * np.sign(weights))
 
 
-def unit_of(largest: Array, sizes: Array | int) -> Array | None:
-    """`Objective.unit` for groups of weights, from the largest value that multiplies each."""
+def weight_scale_of(largest: Array, sizes: Array | int) -> Array | None:
+    """Make `Objective.weight_scale` for groups of weights, from the largest value that multiplies each."""
     is_large = largest > LARGE_VALUE
     return np.repeat(1 / np.where(is_large, largest, 1), sizes).astype(np.float32) if is_large.any() else None
 
 
 def exact_value(objective: ConvexObjective, penalty: Penalty, weights: Array) -> float:
-    """The penalised objective, in float64."""
+    """Compute the penalised objective, in float64."""
     return objective.add_exact_gradient(weights.astype(np.float64), np.zeros(objective.size)) + penalty.at(weights)

@@ -1,37 +1,39 @@
 """The one interface of the optimisers: `iterate(task, settings)` yields an `Iteration` after each step.
 
-An optimiser ends only when it can make no further step. _loop.py decides all else.
+An optimiser ends only when it can make no further step. It reports evidence, and _convergence.py judges it.
 """
 
 from collections.abc import Callable, Generator, Iterator
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._core.arrays import Array, bounds_of, group_runs
-from .._kernels.contract.learning import Moments
-from ._objective import Penalty
+from ._objective import Objective, Penalty
 
 SLICE_WORK = 1 << 27  # multiplications in one call to a kernel, so that Ctrl-C is prompt
 
+Objective_co = TypeVar("Objective_co", bound=Objective, covariant=True)
 
-class Task(NamedTuple):
-    objective: Any  # of the protocols in _objective.py that the optimiser needs
+
+class Task(NamedTuple, Generic[Objective_co]):
+    """A task is what every optimiser needs. Each names the protocol that its objective must have."""
+
+    objective: Objective_co
     penalty: Penalty
     start: Array
     random: np.random.Generator
-    # For SGD and Adam, where the objective's sequences are the share `portion` of a stream that has begun.
-    epochs_done: float = 0
-    portion: float = 1
-    moments: Moments | None = None  # updated in place
-    # For "auto" and L-BFGS.
-    has_gap: bool = False  # whether the objective is strongly convex, so that its slope bounds the gap
-    is_brief: bool = False  # whether the loop may end after a few iterations
-    must_prove: bool = False  # whether to go on in float64 where float32 leaves the gap too wide
+
+
+class Goal(NamedTuple):
+    """A goal says what is wanted of the distance from the optimum."""
+
+    has_gap: bool = False  # whether the objective is strongly convex, so that its slope bounds that distance
+    must_prove: bool = False  # whether training goes on until the bound is small, in float64 if need be
 
 
 class LineSearch(NamedTuple):
-    """How a step of L-BFGS went."""
+    """It tells how a step of L-BFGS went."""
 
     n_trials: int
     step: float
@@ -58,5 +60,5 @@ Iterations = Generator[Iteration, None, None]
 
 
 def in_slices(costs: Array) -> Iterator[slice]:
-    """Cuts steps of these costs into runs that are short enough for one call to a kernel."""
+    """Cut steps of these costs into runs that are short enough for one call to a kernel."""
     return (slice(first, last) for first, last in group_runs(bounds_of(costs), SLICE_WORK))

@@ -14,7 +14,7 @@ from .._core.settings import as_generator, check_count
 
 
 class Float64Objective:
-    """w -> (loss, gradient), with the c2 term and without the c1 term."""
+    """It maps weights w to (loss, gradient), with the c2 term and without the c1 term."""
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class Float64Objective:
         return self._add_gradient(weights, gradient) + penalty, gradient
 
     def to_model(self, w: ArrayLike) -> Any:
-        """The model that has the weights `w`."""
+        """Make the model that has the weights `w`."""
         return self._make_model(self._checked(w))
 
 

@@ -15,7 +15,8 @@ import numpy as np
 from .. import _kernels
 from .._core.arrays import Array, bounds_of
 from .._kernels.contract.learning import DualAscent
-from ._frequency_buckets import COUNTS, Levels
+from ._frequency_buckets import COUNTS, FrequencyBuckets
+from ._objective import ChainSteps
 from ._optimiser import SLICE_WORK, Task, in_slices
 
 MIN_BLOCKS = 200  # for one thread. With fewer, a pass is too few steps to beat L-BFGS
@@ -31,13 +32,13 @@ LEAST_SHARING = 0.6  # of the threads, for such an attribute. Below a half, thei
 FULLY_SHARED_COUNT = 32768
 
 
-class Shard(NamedTuple):
+class ThreadShard(NamedTuple):
     kernel: DualAscent
     blocks: Array  # its numbers among all
     costs: Array  # of each
 
     def draw(self, gap_share: float, n_rounds: int, random: np.random.Generator) -> tuple[Array, Array]:
-        """As many steps as there are blocks, and the bounds of rounds of equal work.
+        """Draw as many steps as there are blocks, and the bounds of rounds of equal work.
 
         The share `gap_share` of the steps goes to the blocks in proportion to the square roots of their gaps. Each
         block's number of steps is as near to its expectation as can be."""
@@ -55,13 +56,14 @@ class Shard(NamedTuple):
 
 
 class Shards:
-    """All vectors are in the order of `levels`. `gains` has one number for each level."""
+    """It runs passes on all the shards. Vectors are in the order of `buckets`, and `gains` is by bucket."""
 
-    def __init__(self, task: Task, levels: Levels, gains: Array) -> None:
+    def __init__(self, task: Task[ChainSteps], buckets: FrequencyBuckets, gains: Array) -> None:
         objective = task.objective
         self.team = objective.team
         self.random = task.random
         blocks = objective.dual_blocks
+        assert blocks is not None
         costs = np.diff(bounds_of(objective.costs)[blocks]).ravel()
         worth_it = max(int(costs.sum()) // (FEWEST_ROUNDS * ROUND_WORK), 1)
         n_shards = min(self.team.size, MOST_SHARDS, worth_it, len(blocks) // MIN_BLOCKS)
@@ -69,34 +71,34 @@ class Shards:
         least = max(LEAST_SHARING * n_shards, 1)
         sharers = np.interp(COUNTS, [1, SHARED_COUNT, FULLY_SHARED_COUNT], [1, least, n_shards])
         responses = np.column_stack([task.penalty.c1 / sharers, gains * sharers])
-        self.shares = levels.spread(1 / sharers)
+        self.shares = buckets.spread(1 / sharers)
         self.surplus = np.zeros(objective.size, np.float32)
-        self.n_merged = self._schedule(levels, n_shards, costs.sum() / n_shards)
+        self.n_merged = self._schedule(buckets, n_shards, costs.sum() / n_shards)
         # Shards that are alike agree sooner, so the blocks are dealt at random, and by size for equal work.
         ranked = np.argsort(costs + self.random.random(len(costs)))
 
-        def make(number: int) -> Shard:
+        def make(number: int) -> ThreadShard:
             own = np.sort(ranked[number::n_shards])
-            kernel = objective.dual_ascent(blocks[own], levels.of_groups, responses)
-            return Shard(kernel, own, costs[own])
+            kernel = objective.dual_ascent(blocks[own], buckets.of_groups, responses)
+            return ThreadShard(kernel, own, costs[own])
 
-        self.shards: list[Shard] = self.team.run(make, n_shards)
+        self.shards: list[ThreadShard] = self.team.run(make, n_shards)
         ascents = [shard.kernel for shard in self.shards]
         self.rounds = _kernels.current().learning.dual_rounds(ascents, self.shares, self.n_merged, DAMPING)
 
     @staticmethod
-    def _schedule(levels: Levels, n_shards: int, work: float) -> list[int]:
-        """How many weights are merged after each round of a pass. After the last, all are."""
+    def _schedule(buckets: FrequencyBuckets, n_shards: int, work: float) -> list[int]:
+        """Plan how many weights are merged after each round of a pass. After the last, all are."""
         n_rounds = work / SLICE_WORK
         if n_shards > 1:
             n_rounds = max(n_rounds, min(work / ROUND_WORK, MOST_ROUNDS))
         n_rounds = 1 << int(np.ceil(np.log2(max(n_rounds, 1))))
         merges = np.maximum(COUNTS / USES_PER_MERGE, FEWEST_MERGES) if n_shards > 1 else np.ones(len(COUNTS))
         # `done & -done` is the largest power of two that divides it.
-        return [int(levels.sizes[merges >= n_rounds / (done & -done)].sum()) for done in range(1, n_rounds + 1)]
+        return [int(buckets.sizes[merges >= n_rounds / (done & -done)].sum()) for done in range(1, n_rounds + 1)]
 
     def adopt(self, surplus: Array, is_adopting: Array) -> None:
-        """Before any pass. The marked blocks take the marginals of the model that has this surplus."""
+        """Give the marked blocks the marginals of the model that has this surplus, before any pass."""
 
         def visit(number: int) -> Array:
             kernel, blocks, costs = self.shards[number]
@@ -112,7 +114,7 @@ class Shards:
         self.surplus = sum(self.team.run(visit, len(self.shards)), self.surplus)
 
     def run_pass(self, start: Array, gap_share: float) -> None:
-        """The steps begin from `start`, which is the surplus with the pull added."""
+        """Make a pass whose steps begin from `start`, which is the surplus with the pull added."""
         drawn = [shard.draw(gap_share, len(self.n_merged), self.random) for shard in self.shards]
         self.team.run_together(
             lambda number: self.rounds.run(number, *drawn[number], start, self.surplus), len(drawn), self.rounds.abort

@@ -3,10 +3,12 @@
 import itertools
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from .._core.arrays import Array, bounds_of, gather_runs
+from .._core.pickling import Versioned, pickled_in
 from .._core.settings import check_count, check_number
 from .._kernels.contract.learning import DescentRule, Moments
 from .._kernels.group_descent import shrink
@@ -16,8 +18,9 @@ from ._optimiser import Iteration, Iterations, Task, in_slices
 SETTLED_GRADIENT = 1.0  # the size that Adam expects of a trained weight's gradient: that of one wrong token
 
 
+@pickled_in("fastcrf.training")
 @dataclass(frozen=True)
-class SGD:
+class SGD(Versioned):
     """Settings for stochastic gradient descent, which steps along the mean gradient of a small batch of sequences.
 
     The rate of its steps is `learning_rate / (1 + decay * epochs so far)`, where an epoch is a pass over the data.
@@ -48,8 +51,9 @@ class SGD:
         _check_schedule(self)
 
 
+@pickled_in("fastcrf.training")
 @dataclass(frozen=True)
-class Adam:
+class Adam(Versioned):
     """Settings for Adam (Kingma and Ba, 2015), a stochastic descent that scales each weight's steps for itself.
 
     It keeps two moments for each weight: running means of its gradient, and of that gradient's square. They move only
@@ -91,6 +95,14 @@ def _check_schedule(settings: SGD | Adam) -> None:
     check_count("batch_size", settings.batch_size)
 
 
+class StreamPosition(NamedTuple):
+    """It says where a task's sequences stand in a stream. By default they are all of one that begins with them."""
+
+    epochs_done: float = 0
+    portion: float = 1  # their share of the stream
+    moments: Moments | None = None  # updated in place
+
+
 def new_moments(objective: SeparableObjective, settings: SGD | Adam) -> Moments | None:
     if isinstance(settings, SGD):
         return None
@@ -110,50 +122,50 @@ def _settle(moments: Moments, objective: SeparableObjective, start: Array) -> No
     moments.second[gather_runs(starts, groups)[0]] = SETTLED_GRADIENT**2
 
 
-def _rates(task: Task, settings: SGD | Adam, n_steps: int, epochs_done: float) -> Array:
-    """One for each batch among the next `n_steps` sequences."""
-    n_sequences = len(task.objective.costs)
+def _rates(settings: SGD | Adam, n_sequences: int, n_steps: int, position: StreamPosition) -> Array:
+    """Give a rate to each batch among the next `n_steps` of a task's sequences."""
     size = min(settings.batch_size, n_sequences)
-    epochs = epochs_done + task.portion * np.arange(0, n_steps, size) / n_sequences
+    epochs = position.epochs_done + position.portion * np.arange(0, n_steps, size) / n_sequences
     rates = settings.learning_rate / (1 + settings.decay * epochs)
     return rates / size if isinstance(settings, SGD) else rates  # the kernel sums a batch's gradient
 
 
-def penalty_step(task: Task, settings: SGD | Adam) -> float:
-    """How far, in its first epoch, the task moves an absent attribute's weights down the penalty's slope."""
-    return float(_rates(task, settings, len(task.objective.costs), task.epochs_done).mean()) * task.portion
+def penalty_step(settings: SGD | Adam, n_sequences: int, position: StreamPosition) -> float:
+    """Work out how far one pass moves an absent attribute's weights down the penalty's slope."""
+    return float(_rates(settings, n_sequences, n_sequences, position).mean()) * position.portion
 
 
 class Epochs:
-    """Passes over a task's sequences, which carry the share `task.portion` of the penalty."""
+    """It makes passes over a task's sequences, which carry their portion of the penalty."""
 
-    def __init__(self, task: Task, settings: SGD | Adam) -> None:
-        objective: SeparableObjective = task.objective
+    def __init__(self, task: Task[SeparableObjective], settings: SGD | Adam, position: StreamPosition) -> None:
+        objective = task.objective
         self.task = task
+        self.position = position
         self.settings = settings
         self.batch_size = min(settings.batch_size, len(objective.costs))
         adam = (settings.beta1, settings.beta2, settings.epsilon) if isinstance(settings, Adam) else None
-        shares = task.portion / np.maximum(objective.group_counts, 1)
-        moments = task.moments or new_moments(objective, settings)
-        if task.moments and adam:
-            _settle(task.moments, objective, task.start)
+        shares = position.portion / np.maximum(objective.group_counts, 1)
+        moments = position.moments or new_moments(objective, settings)
+        if position.moments and adam:
+            _settle(position.moments, objective, task.start)
         self.kernel = objective.descent(task.start, DescentRule(*task.penalty, adam), shares, moments)
         # Weights from an earlier fit whose attributes do not occur here meet their penalty once a pass.
         self.absent = gather_runs(objective.group_starts, np.flatnonzero(objective.group_counts == 0))[0]
         self.absent_weights = task.start[self.absent]
 
     def visit(self, order: Array, epochs_done: float) -> tuple[float, Array]:
-        """Takes steps on these sequences. Returns the loss met on the way, and the weights."""
+        """Take steps on these sequences, and return the loss met on the way, and the weights."""
         costs = self.task.objective.costs
         size = self.batch_size
         firsts = np.arange(0, len(order), size)
-        rates = _rates(self.task, self.settings, len(order), epochs_done)
+        rates = _rates(self.settings, len(costs), len(order), self.position._replace(epochs_done=epochs_done))
         loss = 0.0
         for batches in in_slices(np.add.reduceat(costs[order], firsts)):
             loss += self.kernel.steps(order[batches.start * size : batches.stop * size], size, rates[batches])
 
         c1, c2 = self.task.penalty
-        step = float(rates.mean()) * self.task.portion
+        step = float(rates.mean()) * self.position.portion
         self.absent_weights = shrink(self.absent_weights, step * c1) / (1 + 2 * step * c2)
         weights = np.empty(self.task.objective.size, np.float32)
         self.kernel.store(weights)
@@ -163,21 +175,23 @@ class Epochs:
         return loss, weights
 
 
-def iterate(task: Task, settings: SGD | Adam, running_loss: bool = False) -> Iterations:
-    """An iteration is an epoch. With `running_loss`, the loss met on the way stands in for that of the last weights."""
-    objective: SeparableObjective = task.objective
-    epochs = Epochs(task, settings)
+def iterate(
+    task: Task[SeparableObjective], settings: SGD | Adam, position: StreamPosition, running_loss: bool = False
+) -> Iterations:
+    """Yield an iteration after each epoch. With `running_loss`, its loss is the one met on the way."""
+    objective = task.objective
+    epochs = Epochs(task, settings, position)
     lowest = math.inf
 
     def is_credible() -> bool:
-        """Steps that are too long for the features stall too, far from the optimum."""
-        if running_loss or objective.unit is not None:
+        """Tell a stall near the optimum from one of steps that are too long for the features."""
+        if running_loss or objective.weight_scale is not None:
             return running_loss
-        return task.epochs_done > 0 or lowest <= objective.evaluate(task.start) + task.penalty.at(task.start)
+        return position.epochs_done > 0 or lowest <= objective.evaluate(task.start) + task.penalty.at(task.start)
 
     for epoch in itertools.count():
-        loss, weights = epochs.visit(task.random.permutation(len(objective.costs)), task.epochs_done + epoch)
-        value = (loss if running_loss else objective.evaluate(weights)) + task.portion * task.penalty.at(weights)
+        loss, weights = epochs.visit(task.random.permutation(len(objective.costs)), position.epochs_done + epoch)
+        value = (loss if running_loss else objective.evaluate(weights)) + position.portion * task.penalty.at(weights)
         is_best = value < lowest
         lowest = min(lowest, value)
         yield Iteration(type(settings).__name__.lower(), value, weights.copy, is_best, is_credible=is_credible)

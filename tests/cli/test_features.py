@@ -62,4 +62,6 @@ def test_mistakes(options, message, run):
 )
 def test_a_lexicon_as_people_save_it(files, expected, run):
     run("train data -o m -q " + " ".join(f"--lexicon t={name}" for name in files), **FILES, **files)
-    assert fastcrf.load("m")._parameters.encoder.templates == Templates.default(2, lexicons={"t": expected})
+    assert fastcrf.load("m")._pipeline.scorer.features.encoder.templates == Templates.default(
+        2, lexicons={"t": expected}
+    )

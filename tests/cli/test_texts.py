@@ -41,7 +41,7 @@ def test_train_is_text_crf(run):
     )
     assert run.messages.count("cut a token") == 1
     with pytest.warns(UserWarning, match="cut a token"):
-        assert Path("m.crf").read_bytes() == trips_model(tokenizer="whitespace", scheme="BIOES")._to_bytes()
+        assert Path("m.crf").read_bytes() == trips_model(tokenizer="whitespace", scheme="BIOES")._pipeline.to_bytes()
     assert "tokenizer   whitespace" in run("inspect m.crf")
 
 

@@ -69,7 +69,7 @@ def test_a_pattern_that_would_never_end_is_named(short_limit):
 
 
 def test_wapitis_patterns_end_too(short_limit):
-    features = MacroTemplates._of(['u:%t[0,0,"' + "a*a?" * 25 + r'\d"]'], "wapiti")
+    features = MacroTemplates._from_texts(['u:%t[0,0,"' + "a*a?" * 25 + r'\d"]'], "wapiti")
     try:
         names = {name for name, _ in CRF(features).fit([["a" * 200, "7"]], [["A", "B"]]).model_.state_weights()}
     except ValueError as error:

@@ -117,7 +117,7 @@ def test_each_partition_is_read_once_and_on_a_worker(client, tmp_path):
 
 def test_a_killed_worker_and_a_new_one_change_no_bit(client, monkeypatch):
     bag, crf = read_conll(TRIPS, blocksize=1500), DaskCRF(c2=1, tol=1e-3)
-    expected, reduce, calls = crf.fit(bag).model_._to_bytes(), _cluster._reduce, []
+    expected, reduce, calls = crf.fit(bag).model_._pipeline.to_bytes(), _cluster._reduce, []
 
     def eventful(*arguments):
         calls.append(set(client.nthreads()))
@@ -131,7 +131,7 @@ def test_a_killed_worker_and_a_new_one_change_no_bit(client, monkeypatch):
         return reduce(*arguments)
 
     monkeypatch.setattr(_cluster, "_reduce", eventful)
-    assert crf.fit(bag).model_._to_bytes() == expected
+    assert crf.fit(bag).model_._pipeline.to_bytes() == expected
     assert len(set.union(*calls)) >= 5
 
 
@@ -247,7 +247,7 @@ def test_the_command_trains_on_a_scheduler(client, tmp_path, capsys):
     main(["train", *options, "-o", str(tmp_path / "far"), "--scheduler", client.scheduler.address])
     main(["train", *options, "-o", str(tmp_path / "near"), "--checkpoint", str(tmp_path / "progress")])
     far, near = (fastcrf.load(tmp_path / name) for name in ("far", "near"))
-    assert far._source == near._source
+    assert far._pipeline.trained_on == near._pipeline.trained_on
     assert weights_of(far) == pytest.approx(weights_of(near), abs=0.02)
     (tmp_path / "bad.txt").write_text("a O\n\nb O\nc I-X\n")
     with pytest.raises(SystemExit):

@@ -17,7 +17,10 @@ def values_of(templates, X):
     model = CRF(templates).objective(X, [["A"] * len(words) for words in X])
     model = model.to_model([1] * model.size)
     loaded = pickle.loads(pickle.dumps(model))
-    assert (loaded._score(loaded._reader.read(iter(X), 0, 10**6)).emissions == len(templates.templates)).all()
+    assert (
+        loaded._chain.scorer.lattice(loaded._chain.scorer.reader.read(iter(X), 0, 10**6)).emissions
+        == len(templates.templates)
+    ).all()
     by_token = [
         dict(name.split("=", 1) for name, _ in each.attributes) for words in X for each in loaded.explain(words)
     ]
@@ -40,7 +43,7 @@ def place_in_longest(words, t, entries):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_phrase_is_the_place_in_the_longest_entry(seed, monkeypatch):
-    monkeypatch.setattr(encoder.ModelEncoder, "piece_tokens", 50)
+    monkeypatch.setattr(encoder.Encoder, "batch_tokens", 50)
     draw = random.Random(seed)
     entries = {" ".join(draw.choices("abé", k=draw.randint(1, 5))): draw.randrange(3) for _ in range(12)}
     entries = entries if seed % 2 else set(entries)
@@ -106,7 +109,7 @@ def test_a_gazetteer_finds_names_that_training_never_saw():
 
 @pytest.mark.once
 def test_the_defaults_and_sums():
-    fitted = CRF().fit([[("a", "b")]], [["A"]]).model_._parameters.encoder.templates
+    fitted = CRF().fit([[("a", "b")]], [["A"]]).model_._pipeline.scorer.features.encoder.templates
     assert Templates.default(2) == fitted
     own = Templates(
         ["bias", 'vector(word[0], "v")', 'lookup(word[0], "c")'],

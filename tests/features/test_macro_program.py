@@ -30,22 +30,22 @@ def test_training_and_tagging_are_those_of_the_text(name, monkeypatch):
     random = np.random.default_rng(0)
     X, unseen = sequences(random, 40), sequences(random, 60)
     y = [random.integers(3, size=len(x)) for x in X]
-    templates = MacroTemplates._of(*CASES[name][::-1])
+    templates = MacroTemplates._from_texts(*CASES[name][::-1])
     objective = CRF(templates).objective(X, y)
     weights = dict(zip(objective.names, random.normal(size=objective.size), strict=True))
     model = objective.to_model(list(weights.values()))
-    assert model._takes_input
+    assert model._chain.scorer.tagger_encodes
 
     monkeypatch.setattr(MacroProgram, "of", lambda *_: None)
     of_text = CRF(templates).objective(X, y)
     assert sorted(of_text.names) == sorted(weights)
     assert of_text([weights[name] for name in of_text.names])[0] == pytest.approx(objective(list(weights.values()))[0])
-    expected = from_bytes(model._to_bytes(), name).predict_marginals(unseen)
+    expected = from_bytes(model._pipeline.to_bytes(), name).predict_marginals(unseen)
     assert_allclose(np.concatenate(model.predict_marginals(unseen)), np.concatenate(expected), atol=1e-5)
 
 
 def test_expansions_with_countless_readings_are_not_cut():
-    templates = MacroTemplates._of(["U" + "%x[0,0]" * 12], "crf++")
+    templates = MacroTemplates._from_texts(["U" + "%x[0,0]" * 12], "crf++")
     model = CRF(templates).fit([["a" * 30, "b" * 30]], [["A", "B"]]).model_
-    assert not model._takes_input
+    assert not model._chain.scorer.tagger_encodes
     assert model.tag(["b" * 30]) == ["B"]

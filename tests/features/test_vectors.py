@@ -9,8 +9,8 @@ from sklearn.base import clone
 
 import fastcrf
 from fastcrf import CRF, Templates, Vectors
+from fastcrf._features import word_vectors
 from fastcrf._features.encoders import encoder
-from fastcrf._features.encoders import vectors as vector_encoder
 from tests.support.synthetic import on_reference
 from tests.support.vectors import sentences, word_piece_model, word_table
 
@@ -40,7 +40,7 @@ def assert_same_marginals(one, other, atol):
 @pytest.mark.every_backend
 @pytest.mark.parametrize("n_labels", [3, 11, 37])
 def test_loss_gradient_and_folded_scores_are_those_of_dense_blocks(n_labels, monkeypatch):
-    monkeypatch.setattr(encoder.ModelEncoder, "piece_tokens", 40)
+    monkeypatch.setattr(encoder.Encoder, "batch_tokens", 40)
     X, y = sentences(25, seed=0)
     X.append([word for words in X for word in words])
     y.append([t % n_labels for t in range(len(X[-1]))])
@@ -126,7 +126,7 @@ def test_explanations_sum_to_the_score(piece_features):
     model, words = CRF(piece_features).fit(*sentences(30, seed=4)).model_, ["abcdd", "Aé", "!", "b"]
     explained = model.explain(words)
     total = sum(each.transition + sum(score for _, score in each.attributes) for each in explained)
-    emissions, transitions, _ = model._score(model._read(iter([words]), 0))
+    emissions, transitions, _ = model._chain.scorer.lattice(model._chain.scorer.read(iter([words]), 0))
     assert total == pytest.approx(fastcrf.chain.viterbi(emissions, transitions)[1][0], abs=1e-4)
     assert "vector(word[1], 'tiny')" in dict(explained[0].attributes)
     assert "vector(word[1], 'tiny')" not in dict(explained[-1].attributes)
@@ -162,7 +162,7 @@ def test_the_defaults_suit_a_table_in_lower_case():
 
 
 def test_too_many_scores_are_refused(monkeypatch):
-    monkeypatch.setattr(vector_encoder, "MAX_SCORES", 100)
+    monkeypatch.setattr(word_vectors, "MAX_SCORES", 100)
     with pytest.raises(ValueError, match="use fewer words"):
         CRF(features()).fit(*sentences(9, seed=0))
 

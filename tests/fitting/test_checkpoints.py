@@ -83,7 +83,7 @@ def test_no_other_file_is_taken_for_a_checkpoint(tmp_path):
 def test_a_streamed_file_trains_the_same_model():
     path = EXAMPLES / "trips-train.conll"
     models = [CRF().fit(*read(path)).model_ for read in (fastcrf.read_conll, fastcrf.stream_conll)]
-    assert models[0]._to_bytes() == models[1]._to_bytes()
+    assert models[0]._pipeline.to_bytes() == models[1]._pipeline.to_bytes()
     X, y = fastcrf.stream_conll(path, label=None)
     assert (list(X), y) == fastcrf.read_conll(path, label=None)
 

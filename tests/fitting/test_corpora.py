@@ -1,5 +1,6 @@
 """Accuracy on public corpora. With --long -s, the tests print the figures of docs/accuracy.md."""
 
+import pickle
 from collections import Counter
 from functools import partial
 
@@ -80,7 +81,7 @@ def test_hundreds_of_labels(corpora):
     train, (X, y) = read(corpora, "morph")
     model = CRF(tol=1e-2).fit(*train).model_
     assert scored("morph", token_accuracy, model, X, y) >= 87.5
-    assert model.predict(X[:30]) == on_reference(lambda: fastcrf.Model(model._parameters).predict(X[:30]))
+    assert model.predict(X[:30]) == on_reference(lambda: pickle.loads(pickle.dumps(model)).predict(X[:30]))
 
 
 @pytest.mark.parametrize(

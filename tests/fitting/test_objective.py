@@ -9,13 +9,16 @@ from fastcrf import CRF, Templates
 from fastcrf._core.threads import ThreadTeam
 from fastcrf._fitting.chain_objective import ChainObjective
 from fastcrf._fitting.data.dataset import build_dataset
+from fastcrf._fitting.data.examples import ListedExamples
 from tests.support.problems import EDGES, PROBLEMS, SMALL, hide, problem
 from tests.support.synthetic import on_reference, tagged_words
 
 
 def dataset_of(settings, data, **changes):
     X, y, *weights = data
-    return build_dataset(X, y, weights[0] if weights else None, CRF(**settings)._feature_settings()._replace(**changes))
+    return build_dataset(
+        ListedExamples(X, y, weights[0] if weights else None), CRF(**settings)._feature_settings()._replace(**changes)
+    )[1]
 
 
 def random_point(dataset, scale=0.5):

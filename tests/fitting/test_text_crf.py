@@ -78,7 +78,7 @@ def test_white_space_at_an_edge_is_trimmed_and_a_repeat_is_one_span():
 
 
 def test_cut_tokens_are_widened_with_one_warning(monkeypatch):
-    monkeypatch.setattr(text_input, "PIECE_CHARACTERS", 8)
+    monkeypatch.setattr(text_input, "BATCH_CHARACTERS", 8)
     texts, spans = ["no one here", "see Anas hat", "the xBo"], [[], [(4, 7, "A")], [(5, 7, "A")]]
     with pytest.warns(UserWarning, match=r"2 span\(s\) cut a token.*'Ana' in text 1, now .*'Anas'") as caught:
         crf = TextCRF().fit(texts, spans)

@@ -53,8 +53,8 @@ def test_each_trials_score_is_that_of_a_plain_fit(exact_trials, monkeypatch, cap
     best = best_of(tuned)
     assert (tuned.c1, tuned.c2) == (best["c1"], best["c2"]) and best["bias"] < 0
     assert (
-        tuned.model_._to_bytes()
-        == CRF(**tuned.get_params()).fit(X, y).model_.with_bias({"O": best["bias"]})._to_bytes()
+        tuned.model_._pipeline.to_bytes()
+        == CRF(**tuned.get_params()).fit(X, y).model_.with_bias({"O": best["bias"]})._pipeline.to_bytes()
     )
 
 
@@ -80,7 +80,7 @@ def test_texts():
         validation=(texts[5:], spans[5:]),
         verbose=False,
     )
-    assert tuned.model_._tokenizer == fastcrf.Tokenizer("characters") and tuned.c2 == best_of(tuned)["c2"]
+    assert tuned.model_._pipeline.tokenizer == fastcrf.Tokenizer("characters") and tuned.c2 == best_of(tuned)["c2"]
     assert tuned.score(texts[5:], spans[5:]) == pytest.approx(best_of(tuned)["score"], abs=0.1)
 
 

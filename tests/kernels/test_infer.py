@@ -188,14 +188,14 @@ def test_a_tagger(kind, name, scheme, style):
         emissions[np.unique(BOUNDS)[1:] - 1] += last
 
     X = [list(map(as_token, words[start:end])) for start, end in pairwise(BOUNDS)]
-    given = model._for_tagger(model._read(iter(X), 0))
+    given = model._chain.scorer._for_tagger(model._chain.scorer.read(iter(X), 0))
     is_allowed = (random.random(emissions.shape) < 0.7) | (np.array(labels) == "O")
     log_mask = np.where(is_allowed, 0, -np.inf).astype(np.float32)
     for mask, scores in ((log_mask, emissions + log_mask), (None, emissions)):
-        answer = model._tagger.infer(given, everything(labels), mask)
+        answer = model._chain.scorer.tagger.infer(given, everything(labels), mask)
         assert_answers(answer, Lattice(scores, transitions, BOUNDS), labels, 1e-5)
     assert len(answer.spans)
     assert_array_equal(answer.path, [labels.index(label) for x in X for label in model.tag(x)])
     allowed = [[set(np.compress(row, labels).tolist()) for row in is_allowed[a:b]] for a, b in pairwise(BOUNDS)]
-    masked = model._tagger.infer(given, everything(labels), log_mask)
+    masked = model._chain.scorer.tagger.infer(given, everything(labels), log_mask)
     assert model.predict_spans(X, allowed=allowed) == SpanSpelling(labels).list_spans(masked)

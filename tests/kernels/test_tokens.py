@@ -23,7 +23,7 @@ from fastcrf._kernels.contract.text import STATE, Tokens
 
 pytestmark = pytest.mark.both_sides
 TEMPLATES = Templates(["word[0]", "suffix(word[-1], 2) & tag[1]", "edge(lower(tag[0]))"], ["word", "tag"])
-MACROS = MacroTemplates._of(["U0:%x[0,0]", "U1:%x[-1,0]/%x[1,1]", "B2:%x[0,1]"], "crf++")
+MACROS = MacroTemplates._from_texts(["U0:%x[0,0]", "U1:%x[-1,0]/%x[1,1]", "B2:%x[0,1]"], "crf++")
 
 
 def sentences(seed=0):
@@ -84,11 +84,13 @@ def test_each_source_gives_arrows_arrays(source):
 @pytest.mark.parametrize("source", SOURCES)
 def test_each_source_gives_the_same_ids_and_labels(source, features):
     model, X = model_of(features), sentences(3)
-    encoder = model._parameters.encoder
+    encoder = model._pipeline.scorer.features.encoder
     expected = ids_of(encoder.encode(by_hand(X), False))
     assert min(expected[1][STATE]) == -1 < max(expected[1][STATE])
     assert ids_of(encoder.encode(source(X), False)) == expected
-    assert model._infer(source(X), Query(path=True)).path.tolist() == [label for x in X for label in model.tag(x)]
+    assert model._chain.scorer.infer(source(X), Query(path=True)).path.tolist() == [
+        label for x in X for label in model.tag(x)
+    ]
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -130,14 +132,16 @@ def at_the_end_of_memory(array):
 def test_a_buffer_needs_no_slack_after_it():
     """Arrow's buffers have none. A read past the end crashes this test."""
     model = model_of(TEMPLATES)
-    encoder = model._parameters.encoder
+    encoder = model._pipeline.scorer.features.encoder
     for size in [*range(36), 70]:
         X = [*sentences()[: size % 3], [("a", "N"), ("x" * size, "N" * (size % 2))]]
         columns = tuple(Strings(*map(at_the_end_of_memory, column)) for column in by_hand(X).columns)
         tokens = Tokens(columns, at_the_end_of_memory(by_hand(X).bounds))
         assert list_sentences(tokens) == X
         assert ids_of(encoder.encode(tokens, False)) == ids_of(encoder.encode(from_lists(X), False))
-        assert model._infer(tokens, Query(path=True)).path.tolist() == [label for x in X for label in model.tag(x)]
+        assert model._chain.scorer.infer(tokens, Query(path=True)).path.tolist() == [
+            label for x in X for label in model.tag(x)
+        ]
         words = at_the_end_of_memory(np.frombuffer(b"x" * size, np.uint8))
         index = _kernels.current().text.string_index(Strings(words, np.array([0, size])))
         assert index.find(Strings.of([b"y", b"x" * size]), False).tolist() == [-1, 0]
@@ -188,7 +192,11 @@ MALFORMED = {
 @pytest.mark.parametrize("name", MALFORMED)
 def test_malformed_arrays_are_refused(name):
     model, encoder = model_of(TEMPLATES), TemplateEncoder(TEMPLATES, 2)
-    for use in (list_sentences, lambda given: encoder.encode(given, True), lambda given: model._score(given)):
+    for use in (
+        list_sentences,
+        lambda given: encoder.encode(given, True),
+        lambda given: model._chain.scorer.lattice(given),
+    ):
         use(GOOD)
         with pytest.raises(ValueError, match="malformed arrays"):
             use(MALFORMED[name])
@@ -199,4 +207,4 @@ def test_malformed_arrays_are_refused(name):
 @pytest.mark.parametrize("n_columns", [1, 3])
 def test_another_number_of_columns_is_refused(n_columns):
     with pytest.raises(ValueError, match="the number of columns"):
-        model_of(TEMPLATES)._score(GOOD._replace(columns=GOOD.columns[:1] * n_columns))
+        model_of(TEMPLATES)._chain.scorer.lattice(GOOD._replace(columns=GOOD.columns[:1] * n_columns))

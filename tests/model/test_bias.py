@@ -19,7 +19,7 @@ Y = [["B-X", "I-X", "O"], ["O", "B-X"], ["O"]]
 def test_it_is_added_to_every_tokens_score(features, scheme):
     given = [[[word] for word in words] for words in X] if features == "attributes" else X
     model = CRF(features, scheme=scheme).fit(given, Y).model_
-    emissions, transitions, bounds = model._score(model._read(iter(given), 0))
+    emissions, transitions, bounds = model._chain.scorer.lattice(model._chain.scorer.read(iter(given), 0))
     emissions = emissions + np.array([0.5, 0, -4])
     biased = pickle.loads(pickle.dumps(model.with_bias({"O": -3, "B-X": 0.5}).with_bias({"O": -1})))
     expected = chain.marginals(emissions, transitions, np.diff(bounds))
@@ -36,7 +36,7 @@ def test_it_is_added_to_every_tokens_score(features, scheme):
 
 def test_the_rest_of_the_model_stays():
     model = trips_model(tokenizer="characters")
-    assert model.with_bias({"O": 1}).with_bias({"O": -1})._to_bytes() == model._to_bytes()
+    assert model.with_bias({"O": 1}).with_bias({"O": -1})._pipeline.to_bytes() == model._pipeline.to_bytes()
 
 
 def test_mistakes(tmp_path):

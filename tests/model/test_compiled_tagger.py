@@ -53,7 +53,7 @@ def case(name):
     if "scheme" in settings:
         y = fastcrf.convert_labels([["O" if k == 8 else f"I-{k // 2}" for k in row] for row in y], "BIO")
     objective = CRF(Templates(templates, ["word", "tag"]), **settings).objective(X, y)
-    data = objective.to_model(random.normal(size=objective.size))._to_bytes()
+    data = objective.to_model(random.normal(size=objective.size))._pipeline.to_bytes()
     text = [*X[:12], [], [], *sentences(random, [1, 90, 0, 2, 1, 1, 7], 3000), X[12] + X[13], *X[-12:], []]
     oracle = on_reference(lambda: from_bytes(data, name))
     allowed = [[oracle.labels[0] if t == 1 else None for t in range(len(x))] for x in text]
@@ -78,7 +78,7 @@ def test_neither_neighbours_nor_known_words_change_a_bit(name):
     data, text, _, _ = case(name)
     model = from_bytes(data, name)
     alone = [model.predict_marginals([x])[0] for x in text]
-    fields, arrays = to_contents(model._parameters)
+    fields, arrays = to_contents(model._pipeline.scorer)
     unlisted = {key: array[:0] if key.startswith("known_words") else array for key, array in arrays.items()}
     forgetful = from_bytes(container.pack(container.Contents(fields, unlisted)), name)
     order = np.random.default_rng(0).integers(len(text), size=400)  # several blocks
@@ -114,7 +114,7 @@ def test_a_model_lists_only_words_that_could_be_its_attributes():
     def known(templates, **settings):
         X = [[("rare", "x"), ("Twice", "x"), ("Twice", "x"), *[("often", "x"), ("unusually-long-word", "x")] * 3]]
         model = CRF(Templates(templates, ["word", "tag"]), **settings).fit(X, [list("ABBCACACA")]).model_
-        listed = pickle.loads(pickle.dumps(model))._parameters.encoder.known_words
+        listed = pickle.loads(pickle.dumps(model))._pipeline.scorer.features.known_words
         return {column: words.tolist() for column, words in listed.items()}
 
     assert known(["lower(word[0])"], c1=5) == {0: []}

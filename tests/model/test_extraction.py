@@ -22,7 +22,7 @@ def saved(tmp_path_factory):
 @pytest.mark.every_backend
 @pytest.mark.parametrize("tokenizer", [None, "whitespace", Tokenizer(pattern=r"\w+")])
 def test_entities_are_the_spans_of_the_tokens(tokenizer, saved, monkeypatch):
-    monkeypatch.setattr(text_input, "PIECE_CHARACTERS", 300)
+    monkeypatch.setattr(text_input, "BATCH_CHARACTERS", 300)
     model, texts = fastcrf.load(saved), random_texts(150, seed=3)
     found = model.predict_entities(iter(texts), tokenizer=tokenizer, n_jobs=2)
     assert sum(map(len, found)) > 20

@@ -135,7 +135,10 @@ def test_text_models_score_as_their_formats_say(name, ending, tmp_path):
 def test_wapitis_weights_may_be_decimal(write):
     decimal = re.sub(rb"=(\S+)", lambda found: b"=%e" % float.fromhex(found[1].decode()), TEXT_MODELS["wapiti"])
     assert b"7=-2.000000e+00" in decimal
-    assert fastcrf.load(write(decimal))._to_bytes() == fastcrf.load(write(TEXT_MODELS["wapiti"]))._to_bytes()
+    assert (
+        fastcrf.load(write(decimal))._pipeline.to_bytes()
+        == fastcrf.load(write(TEXT_MODELS["wapiti"]))._pipeline.to_bytes()
+    )
 
 
 @pytest.mark.parametrize("name", ["crf++", "wapiti", "crfsuite"])

@@ -10,7 +10,7 @@ Y = [["TOWN"], ["O"]] * 10 + [["O"]]
 FEATURES = {
     "lower": Templates(["lower(word[0])"]),
     "own": Templates(["bias", "word[0]"]),
-    "macros": MacroTemplates._of(["U:%x[0,0]", "B"], "crf++"),
+    "macros": MacroTemplates._from_texts(["U:%x[0,0]", "B"], "crf++"),
 }
 
 

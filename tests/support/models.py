@@ -17,7 +17,7 @@ VECTORS = Templates(
     lexicons={"names": {"New York": "town", "met": 1}},
     vectors={"v": Vectors(["Ana", "Li", "York", "the"], [[1, 0], [1, 0.5], [0, 2], [-1, -1]])},
 )
-MACROS = MacroTemplates._of(["u:%X[0,0]", "u:before=%x[-1,0]", "b", r'*:%t[0,0,"^\u"]'], "wapiti")
+MACROS = MacroTemplates._from_texts(["u:%X[0,0]", "u:before=%x[-1,0]", "b", r'*:%t[0,0,"^\u"]'], "wapiti")
 
 
 def data(kind):

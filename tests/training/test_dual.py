@@ -13,6 +13,7 @@ from fastcrf._fitting import chain_objective
 from fastcrf._fitting import dual_blocks as blocks
 from fastcrf._fitting.chain_objective import ChainObjective
 from fastcrf._fitting.data.dataset import build_dataset
+from fastcrf._fitting.data.examples import ListedExamples
 from fastcrf._kernels.contract.learning import N_LEVELS
 from fastcrf.training import _shards
 from fastcrf.training._dual import PASSES
@@ -89,7 +90,9 @@ def test_passes_to_the_optimum(name):
 
 def kernel_for(X, y, sample_weight=None, threshold=0, **settings):
     """All attributes have one level, so the kernel's order of the weights is the model's."""
-    dataset = build_dataset(X, y, sample_weight, CRF(**{"features": SMALL} | settings)._feature_settings())
+    dataset = build_dataset(
+        ListedExamples(X, y, sample_weight), CRF(**{"features": SMALL} | settings)._feature_settings()
+    )[1]
     objective = ChainObjective(dataset, ThreadTeam(1))
     levels = np.zeros(len(dataset.group_counts), np.uint8)
     return objective, objective.dual_ascent(objective.dual_blocks, levels, np.tile([threshold, 0.5], (N_LEVELS, 1)))

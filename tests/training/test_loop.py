@@ -5,9 +5,9 @@ import inspect
 import numpy as np
 import pytest
 
-from fastcrf.training._convergence import DEFAULT_STALLS, default_rule
+from fastcrf.training._convergence import ConvergenceJudge
 from fastcrf.training._loop import Ending, TrainingLoop
-from fastcrf.training._optimiser import Iteration
+from fastcrf.training._optimiser import Goal, Iteration
 
 START = np.array([0.0])
 
@@ -21,12 +21,14 @@ def script(*steps, algorithm="lbfgs"):
         yield Iteration(**{"algorithm": algorithm, "weights": np.array([float(number)]).copy} | fields)
 
 
-def never(objectives, iteration):
-    return False
+def judging(should_stop):
+    judge = ConvergenceJudge()
+    judge.should_stop = should_stop
+    return judge
 
 
-def below_5(objectives, iteration):
-    return objectives[-1] < 5
+never = judging(lambda objectives, iteration: False)
+below_5 = judging(lambda objectives, iteration: objectives[-1] < 5)
 
 
 def doubtful(objective):
@@ -81,7 +83,7 @@ def test_the_history_is_numbered_through_a_change_of_algorithm_and_the_rule_star
         seen.append((list(objectives), len(observed)))
 
     steps = [{"objective": each, "algorithm": "dual"} for each in (9, 8)] + [start(8), 7]
-    outcome = TrainingLoop(rule, observe=observed.append).run(script(*steps), START)
+    outcome = TrainingLoop(judging(rule), observe=observed.append).run(script(*steps), START)
     assert [(each["iteration"], each["algorithm"]) for each in outcome.history] == [
         (1, "dual"),
         (2, "dual"),
@@ -161,12 +163,13 @@ def test_ctrl_c_passes_through_and_leaves_the_last_checkpoint(where, capsys):
 
 
 def n_iterations(algorithm, steps, tol=None):
-    return len(TrainingLoop(default_rule(tol)).run(script(*steps, algorithm=algorithm), START).history)
+    return len(TrainingLoop(ConvergenceJudge(tol)).run(script(*steps, algorithm=algorithm), START).history)
 
 
-@pytest.mark.parametrize("algorithm", ["dual", "lbfgs", "sgd", "adam"])
-def test_a_stall_is_a_whole_window_that_gains_less_than_tol(algorithm):
-    window, tol = DEFAULT_STALLS[algorithm]
+@pytest.mark.parametrize(
+    ("algorithm", "window", "tol"), [("dual", 1, 1e-4), ("lbfgs", 10, 1e-5), ("sgd", 5, 1e-3), ("adam", 5, 1e-3)]
+)
+def test_a_stall_is_a_whole_window_that_gains_less_than_tol(algorithm, window, tol):
     assert n_iterations(algorithm, [3000, 2000, *[1000] * 30]) == 3 + window
     for scale in (1000, 0.001):  # below 1, the decrease counts as it is
         slow, fast = (scale - max(scale, 1) * share * tol / window * np.arange(30) for share in (0.9, 1.1))
@@ -179,6 +182,12 @@ def test_a_stall_does_not_count_while_the_gap_is_wide():
 
 
 def test_a_margin_trainer_stops_after_a_window_without_mistakes():
-    window = DEFAULT_STALLS["ap"].window
-    assert n_iterations("ap", [3, 0, 0, 1, *[0] * 20]) == 4 + window
+    assert n_iterations("ap", [3, 0, 0, 1, *[0] * 20]) == 4 + 5
     assert n_iterations("ap", [1] * 20) == 20
+
+
+@pytest.mark.parametrize(("gap", "ending", "n_steps"), [(0.99, Ending.CONVERGED, 11), (1.01, Ending.STUCK, 30)])
+def test_where_a_proof_is_due_the_gap_must_be_within_a_thousandth_of_the_optimum(gap, ending, n_steps):
+    judge = ConvergenceJudge(goal=Goal(has_gap=True, must_prove=True))
+    outcome = TrainingLoop(judge).run(script(*[{"objective": 1000 + gap, "gap": gap}] * 30), START)
+    assert (outcome.ending, len(outcome.history)) == (ending, n_steps)

@@ -15,6 +15,7 @@ from fastcrf import CRF, _kernels
 from fastcrf._core.threads import ThreadTeam
 from fastcrf._fitting.chain_objective import ChainObjective
 from fastcrf._fitting.data.dataset import build_dataset
+from fastcrf._fitting.data.examples import ListedExamples
 from fastcrf.training import LBFGS, SGD, Adam, _optimiser
 from tests.support.problems import EDGES, PROBLEMS, SMALL, fit_briefly, optimum_of, problem, reached
 from tests.support.synthetic import WIDTHS, as_dicts, entities, on_reference, tagged_words
@@ -243,7 +244,7 @@ def test_the_gradient_of_a_sequence_whose_matrices_are_made_one_at_a_time(scale,
     X = [[f"w{word}" for word in random.integers(30, size=size)] for size in (450, 3)]
     y = [[position % 140 for position in range(len(words))] for words in X]
     with _kernels.use(backend):
-        dataset = build_dataset(X, y, [0.5, 2], CRF(EDGES)._feature_settings())
+        dataset = build_dataset(ListedExamples(X, y, [0.5, 2]), CRF(EDGES)._feature_settings())[1]
         objective = ChainObjective(dataset, ThreadTeam(1))
     weights = random.normal(0, scale, objective.size).astype(np.float32)
     expected = objective.add_exact_gradient(weights.astype(float), exact := np.zeros(objective.size))

@@ -12,10 +12,10 @@ from ..._model.formats.native import TrainedOn
 from ..expectation import Expectation
 from ..options import DataOptions
 from ..output import standard_input
-from ..tagging import Tagger, Work
+from ..tagging import TagCommand, Work
 
 
-class Examples(NamedTuple):
+class LabelledData(NamedTuple):
     """These are the arguments of `fit`. They may be streams, which are read in step."""
 
     X: Iterable[Any]  # sequences of tokens, or texts
@@ -58,12 +58,16 @@ class Source(ABC):
         self.options = options
         self.expected = expected
 
-    def examples(self) -> Examples:
+    def examples(self) -> LabelledData:
         """Read the data with its labels or spans."""
         raise ValueError(f"{self.name} is read as {self.holds}, which have no labels")
 
+    def training_data(self) -> tuple[Any, Any, Any]:
+        """Read the data as `fit` takes it most quickly."""
+        return self.examples()
+
     @abstractmethod
-    def tagging(self, tagger: Tagger) -> Work:
+    def tagging(self, tagger: TagCommand) -> Work:
         """Plan the work of tagging the data."""
 
     def finish(self) -> None:

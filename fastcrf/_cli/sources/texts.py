@@ -7,12 +7,12 @@ from ..._data.annotations.export_reader import ExportReader
 from ..._data.annotations.reading import collect
 from ..._data.annotations.records import BadRecords, Export, TrainedKeys
 from ..._data.text_file import MAX_DOCUMENT, TextFile
-from ..._data.texts import PIECE_CHARACTERS
+from ..._data.texts import BATCH_CHARACTERS
 from ..entity_writer import Text
 from ..expectation import Expectation
 from ..options import DataOptions
-from ..tagging import Tagger, Work
-from .source import Examples, Source, open_data
+from ..tagging import TagCommand, Work
+from .source import LabelledData, Source, open_data
 
 MOST_RECORDS = 256  # of a batch, since their other fields may be far larger than their texts
 
@@ -25,7 +25,7 @@ def _in_batches(texts: Iterable[Text], most: int) -> Iterator[list[Text]]:
         for each in texts:
             batch.append(each)
             size += len(each.text or "")
-            if size >= PIECE_CHARACTERS or len(batch) >= most:
+            if size >= BATCH_CHARACTERS or len(batch) >= most:
                 yield batch
                 batch = []
                 size = 0
@@ -60,13 +60,13 @@ class RecordSource(TextSource):
         self.is_live = is_live
         self.places: list[Place] = []
 
-    def examples(self) -> Examples:
+    def examples(self) -> LabelledData:
         export = self.export._replace(records=iter(records := list(self.export.records)))
         remembered = self.expected.keys.label
         if remembered and not export.label_key and ExportReader(None, remembered).has_label_key(records):
             export = export._replace(label_key=remembered)
         texts, spans, self.places = collect(export, self.bad, self.options.units, self.options.table.verbatim)
-        return Examples(texts, spans)
+        return LabelledData(texts, spans)
 
     def trained_on(self) -> TrainedKeys | None:
         text = self.export.text_key if self.options.columns else None
@@ -84,7 +84,7 @@ class RecordSource(TextSource):
             except InputError as error:
                 self.bad.add(error)
 
-    def tagging(self, tagger: Tagger) -> Work:
+    def tagging(self, tagger: TagCommand) -> Work:
         return tagger.tag_texts(_in_batches(self._texts(), 1 if self.is_live else MOST_RECORDS))
 
     def finish(self) -> None:
@@ -105,7 +105,7 @@ class LineSource(TextSource):
             lines = enumerate(block.text.decode().split("\n")[:-1], block.first_line)
             yield [Text(line, {"text": line}, Place(self.name, number)) for number, line in lines]
 
-    def tagging(self, tagger: Tagger) -> Work:
+    def tagging(self, tagger: TagCommand) -> Work:
         return tagger.tag_texts(self._batches())
 
 
@@ -130,7 +130,7 @@ class WholeFileSource(TextSource):
             else:
                 yield Text(text, {"file": path, "text": text}, Place(path))
 
-    def tagging(self, tagger: Tagger) -> Work:
+    def tagging(self, tagger: TagCommand) -> Work:
         return tagger.tag_texts(_in_batches(self._texts(), MOST_RECORDS))
 
     def finish(self) -> None:

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 from ..._core.errors import InputError, Place, Remedy, located
@@ -17,13 +17,14 @@ from ..._data.columns.model_columns import TrainedColumns
 from ..._data.columns.table_layout import Field, Purpose
 from ..._data.columns.token_file import TokenFile
 from ..._data.crfsuite import Instance, read_instances
-from ..._data.sequences import unzip
+from ..._data.sequences import LabelledTokens, unzip
 from ..._data.text_file import TextFile, open_text
-from ..._labels.conversion import in_scheme
+from ..._fitting.data.examples import TokenExamples
+from ..._labels.conversion import SchemeConverter, in_scheme
 from ..expectation import Expectation
 from ..options import DataOptions
-from ..tagging import Tagger, Work
-from .source import Examples, Source
+from ..tagging import TagCommand, Work
+from .source import LabelledData, Source
 
 
 class ColumnSource(Source):
@@ -62,9 +63,20 @@ class ColumnSource(Source):
         if own.has_rows and not (own.names or theirs.names) and len(own.annotated) != len(theirs.annotated):
             raise own.error(f"it has {own.n_columns} column(s), but the training data has {theirs.n_columns}")
 
-    def examples(self) -> Examples:
+    def examples(self) -> LabelledData:
         self.choose_columns()
-        return Examples(*unzip(in_scheme(self.table.sentences(self.fields, self.label), self.options.scheme), 2))
+        return LabelledData(*unzip(in_scheme(self.table.sentences(self.fields, self.label), self.options.scheme), 2))
+
+    def training_data(self) -> tuple[TokenExamples, None, None]:
+        self.choose_columns()
+        batches = self.table.labelled_tokens(self.fields, self.label)
+        return TokenExamples(self._in_scheme(batches), self.width), None, None
+
+    def _in_scheme(self, batches: Iterator[LabelledTokens]) -> Iterator[LabelledTokens]:
+        converter = self.options.scheme and SchemeConverter(self.options.scheme)
+        numbers = count()
+        for batch in batches:
+            yield batch._replace(labels=list(map(converter.convert, batch.labels, numbers))) if converter else batch
 
     def trained_on(self) -> TrainedColumns:
         return TrainedColumns.of(self.table.layout, self.fields, self.label)
@@ -94,7 +106,7 @@ class ColumnSource(Source):
                 Remedy("If it is one token", {"columns": [0]}),
             )
 
-    def tagging(self, tagger: Tagger) -> Work:
+    def tagging(self, tagger: TagCommand) -> Work:
         if not self.table.has_tokens():
             return tagger.pass_through(self.table)
         assert self.expected.columns is not None
@@ -113,7 +125,7 @@ class WordLineSource(Source):
         expected.require_words("--text")
         self.file = file
 
-    def tagging(self, tagger: Tagger) -> Work:
+    def tagging(self, tagger: TagCommand) -> Work:
         return tagger.tag_word_lines(self.file)
 
 
@@ -134,9 +146,9 @@ class AttributeSource(Source):
         if instance is None:
             raise Place(self.name).error("it has no tokens")
 
-    def examples(self) -> Examples:
+    def examples(self) -> LabelledData:
         pairs = in_scheme(self._labelled(), self.options.scheme)
-        return Examples(*unzip(((instance.items, labels, instance.weight) for instance, labels in pairs), 3))
+        return LabelledData(*unzip(((instance.items, labels, instance.weight) for instance, labels in pairs), 3))
 
     def place_of(self, sequence: int, token: int | None) -> Place | None:
         if not os.path.isfile(self.path):
@@ -145,7 +157,7 @@ class AttributeSource(Source):
             instance = next(islice(read_instances(file, labelled=True), sequence, None), None)
         return instance and Place(self.name, instance.lines[token or 0])
 
-    def tagging(self, tagger: Tagger) -> Work:
+    def tagging(self, tagger: TagCommand) -> Work:
         return tagger.tag_attributes(read_instances(self.file, labelled=False))
 
 
@@ -173,7 +185,7 @@ class TokenRecordSource(Source):
         except InputError as error:
             raise located(error, record.place) from None
 
-    def examples(self) -> Examples:
+    def examples(self) -> LabelledData:
         pairs = []
         spelling = LabelSpelling(self.options.table.unknown, self.options.table.verbatim)
         for record in self.export.records:
@@ -189,7 +201,7 @@ class TokenRecordSource(Source):
         if self.has_numbers:
             problem = "its labels are numbers, which spell no spans. If they stand for names such as B-PER, write those"
             warnings.warn(f"{self.name}: {problem}", stacklevel=2)
-        return Examples(*unzip(in_scheme(pairs, self.options.scheme), 2))
+        return LabelledData(*unzip(in_scheme(pairs, self.options.scheme), 2))
 
     def trained_on(self) -> TrainedKeys | None:
         keys = TrainedKeys(self.export.text_key, self.export.label_key)
@@ -213,7 +225,7 @@ class TokenRecordSource(Source):
             )
             yield record._replace(value={name: each for name, each in record.value.items() if name != own}), tokens
 
-    def tagging(self, tagger: Tagger) -> Work:
+    def tagging(self, tagger: TagCommand) -> Work:
         return tagger.tag_token_records(self._to_tag())
 
     def finish(self) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._core.arrays import Array
 from ..._core.errors import Place, Remedy
+from ..sequences import LabelledTokens
 from ..text_file import MAX_DOCUMENT, MAX_LINE, Block, TextFile
 from . import conllu
 from .cells import number_in
@@ -203,6 +204,12 @@ class TokenFile:
                 Remedy("For whole cells", {"verbatim": True}),
             )
         return LabelReader(layout, label, self.missing_label(label) if missing is None else missing, self.options)
+
+    def labelled_tokens(self, fields: Sequence[Field], label: Field) -> Iterator[LabelledTokens]:
+        """Yield the sequences of each block, with no Python object for any token."""
+        reader = self.label_reader(label)
+        for chunk in map(self.parse, self.blocks):
+            yield LabelledTokens(chunk.tokens(fields), list(reader.read(chunk)))
 
     def sentences(
         self, fields: Sequence[Field], label: Field | None, missing: bytes | None = None

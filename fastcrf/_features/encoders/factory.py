@@ -1,4 +1,4 @@
-"""Which encoder serves some data, or a model file."""
+"""Makes the encoder that suits some data, or a model file."""
 
 import reprlib
 from collections.abc import Mapping, Set
@@ -14,19 +14,29 @@ from ..._core.limits import MAX_COLUMNS
 from ..._kernels.contract import inputs
 from ..templates.templates import MacroTemplates, Templates
 from .attributes import AttributeEncoder
-from .encoder import ModelEncoder
+from .encoder import ColumnEncoder, Encoder
 from .macros import MacroEncoder
 from .matrices import MatrixEncoder
 from .templates import TemplateEncoder
-from .vectors import VectorEncoder
 
-ENCODERS: dict[str, type[ModelEncoder]] = {
-    each.kind: each for each in (AttributeEncoder, TemplateEncoder, VectorEncoder, MacroEncoder, MatrixEncoder)
+ENCODERS: dict[str, type[Encoder]] = {  # by their kind in a model file
+    "attributes": AttributeEncoder,
+    "macros": MacroEncoder,
+    "numeric": MatrixEncoder,
+    "templates": TemplateEncoder,
+    "templates with vectors": TemplateEncoder,
 }
 
 
-def new_encoder(features: Templates | str | None, sequence: Any, number: int) -> ModelEncoder:
-    """An empty encoder for the data's first sequence that has tokens: a matrix, or a list."""
+def column_encoder(templates: Templates | None, n_columns: int) -> ColumnEncoder:
+    """Make an empty encoder of raw tokens, with the default templates unless there are others."""
+    if isinstance(templates, MacroTemplates):
+        return MacroEncoder(templates, n_columns)
+    return TemplateEncoder(templates or Templates.default(n_columns), n_columns)
+
+
+def new_encoder(features: Templates | str | None, sequence: Any, number: int) -> Encoder:
+    """Make an empty encoder that suits the data's first sequence with tokens, which is a matrix or a list."""
     if is_matrix(sequence):
         if features is not None:
             raise sequence_error(number, "is a numeric matrix, which needs features=None")
@@ -36,9 +46,7 @@ def new_encoder(features: Templates | str | None, sequence: Any, number: int) ->
     if isinstance(features, Templates):
         if not isinstance(token, str | tuple | list):
             raise inputs.wrong_token(token, len(features.names), number, 0)
-        if isinstance(features, MacroTemplates):
-            return MacroEncoder(features, n_columns)
-        return (VectorEncoder if features._used_vectors else TemplateEncoder)(features, n_columns)
+        return column_encoder(features, n_columns)
     if features == "attributes" or isinstance(token, Mapping | Set):
         return AttributeEncoder()
     is_row = isinstance(token, list | tuple | np.ndarray) and is_iterable(token)
@@ -50,4 +58,4 @@ def new_encoder(features: Templates | str | None, sequence: Any, number: int) ->
     if not isinstance(token, str | tuple) or not 0 < n_columns <= MAX_COLUMNS:
         rule = f"a token is a str, a tuple of up to {MAX_COLUMNS} str, or a dict"
         raise sequence_error(number, f"is {reprlib.repr(token)}, but {rule}. {X_SHAPE}", 0)
-    return TemplateEncoder(Templates.default(n_columns), n_columns)
+    return column_encoder(None, n_columns)

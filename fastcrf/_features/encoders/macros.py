@@ -10,12 +10,11 @@ from ..._core.contents import Contents, string_arrays
 from ..._core.limits import MAX_COLUMNS
 from ..._core.strings import NO_STRINGS, Strings, decode_text
 from ..._kernels.contract.text import EDGE, STATE, Batch, ChainFactor, Entries, TemplateIndex, Tokens
-from ..known_words import known_word_arrays, read_known_words
 from ..macros.expansion import expand_as_text
 from ..macros.program import MacroProgram
 from ..templates.macro_syntax import padding_of
 from ..templates.templates import MacroTemplates
-from .encoder import ColumnEncoder
+from .encoder import ColumnEncoder, Ids, Spelling
 
 TEXT_ARRAYS = {STATE: "text", EDGE: "edge_text"}  # in a model file
 
@@ -28,7 +27,7 @@ class MacroEncoder(ColumnEncoder):
         self,
         templates: MacroTemplates,
         n_columns: int,
-        expansions: dict[ChainFactor, Strings] | None = None,
+        expansions: Spelling | None = None,
         takes_more: bool = False,  # an imported model knows only how many columns it needs
     ) -> None:
         super().__init__(templates, n_columns)
@@ -50,18 +49,16 @@ class MacroEncoder(ColumnEncoder):
     def index(self) -> TemplateIndex | None:
         return self.compiled.index_of(self.spell()) if self.compiled else None
 
-    def encode(self, given: Tokens, learn: bool) -> Batch:
+    def encode(self, inputs: Tokens, learn: bool) -> Batch:
         if self.compiled:
-            expanded = self.compiled.expand(given)
+            expanded = self.compiled.expand(inputs)
         else:
-            expanded = expand_as_text(given, self.parsed, padding_of(self.templates._dialect))
+            expanded = expand_as_text(inputs, self.parsed, padding_of(self.templates._dialect))
         entries = {}
         for factor, (expansions, places) in expanded.items():
             ids = np.append(self.indexes[factor].find(expansions, learn), np.int32(-1))
             entries[factor] = Entries.even(ids[places])
-        if learn:
-            self.count_words(given)
-        return Batch.of(given.bounds, entries)
+        return Batch.of(inputs.bounds, entries)
 
     def n_attributes(self, factor: ChainFactor) -> int:
         return len(self.indexes[factor])
@@ -70,21 +67,21 @@ class MacroEncoder(ColumnEncoder):
         index = self.index()
         return index.vocabulary().values if index else NO_STRINGS
 
-    def select(self, kept: dict[ChainFactor, Array]) -> Self:
+    def select(self, kept: Ids) -> Self:
         return self.from_spelling({factor: strings.take(kept[factor]) for factor, strings in self.spell().items()})
 
     def names(self, factor: ChainFactor) -> list[str]:
         return list(map(decode_text, self.indexes[factor].strings().tolist()))
 
-    def spell(self) -> dict[ChainFactor, Strings]:
+    def spell(self) -> Spelling:
         return {factor: index.strings() for factor, index in self.indexes.items()}
 
-    def from_spelling(self, spelling: dict[ChainFactor, Strings]) -> Self:
+    def from_spelling(self, spelling: Spelling) -> Self:
         return type(self)(self.templates, self.n_columns, spelling, self.takes_more)
 
     def contents(self) -> Contents:
         templates, dialect = self.templates._arguments()
-        arrays = known_word_arrays(self.known_words or {})
+        arrays: dict[str, Array] = {}
         for factor, strings in self.spell().items():
             arrays |= string_arrays(TEXT_ARRAYS[factor], strings)
         fields = {"templates": templates, "dialect": dialect, "n_columns": self.n_columns}
@@ -92,11 +89,10 @@ class MacroEncoder(ColumnEncoder):
 
     @classmethod
     def restore(cls, contents: Contents) -> Self:
-        templates = MacroTemplates._of(contents.fields["templates"], contents.fields["dialect"])
+        templates = MacroTemplates._from_texts(contents.fields["templates"], contents.fields["dialect"])
         expansions = {factor: contents.strings(name) for factor, name in TEXT_ARRAYS.items()}
         n_columns = contents.integer("n_columns", MAX_COLUMNS)
         self = cls(templates, n_columns, expansions, bool(contents.fields["more_columns"]))
         if self.n_attributes(EDGE) and not self.parsed[EDGE]:
             raise ValueError("it has edge attributes, but no template that makes them")
-        self.known_words = read_known_words(contents, n_columns)
         return self

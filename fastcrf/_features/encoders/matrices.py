@@ -9,16 +9,16 @@ from ..._core.contents import Contents
 from ..._core.strings import NO_STRINGS, Strings
 from ..._data.matrices import MatrixReader, MatrixRows
 from ..._kernels.contract.text import EDGE, STATE, Batch, ChainFactor, Entries
-from .encoder import ModelEncoder
+from .encoder import Encoder, Ids, Spelling
 
 MAX_WIDTH = 1 << 28
 
 
-class MatrixEncoder(ModelEncoder):
+class MatrixEncoder(Encoder):
     """Only the columns that were ever not 0 have ids, so that a wide sparse matrix makes a small model."""
 
     kind = "numeric"
-    piece_tokens = 1024
+    batch_tokens = 1024
     all_states = True
 
     def __init__(self, width: int, columns: Array) -> None:
@@ -31,34 +31,34 @@ class MatrixEncoder(ModelEncoder):
         self.numbers[columns] = np.arange(1, len(columns) + 1)
 
     def _columns(self) -> Array:
-        """By id."""
+        """List each attribute's column."""
         return np.concatenate(self.arrivals)
 
     def reader(self, learn: bool) -> MatrixReader:
         return MatrixReader(self.width)
 
-    def encode(self, given: MatrixRows, learn: bool) -> Batch:
+    def encode(self, inputs: MatrixRows, learn: bool) -> Batch:
         if learn:
-            new = np.unique(given.columns[self.numbers[given.columns] == 0])
+            new = np.unique(inputs.columns[self.numbers[inputs.columns] == 0])
             self.numbers[new] = np.arange(len(new)) + self.size + 1
             self.arrivals.append(new.astype(np.int32))
             self.size += len(new)
-        return Batch(given.bounds, Entries(given.offsets, self.numbers[given.columns] - 1, given.values))
+        return Batch(inputs.bounds, Entries(inputs.offsets, self.numbers[inputs.columns] - 1, inputs.values))
 
     def n_attributes(self, factor: ChainFactor) -> int:
         return self.size if factor is STATE else 0
 
-    def select(self, kept: dict[ChainFactor, Array]) -> Self:
+    def select(self, kept: Ids) -> Self:
         return type(self)(self.width, self._columns()[kept[STATE]])
 
     def names(self, factor: ChainFactor) -> list[str]:
         return [f"x{column}" for column in self._columns().tolist()] if factor is STATE else []
 
-    def spell(self) -> dict[ChainFactor, Strings]:
-        """The four bytes of each column's number."""
+    def spell(self) -> Spelling:
+        """Spell each attribute as the four bytes of its column's number."""
         return {STATE: Strings(self._columns().view(np.uint8), 4 * np.arange(self.size + 1)), EDGE: NO_STRINGS}
 
-    def from_spelling(self, spelling: dict[ChainFactor, Strings]) -> Self:
+    def from_spelling(self, spelling: Spelling) -> Self:
         return type(self)(self.width, spelling[STATE].data.view(np.int32))
 
     def contents(self) -> Contents:

@@ -22,26 +22,25 @@ from ..._kernels.contract.text import (
     TemplateVocabulary,
     Tokens,
 )
-from ..known_words import known_word_arrays, read_known_words
 from ..templates.gazetteer import has_entry
 from ..templates.templates import Templates
-from ..vectors import Vectors
-from .encoder import ColumnEncoder, Observations
+from ..vectors import read_vocabularies, vocabulary_contents
+from .encoder import ColumnEncoder, Ids, Observations, Spelling
 
 CELL_END = b"\xfe"  # in no UTF-8 text, and in neither marker
 KEY_ARRAYS = {STATE: "state_keys", EDGE: "edge_keys"}  # in a model file
 
 
 class TemplateEncoder(ColumnEncoder):
-    kind = "templates"
     program: Program
 
     def __init__(self, templates: Templates, n_columns: int, vocabulary: TemplateVocabulary | None = None) -> None:
         super().__init__(templates, n_columns)
-        self.features = templates._compiler.compile(n_columns)
-        self.program = self.features.program
-        self.adds_columns = bool(self.features.phrases)
-        self._phrase_views = [_kernels.current().text.view_chain(each.views) for each in self.features.phrases]
+        self.kind = "templates with vectors" if templates._used_vectors else "templates"
+        self.compiled = templates._compiler.compile(n_columns)
+        self.program = self.compiled.program
+        self.adds_columns = bool(self.compiled.phrases)
+        self._phrase_views = [_kernels.current().text.view_chain(each.views) for each in self.compiled.phrases]
         if vocabulary is None:
             no_keys = np.zeros((0, self.program.key_width), np.int32)
             vocabulary = TemplateVocabulary(Strings.of(MARKERS), dict.fromkeys(ChainFactor, no_keys))
@@ -52,51 +51,44 @@ class TemplateEncoder(ColumnEncoder):
     def _with(self, values: Strings, keys: dict[ChainFactor, Array]) -> Self:
         return type(self)(self.templates, self.n_columns, TemplateVocabulary(values, keys))
 
+    def with_templates(self, templates: Templates) -> Self:
+        """Make an encoder of the same attributes, from templates that equal this one's."""
+        return type(self)(templates, self.n_columns, self._index.vocabulary())
+
     def index(self) -> TemplateIndex:
         return self._index
 
-    def for_index(self, given: Tokens) -> Tokens:
-        phrases = zip(self.features.phrases, self._phrase_views, strict=True)
-        added = [each.gazetteer.describe(views(given.columns[each.column]), given.bounds) for each, views in phrases]
-        return given._replace(columns=(*given.columns, *added)) if added else given
+    def prepare(self, inputs: Tokens) -> Tokens:
+        """Add a column for each phrase template."""
+        phrases = zip(self.compiled.phrases, self._phrase_views, strict=True)
+        added = [each.gazetteer.describe(views(inputs.columns[each.column]), inputs.bounds) for each, views in phrases]
+        return inputs._replace(columns=(*inputs.columns, *added)) if added else inputs
 
-    def encode(self, given: Tokens, learn: bool) -> Batch:
-        given = self.for_index(given)
-        for column in self.templates._spaced_entries if learn else ():
-            if (given.columns[column].data == ord(" ")).any():
-                self.observed = self.observed.join(Observations(spaced_columns=frozenset([column])))
-        batch = self._index.encode(given, learn)
-        if learn:
-            self.count_words(given)
-            self._observe_lexicons(given)
-        return batch
+    def encode(self, inputs: Tokens, learn: bool) -> Batch:
+        return self._index.encode(inputs, learn)
 
-    def _observe_lexicons(self, given: Tokens) -> None:
-        """Note the lexicons that have an entry among these tokens, which have their columns of phrases."""
-        phrases = zip(self.features.phrases, given.columns[self.n_columns :], strict=True)
+    def observe(self, inputs: Tokens, so_far: Observations) -> Observations:
+        """Note the lexicons that have an entry among these tokens, and the columns that have a space."""
+        spaced = {each for each in self.templates._spaced_entries if (inputs.columns[each].data == ord(" ")).any()}
+        phrases = zip(self.compiled.phrases, inputs.columns[self.n_columns :], strict=True)
         matched = {each.gazetteer.title for each, cells in phrases if has_entry(cells)}
-        for title, column, views in self.features.lexicon_tests:
-            if title not in matched | self.observed.matched_lexicons:
-                cells = _kernels.current().text.view_chain(views)(given.columns[column])
+        for title, column, views in self.compiled.lexicon_tests:
+            if title not in matched | so_far.matched_lexicons:
+                cells = _kernels.current().text.view_chain(views)(inputs.columns[column])
                 if any(decode_text(cell) in self.templates._lexicons[title] for cell in set(cells.tolist())):
                     matched.add(title)
-        self.observed = self.observed.join(Observations(matched_lexicons=frozenset(matched)))
+        return so_far.join(Observations(spaced_columns=frozenset(spaced), matched_lexicons=frozenset(matched)))
 
-    def check_training_tokens(self) -> None:
+    def check_observations(self, observed: Observations) -> None:
         templates = self.templates
         used = templates._titles("phrase") | templates._titles("member") | templates._titles("lookup")
-        for title in sorted(used - self.observed.matched_lexicons):
+        for title in sorted(used - observed.matched_lexicons):
             example = min(templates._lexicons[title], default="")[:80]
             problem = f"no entry of the lexicon {title!r}, such as {example!r}, matches any training tokens"
             advice = "Only phrase() matches several tokens" if " " in example else "Check their case and spelling"
             raise ValueError(f"{problem}, so the model would learn nothing from it. {advice}, or leave it out")
-        for title in sorted(templates._used_vectors.keys() - self.observed.matched_vectors):
-            problem = (
-                f"the vectors {title!r} have none of the training words, so the model would learn nothing from them"
-            )
-            raise ValueError(f"{problem}. Check their language and case, or leave them out")
         for column, (title, entry) in self.templates._spaced_entries.items():
-            if column not in self.observed.spaced_columns:
+            if column not in observed.spaced_columns:
                 problem = f"no training token has a space, so entries of {title!r} such as {entry!r} never matched"
                 warnings.warn(
                     f"{problem}: member() compares one token with a whole entry, unlike phrase()", stacklevel=2
@@ -108,8 +100,8 @@ class TemplateEncoder(ColumnEncoder):
     def cell_values(self) -> Strings:
         return self._index.vocabulary().values
 
-    def select(self, kept: dict[ChainFactor, Array]) -> Self:
-        """It also drops the values that no key has any more."""
+    def select(self, kept: Ids) -> Self:
+        """Keep these attributes, and only the cell values that they have."""
         values, all_keys = self._index.vocabulary()
         chosen = {factor: keys[kept[factor]] for factor, keys in all_keys.items()}
         del all_keys
@@ -122,24 +114,29 @@ class TemplateEncoder(ColumnEncoder):
         return self._with(values.take(np.flatnonzero(is_used)), chosen)
 
     def names(self, factor: ChainFactor) -> list[str]:
-        """As in "pos[-1] & pos[0]=<start>|DT". A backslash keeps a cell from reading as a marker or as two cells."""
+        """Name each attribute, as in "pos[-1] & pos[0]=<start>|DT".
+
+        A backslash keeps a cell from reading as a marker or as two cells.
+        """
         values, keys = self._index.vocabulary()
         special = re.compile(r"[\\|]|^<(?=(start|end)>\Z)")
         shown = ["<start>", "<end>", *(special.sub(r"\\\g<0>", decode_text(each)) for each in values.tolist()[2:])]
         arities = [len(pattern.cells) for pattern in self.program.patterns]
-        heads = [text + "=" * bool(arity) for text, arity in zip(self.features.pattern_texts, arities, strict=True)]
+        heads = [
+            f"{text}=" if arity else text for text, arity in zip(self.compiled.pattern_texts, arities, strict=True)
+        ]
         return [heads[p] + "|".join([shown[v] for v in cells[: arities[p]]]) for p, *cells in keys[factor].tolist()]
 
     def _pattern_names(self) -> list[bytes]:
         return [b"%d" % number for number in range(len(self.program.patterns))]
 
     def _used_cells(self, patterns: Array) -> Array:
-        """Which places of these patterns' keys are not padding."""
+        """Mark the places of these patterns' keys that are not padding."""
         arities = np.array([len(pattern.cells) for pattern in self.program.patterns])
         return np.arange(self.program.key_width) <= arities[patterns, None]
 
-    def spell(self) -> dict[ChainFactor, Strings]:
-        """The pattern's number and then the cells, each followed by CELL_END."""
+    def spell(self) -> Spelling:
+        """Spell each attribute as its pattern's number and then its cells, each followed by CELL_END."""
         values, all_keys = self._index.vocabulary()
         words = Strings.of([word + CELL_END for word in (*values.tolist(), *self._pattern_names())])
 
@@ -151,7 +148,7 @@ class TemplateEncoder(ColumnEncoder):
 
         return {factor: spell_keys(keys) for factor, keys in all_keys.items()}
 
-    def from_spelling(self, spelling: dict[ChainFactor, Strings]) -> Self:
+    def from_spelling(self, spelling: Spelling) -> Self:
         values = _kernels.current().text.string_index(Strings.of(MARKERS))
         patterns = _kernels.current().text.string_index(Strings.of(self._pattern_names()))
 
@@ -172,16 +169,15 @@ class TemplateEncoder(ColumnEncoder):
         templates, names, lexicons = self.templates._arguments()
         fields = {"templates": templates, "names": names, "lexicons": lexicons, "n_columns": self.n_columns}
         arrays = string_arrays("text", values) | {name: keys[each] for each, name in KEY_ARRAYS.items()}
-        return Contents(fields, arrays | known_word_arrays(self.known_words or {}))
+        of_vectors = vocabulary_contents(self.templates._used_vectors)
+        return Contents(fields | of_vectors.fields, arrays | of_vectors.arrays)
 
     @classmethod
-    def restore(cls, contents: Contents, vectors: dict[str, Vectors] | None = None) -> Self:
+    def restore(cls, contents: Contents) -> Self:
         fields = contents.fields
-        templates = Templates(fields["templates"], fields["names"], fields["lexicons"], vectors)
+        templates = Templates(fields["templates"], fields["names"], fields["lexicons"], read_vocabularies(contents))
         values = contents.strings("text")
         if values.between(0, len(MARKERS)).tolist() != list(MARKERS):
             raise ValueError("its cell values do not begin with the markers")
         all_keys = {factor: contents.array(name, np.int32, ndim=2) for factor, name in KEY_ARRAYS.items()}
-        self = cls(templates, contents.integer("n_columns", MAX_COLUMNS), TemplateVocabulary(values, all_keys))
-        self.known_words = read_known_words(contents, self.program.n_columns)
-        return self
+        return cls(templates, contents.integer("n_columns", MAX_COLUMNS), TemplateVocabulary(values, all_keys))

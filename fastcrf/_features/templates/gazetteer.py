@@ -35,7 +35,7 @@ class Gazetteer:
         self.words = self.text.string_index(NO_STRINGS)
         self.branches = self.text.string_index(NO_STRINGS)  # from a node and a word to the node below
         listed = sorted(entries)
-        (words,), bounds, _ = self.text.find_tokens(end_to_end(listed), "whitespace")
+        (words,), bounds, *_ = self.text.find_tokens(end_to_end(listed), "whitespace")
         lengths = np.diff(bounds)
         if lengths.max(initial=0) > MAX_PHRASE_WORDS:
             raise ValueError(

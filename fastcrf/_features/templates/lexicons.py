@@ -10,7 +10,7 @@ import numpy as np
 from ..._core.arrays import split_runs
 from ..._core.checks import as_strings
 from ..._core.strings import decode_text
-from ..._data.texts import end_to_end, in_pieces
+from ..._data.texts import end_to_end, in_batches
 from ..._data.tokenizer import Tokenizer
 from ..._kernels.contract.text import Lexicon
 
@@ -52,8 +52,8 @@ def cut_by(entries: Entries, tokenizer: Tokenizer) -> Entries:
     """With a space between each entry's tokens."""
     listed = sorted(entries)
     spaced = []
-    for first, piece in in_pieces(listed):
-        (cells,), bounds, _ = tokenizer._split(end_to_end(piece), first)
+    for first, batch in in_batches(listed):
+        (cells,), bounds, *_ = tokenizer._split(end_to_end(batch), first).whole_texts()
         spaced += [decode_text(b" ".join(words)) for words in split_runs(cells.tolist(), bounds)]
     if isinstance(entries, dict):
         return dict(zip(spaced, map(entries.__getitem__, listed), strict=True))

@@ -27,7 +27,7 @@ class PhraseColumn(NamedTuple):
 
 
 class VectorGroup(NamedTuple):
-    """The templates of one vector, at several offsets."""
+    """A group has the templates that read one vector, at several offsets."""
 
     title: str
     column: int
@@ -37,14 +37,14 @@ class VectorGroup(NamedTuple):
 
 
 class LexiconTest(NamedTuple):
-    """This is a use of `member` or `lookup`."""
+    """A lexicon test is one use of `member` or `lookup`."""
 
     title: str
     column: int
     views: tuple[View, ...]  # that are applied in turn, before the cell is looked for
 
 
-class Features(NamedTuple):
+class CompiledTemplates(NamedTuple):
     program: Program
     pattern_texts: tuple[str, ...]
     phrases: tuple[PhraseColumn, ...]
@@ -57,7 +57,7 @@ def _on_utf8(function: Callable[[str], str], cell: bytes) -> bytes:
 
 
 class Compiler:
-    """It keeps the tables that it has made of large lexicons."""
+    """A compiler makes programs of some templates, and keeps the tables that it has made of their lexicons."""
 
     def __init__(
         self, parsed: dict[Parsed, str], lexicons: Mapping[str, Entries], vectors: Mapping[str, Vectors]
@@ -91,7 +91,8 @@ class Compiler:
     def _vector_groups(self) -> tuple[VectorGroup, ...]:
         by_path: dict[Path, dict[int, str]] = {}
         for parsed, text in self.parsed.items():
-            for cell in parsed.cells if parsed.is_vector else ():
+            if parsed.is_vector:
+                (cell,) = parsed.cells
                 by_path.setdefault((cell.column, cell.steps), {})[cell.offset] = text
         groups = []
         for (column, (*steps, (_, (title,)))), texts in by_path.items():
@@ -100,7 +101,7 @@ class Compiler:
             groups.append(VectorGroup(title, column, views, tuple(texts), tuple(texts.values())))
         return tuple(groups)
 
-    def compile(self, n_columns: int) -> Features:
+    def compile(self, n_columns: int) -> CompiledTemplates:
         phrase_columns: dict[Path, int] = {}
 
         def path_of(cell: Cell) -> Path:
@@ -135,4 +136,4 @@ class Compiler:
             for column, steps in number_of
             if steps and steps[-1].function in cell_functions.OTHERWISE
         )
-        return Features(program, tuple(keyed.values()), phrases, groups, tests)
+        return CompiledTemplates(program, tuple(keyed.values()), phrases, groups, tests)

@@ -9,17 +9,17 @@ from typing import Any, Self
 
 from ..._core.checks import as_strings
 from ..._core.limits import MAX_COLUMNS, MAX_TEMPLATES
+from ..._core.pickling import STORED, Versioned, pickled_in
 from ..._core.settings import check_count
 from ..._data.text_file import open_text, with_line_feeds
 from ..._data.tokenizer import Tokenizer
-from ..vectors import Vectors
+from ..vectors import MAX_ELEMENTS, Vectors
 from . import cell_functions, defaults, macro_syntax
 from .lexicons import cut_by, in_order, read_entries
 from .program import Compiler
 from .syntax import Parsed, parse
 
 MAX_FILE = 1 << 24
-MAX_ELEMENTS = 1 << 16  # of all the vectors of one token
 
 Lexicons = Mapping[str, Iterable[str]]
 
@@ -28,7 +28,8 @@ def _numbered(texts: Iterable[str]) -> list[tuple[str, str]]:
     return [(f"template {number}", text) for number, text in enumerate(texts)]
 
 
-class Templates:
+@pickled_in("fastcrf")
+class Templates(Versioned):
     """Rules that turn raw tokens into attributes, such as "suffix(lower(word[0]), 3)" or "pos[-1] & pos[0]".
 
     A raw token is a string, or a tuple with a string for each column. A template is one of these:
@@ -208,7 +209,7 @@ class Templates:
         return parsed
 
     def _define(self, lines: list[tuple[str, str]]) -> None:
-        """Each line is a place for errors to name, and a template."""
+        """Parse the templates. Each line is a place for errors to name, and a template."""
         if not 0 < len(lines) <= MAX_TEMPLATES:
             raise ValueError(f"there must be from 1 to {MAX_TEMPLATES} templates, not {len(lines)}")
         for where, text in lines:
@@ -227,7 +228,7 @@ class Templates:
                 self._lexicons[title] = frozenset(self._lexicons[title])
 
     def _uses(self, function: str) -> list[tuple[int, str]]:
-        """For each call of a function that takes a name: its column, and that name."""
+        """List each call of a function that takes a name, as its column and that name."""
         cells = (cell for parsed in self._parsed for cell in parsed.cells)
         return [(cell.column, step.arguments[0]) for cell in cells for step in cell.steps if step.function == function]
 
@@ -236,7 +237,7 @@ class Templates:
 
     @cached_property
     def _spaced_entries(self) -> dict[int, tuple[str, str]]:
-        """For each column that `member` looks for among entries with spaces: the lexicon's name, and one such entry."""
+        """Map each column that `member` compares with entries that have spaces to the lexicon and one such entry."""
         tests = {(column, title) for column, title in self._uses("member") if title not in self._titles("phrase")}
         entries = {title: [entry for entry in self._lexicons[title] if " " in entry] for _, title in tests}
         return {column: (title, min(entries[title])) for column, title in sorted(tests) if entries[title]}
@@ -250,16 +251,21 @@ class Templates:
         return Compiler(self._parsed, self._lexicons, self._vectors)
 
     def _for_tokenizer(self, tokenizer: Tokenizer) -> "Templates":
-        """The entries of phrases are cut as the texts will be, so that St. Louis matches its three tokens."""
+        """Cut the entries of phrases as the texts will be, so that St. Louis matches its three tokens."""
         cut = {title: cut_by(self._lexicons[title], tokenizer) for title in self._titles("phrase")}
         return Templates(self._templates, self._names, self._lexicons | cut, self._vectors) if cut else self
 
+    def _without_tables(self) -> "Templates":
+        """Make equal templates whose vectors have no numbers, as a model keeps them."""
+        bare = {title: Vectors._bare(table._vocabulary) for title, table in self._used_vectors.items()}
+        return Templates(self._templates, self._names, self._lexicons, bare)
+
     def _arguments(self) -> tuple[list[str], list[str], dict[str, Any]]:
-        """All but the vectors."""
+        """List the constructor's arguments, but for the vectors."""
         return [*self._templates], [*self._names], {title: in_order(each) for title, each in self._lexicons.items()}
 
     def __add__(self, more: "Iterable[str] | Templates") -> "Templates":
-        """Of other `Templates` it takes those that are new, with their lexicons and vectors."""
+        """Add texts, or those of other `Templates` that are new, with their lexicons and vectors."""
         if isinstance(self, MacroTemplates) or isinstance(more, MacroTemplates):
             raise ValueError("the templates of CRF++ and Wapiti cannot be added to")
         if not isinstance(more, Templates):
@@ -276,8 +282,12 @@ class Templates:
         ordered: Any = map(texts, self._parsed | more._parsed)
         return Templates(ordered, names, self._lexicons | more._lexicons, self._vectors | more._vectors)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Templates, (*self._arguments(), self._vectors)
+    def _state(self) -> dict[str, Any]:
+        templates, names, lexicons = self._arguments()
+        return {"templates": templates, "names": names, "lexicons": lexicons, "vectors": self._vectors}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        Templates.__init__(self, **state)
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self  # it never changes, and scikit-learn copies it for every fit
@@ -295,8 +305,9 @@ class Templates:
         return f"Templates({list(self._templates)!r}, names={list(self._names)!r})"
 
 
+@pickled_in(STORED)
 class MacroTemplates(Templates):
-    """Those of CRF++ or Wapiti. Each of `lines` is a place for errors to name, and a template."""
+    """Macro templates are those of CRF++ or Wapiti. Each of `lines` is a place for errors to name, and a template."""
 
     def __init__(self, lines: list[tuple[str, str]], dialect: str) -> None:
         if not 0 < len(lines) <= MAX_TEMPLATES or dialect not in ("crf++", "wapiti"):
@@ -313,13 +324,12 @@ class MacroTemplates(Templates):
         self._declare([f"column{number}" for number in range(n_columns)])
 
     @classmethod
-    def _of(cls, templates: list[str], dialect: str) -> "MacroTemplates":
-        """Pickles name this method."""
+    def _from_texts(cls, templates: list[str], dialect: str) -> "MacroTemplates":
         return cls(_numbered(templates), dialect)
 
     @classmethod
     def _from_lines(cls, lines: list[tuple[str, str]]) -> "MacroTemplates":
-        """A file that both tools accept is read as CRF++'s."""
+        """Read a file's lines, as CRF++'s if both tools accept them."""
         if all(macro_syntax.suits_crfpp(text) for _, text in lines):
             return cls(lines, "crf++")
         return cls([(where, text.partition("#")[0].rstrip()) for where, text in lines], "wapiti")
@@ -327,8 +337,11 @@ class MacroTemplates(Templates):
     def _arguments(self) -> Any:
         return list(self._templates), self._dialect
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._of, self._arguments()
+    def _state(self) -> dict[str, Any]:
+        return {"templates": list(self._templates), "dialect": self._dialect}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        MacroTemplates.__init__(self, _numbered(state["templates"]), state["dialect"])
 
     def __repr__(self) -> str:
         return f"<fastcrf.Templates: {len(self._templates)} in {self._dialect} syntax>"

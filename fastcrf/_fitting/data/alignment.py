@@ -3,23 +3,24 @@
 import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any
+
+import numpy as np
 
 from ..._core.arrays import split_runs
 from ..._core.checks import iterate
-from ..._core.errors import unequal_counts
-from ..._data.columns.chunks import Labelled, list_sentences
-from ..._data.texts import end_to_end, in_pieces, iterate_texts
+from ..._core.in_step import in_step
+from ..._data.sequences import LabelledTokens
+from ..._data.texts import end_to_end, in_batches, iterate_texts
 from ..._data.tokenizer import Tokenizer
 from ..._labels.entities import Stretch, spans_in_text, text_error
 from ..._labels.schemes import SCHEMES
-
-MISSING = object()
+from .examples import weighted
 
 
 class Aligner:
-    """It counts the spans that it had to move."""
+    """An aligner labels the tokens of texts, and counts the spans that it had to move."""
 
     def __init__(self, tokenizer: Tokenizer, scheme: str) -> None:
         self.tokenizer = tokenizer
@@ -27,28 +28,33 @@ class Aligner:
         self.n_moved = 0
         self.first_move = ""
 
-    def align(self, texts: Iterable[str], spans: Any) -> Iterator[Labelled]:
-        """Reads both once, in step."""
-        return self._walk(iterate_texts(texts), iterate(spans, "spans"))
+    def align(self, texts: Iterable[str], spans: Any, sample_weight: Any = None) -> Iterator[LabelledTokens]:
+        """Read the texts, their spans and their weights once, and yield them in batches."""
+        examples = weighted(in_step(iterate_texts(texts), iterate(spans, "spans"), ("texts", "spans")), sample_weight)
+        batches = in_batches(examples, lambda example: example[0][0])
+        return (self._align_batch(first, batch) for first, batch in batches)
 
-    def _walk(self, texts: Iterator[str], rows: Iterator[Any]) -> Iterator[Labelled]:
-        number = 0
-        for first, piece in in_pieces(texts):
-            joined = end_to_end(piece)
-            tokens = self.tokenizer._split(joined, first)
-            assert tokens.places is not None
-            offsets = split_runs(joined.in_characters(tokens.places, tokens.bounds), tokens.bounds)
-            for text, sentence, own in zip(piece, list_sentences(tokens), offsets, strict=True):
-                if (row := next(rows, MISSING)) is MISSING:
-                    raise unequal_counts("texts", "spans", number)
-                starts, ends = own.T.tolist()
-                yield sentence, self._label(text, starts, ends, spans_in_text(text, row, number), number)
-                number += 1
-        for _ in rows:
-            raise unequal_counts("spans", "texts", number)
+    def align_all(self, texts: Iterable[str], spans: Any) -> LabelledTokens:
+        """Make one batch of all the texts."""
+        pairs = in_step(iterate_texts(texts), iterate(spans, "spans"), ("texts", "spans"))
+        return self._align_batch(0, list(weighted(pairs, None)))
+
+    def _align_batch(self, first: int, examples: list[tuple[tuple[str, Any], float]]) -> LabelledTokens:
+        joined = end_to_end(text for (text, _), _ in examples)
+        tokens = self.tokenizer._split(joined, first)
+        _, bounds, places, _ = tokens.whole_texts()
+        assert places is not None
+        offsets = split_runs(joined.in_characters(places, bounds), bounds)
+        labels: list[str] = []
+        for number, ((text, row), _), own in zip(count(first), examples, offsets, strict=False):
+            starts, ends = own.T.tolist()
+            labels += self._label(text, starts, ends, spans_in_text(text, row, number), number)
+        n_sequences = 1 if tokens.text_bounds is None else np.diff(tokens.text_bounds)
+        weights = np.repeat([weight for _, weight in examples], n_sequences)
+        return LabelledTokens(tokens, split_runs(labels, tokens.bounds), weights.tolist())
 
     def _label(self, text: str, starts: list[int], ends: list[int], spans: list[Stretch], number: int) -> list[str]:
-        """`starts` and `ends` are the tokens'."""
+        """Label a text's tokens, which have these starts and ends."""
         for before, span in pairwise(spans):
             if span.start < before.end:
                 problem = f"the spans {before.quoted(text)} and {span.quoted(text)} overlap"

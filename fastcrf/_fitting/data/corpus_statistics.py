@@ -10,7 +10,7 @@ from ...training._conditioning import sum_values
 from ...training._objective import TOKEN_NOISE
 from .counting import distinct_vectors
 
-LOPSIDED = 1000  # times the typical sample weight
+EXTREME_SAMPLE_WEIGHT = 1000  # times the typical sample weight
 
 
 def noise_of(corpus: Corpus) -> float:
@@ -21,8 +21,8 @@ def typical_weight(corpus: Corpus) -> float:
     return float(np.median(corpus.sample_weight[corpus.sample_weight > 0]))
 
 
-def is_lopsided(corpus: Corpus) -> bool:
-    return bool(corpus.sample_weight.max() > LOPSIDED * typical_weight(corpus))
+def has_extreme_sample_weights(corpus: Corpus) -> bool:
+    return bool(corpus.sample_weight.max() > EXTREME_SAMPLE_WEIGHT * typical_weight(corpus))
 
 
 def _element_sums(rows: Array, counts: Array) -> Array:
@@ -58,7 +58,7 @@ def chain_families(structure: Structure) -> Array:
     return np.concatenate([structure.states.columns, *edges, n_labels + np.arange(n_labels**2)])
 
 
-def crowding_of(corpus: Corpus) -> float:
+def mean_squared_norm_of(corpus: Corpus) -> float:
     """The mean over the tokens of their attributes' summed squares."""
     _, ids, values = corpus.batch.states
     total = len(ids) if values is None else np.einsum("i,i", values, values, dtype=np.float64)

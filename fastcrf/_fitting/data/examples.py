@@ -1,26 +1,26 @@
-"""Reads X and y once, in step, and keeps only arrays."""
+"""Labelled sequences, which are read once. Only arrays are kept of them."""
 
+from abc import ABC, abstractmethod
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, repeat, zip_longest
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
-from ..._core.arrays import bounds_of
+from ..._core.arrays import bounds_of, group_runs
 from ..._core.checks import check_sample_weight, is_iterable, is_matrix
-from ..._core.errors import Y_SHAPE, check_same_length, unequal_counts
-from ..._data.sequences import iterate_sequences
-from ..._features.encoders.encoder import ModelEncoder
-from ..._features.encoders.factory import new_encoder
+from ..._core.errors import Y_SHAPE, check_same_length
+from ..._core.in_step import in_step
+from ..._data.sequences import LabelledTokens, iterate_sequences
+from ..._features.encoders.factory import column_encoder, new_encoder
+from ..._features.features import Features
 from ..._features.templates.templates import Templates
 from ..._kernels.contract.inputs import as_token_list
 from ..._kernels.contract.learning import Corpus
-from ..._kernels.contract.text import Batch, ChainFactor, Entries
+from ..._kernels.contract.text import Batch, ChainFactor, Entries, Tokens
 from ..._labels.coding import Label, LabelCoder, as_row
-
-MISSING = object()
 
 
 class NoTokens(ValueError):
@@ -29,7 +29,7 @@ class NoTokens(ValueError):
 
 
 class EntriesBuilder:
-    """Entries that grow in place, so that the corpus is never held twice."""
+    """It collects entries in place, so that the corpus is never held twice."""
 
     def __init__(self) -> None:
         self.counts = bytearray()
@@ -49,74 +49,127 @@ class EntriesBuilder:
         return Entries(bounds_of(np.frombuffer(self.counts, np.int64)), np.frombuffer(self.ids, np.int32), values)
 
 
-class Examples:
-    """Hands out X's sequences, and meanwhile notes their labels and weights."""
+def weighted(pairs: Iterable[Any], sample_weight: Any) -> Iterator[tuple[Any, float]]:
+    """Give each of some examples its checked weight."""
+    if sample_weight is None:
+        return zip(pairs, repeat(1.0))
+    if not is_iterable(sample_weight):
+        raise ValueError("sample_weight must hold a number for each sequence")
+    numbered = enumerate(in_step(pairs, sample_weight, ("X", "sample_weight")))
+    return ((pair, check_sample_weight(weight, number)) for number, (pair, weight) in numbered)
 
-    def __init__(self, X: Any, y: Any, sample_weight: Any, coder: LabelCoder) -> None:
-        if isinstance(y, str | bytes) or not is_iterable(y):
-            raise ValueError(f"y is a {type(y).__name__}, but it must be {Y_SHAPE}")
-        if sample_weight is not None and not is_iterable(sample_weight):
-            raise ValueError("sample_weight must hold a number for each sequence")
-        self.coder = coder
+
+class Examples(ABC):
+    """Examples hand out their inputs a batch at a time, and meanwhile note the labels and the weights.
+
+    A weight of 0 is the same as leaving a sequence out, so such a sequence has no tokens.
+    """
+
+    def __init__(self) -> None:
+        self.coder = LabelCoder()
         self.sample_weight = array("d")
-        self.label_counts: deque[int] = deque()  # of the sequences that are not yet checked
-        self.sequences = self._walk(iterate_sequences(X), y, sample_weight)
 
-    def _walk(self, X: Iterator[Any], y: Iterable[Any], sample_weight: Iterable[Any] | None) -> Iterator[Any]:
-        weights = repeat(1.0) if sample_weight is None else iter(sample_weight)
-        for number, (sequence, labels) in enumerate(zip_longest(X, y, fillvalue=MISSING)):
-            if sequence is MISSING:
-                raise unequal_counts("y", "X", number)
-            if labels is MISSING:
-                raise unequal_counts("X", "y", number)
-            weight: Any = next(weights, MISSING)
-            if weight is MISSING:
-                raise unequal_counts("X", "sample_weight", number)
-            if sample_weight is not None:
-                weight = check_sample_weight(weight, number)
-            if type(sequence) is not list and not is_matrix(sequence):
-                sequence = as_token_list(sequence, number)
-            row = as_row(labels, "y", number) if weight else []
-            self.coder.add(row, number)
-            self.sample_weight.append(weight)
-            self.label_counts.append(len(row))
-            yield sequence if weight else []  # a weight of 0 is the same as leaving the sequence out
-        if sample_weight is not None and next(weights, MISSING) is not MISSING:
-            raise unequal_counts("sample_weight", "X", len(self.sample_weight))
+    def expect_labels(self, labels: Iterable[Label]) -> None:
+        """Begin with an earlier model's labels. Nothing may have been read yet."""
+        self.coder = LabelCoder(labels)
 
-    def choose_encoder(self, features: Templates | str | None) -> ModelEncoder:
-        """Goes by the first sequence that has tokens, and puts back what it has read."""
-        for number, sequence in enumerate(self.sequences):
-            if len(sequence) if type(sequence) is list else sequence.shape[0]:
-                self.sequences = chain(([] for _ in range(number)), [sequence], self.sequences)
-                return new_encoder(features, sequence, number)
-            check_same_length(0, self.label_counts[number], "y", number)
-        raise NoTokens
+    def _note(self, labels: list[Any], weight: float) -> None:
+        self.coder.add(labels, len(self.sample_weight))
+        self.sample_weight.append(weight)
 
-    def encode(self, encoder: ModelEncoder) -> Batch:
-        reader = encoder.reader(learn=True)
+    @abstractmethod
+    def new_features(self, setting: Templates | str | None) -> Features:
+        """Make empty features that suit these tokens. `setting` is the estimator's `features`."""
+
+    @abstractmethod
+    def _inputs(self, features: Features) -> Iterator[Any]:
+        """Yield the batches, as the features take them."""
+
+    def encode(self, features: Features) -> Batch:
+        """Read all the examples, and let the features learn their attributes."""
         lengths = array("q")
         places = []  # of the tokens' vectors
         vectors = None
         builders: dict[ChainFactor, EntriesBuilder] = {}
-        while True:
-            given = reader.read(self.sequences, len(lengths), encoder.piece_tokens)
-            if len(given.bounds) == 1:
-                break
-            batch = encoder.encode(given, True)
+        for inputs in self._inputs(features):
+            batch = features.learn(inputs)
             for factor, entries in batch.by_factor().items():
                 builders.setdefault(factor, EntriesBuilder()).add(entries)
             if vectors := batch.vectors:
                 places.append(vectors.places)
-            for length in np.diff(given.bounds).tolist():
-                check_same_length(length, self.label_counts.popleft(), "y", len(lengths))
-                lengths.append(length)
+            lengths.frombytes(np.diff(inputs.bounds).tobytes())
         if not any(lengths):
             raise NoTokens
         built = {factor: builder.entries() for factor, builder in builders.items()}
         return Batch.of(bounds_of(lengths), built, vectors._replace(places=np.concatenate(places)) if vectors else None)
 
     def corpus(self, batch: Batch) -> tuple[tuple[Label, ...], Corpus]:
-        """Once all sequences are read."""
+        """Join the encoded sequences with their labels, and list those, once all are read."""
         labels = self.coder.sorted_labels()
         return labels, Corpus(batch, *self.coder.finish(labels), np.frombuffer(self.sample_weight, np.float64))
+
+
+class ListedExamples(Examples):
+    """These examples are users' X and y."""
+
+    def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+        super().__init__()
+        if isinstance(y, str | bytes) or not is_iterable(y):
+            raise ValueError(f"y is a {type(y).__name__}, but it must be {Y_SHAPE}")
+        self.label_counts: deque[int] = deque()  # of the sequences that are not yet checked
+        self.sequences = self._walk(weighted(in_step(iterate_sequences(X), y, ("X", "y")), sample_weight))
+
+    def _walk(self, examples: Iterator[tuple[Any, float]]) -> Iterator[Any]:
+        for number, ((sequence, labels), weight) in enumerate(examples):
+            if type(sequence) is not list and not is_matrix(sequence):
+                sequence = as_token_list(sequence, number)
+            row = as_row(labels, "y", number) if weight else []
+            self._note(row, weight)
+            self.label_counts.append(len(row))
+            yield sequence if weight else []
+
+    def new_features(self, setting: Templates | str | None) -> Features:
+        """Go by the first sequence that has tokens, and put back what has been read."""
+        for number, sequence in enumerate(self.sequences):
+            if len(sequence) if type(sequence) is list else sequence.shape[0]:
+                self.sequences = chain(([] for _ in range(number)), [sequence], self.sequences)
+                return Features(new_encoder(setting, sequence, number))
+            check_same_length(0, self.label_counts[number], "y", number)
+        raise NoTokens
+
+    def _inputs(self, features: Features) -> Iterator[Any]:
+        reader = features.encoder.reader(learn=True)
+        first = 0
+        while len((inputs := reader.read(self.sequences, first, features.encoder.batch_tokens)).bounds) > 1:
+            yield inputs
+            for length in np.diff(inputs.bounds).tolist():
+                check_same_length(length, self.label_counts.popleft(), "y", first)
+                first += 1
+
+
+class TokenExamples(Examples):
+    """These examples come from a tokenizer or a file, as `Tokens`."""
+
+    def __init__(self, batches: Iterable[LabelledTokens], n_columns: int) -> None:
+        super().__init__()
+        self.batches = batches
+        self.n_columns = n_columns
+
+    def new_features(self, setting: Templates | str | None) -> Features:
+        assert not isinstance(setting, str)
+        return Features(column_encoder(setting, self.n_columns))
+
+    def _inputs(self, features: Features) -> Iterator[Tokens]:
+        features.require_columns(self.n_columns, f"the tokens have {self.n_columns} column(s)")
+        for tokens, labels, weights in self.batches:
+            for row, weight in zip(labels, weights or repeat(1.0), strict=False):
+                self._note(row if weight else [], weight)
+            if weights and not all(weights):
+                tokens = tokens.emptied(np.equal(weights, 0))
+            for first, last in group_runs(tokens.bounds, features.encoder.batch_tokens):
+                yield tokens.between(first, last)
+
+
+def as_examples(X: Any, y: Any, sample_weight: Any) -> Examples:
+    """Take the arguments of `fit`. Within the library, X may be examples already."""
+    return X if isinstance(X, Examples) else ListedExamples(X, y, sample_weight)

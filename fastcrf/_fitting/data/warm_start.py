@@ -13,14 +13,14 @@ from .weight_layout import Arrangement, pairs_of
 
 
 class Moves(NamedTuple):
-    """Where the earlier model's weights, and its groups of weights, are now."""
+    """Moves say where the earlier model's weights, and its groups of weights, are now."""
 
     weights: Array
     groups: Array
 
 
 class EarlierModel:
-    """Its attributes are the first of the new encoder's. `parameters` is None for a fit that starts cold."""
+    """An earlier model's attributes are the first of the new one's. `parameters` is None for a fit that starts cold."""
 
     def __init__(self, parameters: Parameters | None, labels: tuple[Label, ...]) -> None:
         self.n_labels = len(labels)
@@ -28,7 +28,8 @@ class EarlierModel:
         moved = np.array([labels.index(label) for label in parameters.labels] if parameters else [], np.int64)
         self.columns = {STATE: moved, EDGE: (moved[:, None] * len(labels) + moved).ravel()}  # under the new labels
         self.known = dict.fromkeys(ChainFactor, AttributeCounts.unseen(0))
-        for factor, support in parameters.structure.by_factor().items() if parameters else ():
+        supports = parameters.structure.by_factor() if parameters else {}
+        for factor, support in supports.items():
             relabelled = support._replace(columns=self.columns[factor][support.columns])
             pairs = pairs_of(relabelled, factor.n_columns(len(labels)))
             self.known[factor] = AttributeCounts.unseen(len(support.starts) - 1, pairs)

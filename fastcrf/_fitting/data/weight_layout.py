@@ -8,7 +8,7 @@ from ..._core.arrays import Array, bounds_of, gather_runs, owners_of
 from ..._kernels.contract.chain import Support
 from ..._kernels.contract.text import Entries
 from ..._model.parameters import most_dense_rows
-from ...training._objective import unit_of
+from ...training._objective import weight_scale_of
 from .counting import AttributeCounts, slices_of
 
 MAX_WEIGHTS = 2_000_000_000
@@ -20,7 +20,7 @@ class Arrangement(NamedTuple):
     order: Array  # the ids that are kept, in their new order
     rank: Array  # each id's new number, or -1
     support: Support
-    unit: Array | None  # see Objective.unit
+    weight_scale: Array | None  # see Objective.weight_scale
 
 
 def arrange(
@@ -58,8 +58,8 @@ def arrange(
     is_listed = np.repeat(~is_full[order], sizes[order])
     columns[is_listed] = pairs[gather_runs(pair_starts, order[~is_full[order]])[0]] % n_columns
     columns[~is_listed] = np.tile(np.arange(n_columns, dtype=np.int32), is_full[order].sum())
-    unit = None if largest is None else unit_of(largest[order], sizes[order])
-    return Arrangement(order, rank, Support(starts, columns, n_dense), unit)
+    weight_scale = None if largest is None else weight_scale_of(largest[order], sizes[order])
+    return Arrangement(order, rank, Support(starts, columns, n_dense), weight_scale)
 
 
 def pairs_of(support: Support, n_columns: int) -> Array:

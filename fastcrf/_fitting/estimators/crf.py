@@ -8,14 +8,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..._core.arrays import Array, owners_of
+from ..._core.pickling import pickled_in
 from ..._core.settings import check_count, check_flag
 from ..._data.sequences import Sequences
+from ..._features.features import Features
 from ..._features.templates.templates import Templates
-from ..._kernels.contract.learning import Moments
 from ..._kernels.contract.text import EDGE, STATE, ChainFactor
 from ..._labels.schemes import check_scheme
-from ..._model import Model
-from ..._model.parameters import Parameters, without_zeros
+from ..._model import Model, Pipeline, pipeline_of
+from ..._model.parameters import Parameters
+from ..._model.scorer import Scorer
 from ...training import AROW, LBFGS, SGD, Adam, PassiveAggressive
 from ...training._algorithms import ALGORITHMS, MARGIN_ALGORITHMS
 from ...training._loop import Validator
@@ -23,38 +25,35 @@ from ...training._objective import ConvexObjective
 from ...training._public_objective import Float64Objective
 from ..chain_objective import exact_gradient, threaded_objective
 from ..checkpoint import Checkpoint, remove_checkpoint
-from ..data.dataset import Dataset, FeatureSettings, build_dataset
+from ..data.dataset import Dataset, build_dataset
+from ..data.examples import as_examples
+from ..settings import FeatureSettings, TrainingSettings
 from ..streaming.stream import Stream
 from ..validation import ValidationSet
 from .chain_estimator import ChainEstimator
-from .estimator import TrainingSettings, classes_of
-
-
-class StreamState(NamedTuple):
-    """This is a stream as the pickles of model formats 1 and 2 hold it, beside their `model_`."""
-
-    n_sequences: int
-    epochs_done: float
-    moments: Moments | None
-    random: np.random.Generator
+from .estimator import classes_of
 
 
 class FitPlan(NamedTuple):
-    """What a fit knows before it reads its data."""
+    """A plan is what a fit knows before it reads its data."""
 
     training: TrainingSettings
     features: FeatureSettings
     validation: ValidationSet | None
-    earlier: Parameters | None
+    earlier: Scorer | None
     checkpoint: Checkpoint | None
 
-    def watchers(self, start: Parameters, objective: ConvexObjective) -> tuple[Validator | None, Checkpoint | None]:
-        validate = self.validation.chain_validator(start) if self.validation else None
+    def watchers(
+        self, features: Features, start: Parameters, objective: ConvexObjective
+    ) -> tuple[Validator | None, Checkpoint | None]:
+        """Prepare what the training loop calls after each iteration."""
+        validate = self.validation.chain_validator(features, start) if self.validation else None
         if self.checkpoint:
-            self.checkpoint.begin(start, objective)
+            self.checkpoint.begin(features, start, objective)
         return validate, self.checkpoint
 
 
+@pickled_in("fastcrf")
 class CRF(ChainEstimator):
     """A linear-chain conditional random field, which learns to give each token of a sequence a label.
 
@@ -131,7 +130,6 @@ class CRF(ChainEstimator):
 
     _algorithms = ALGORITHMS | MARGIN_ALGORITHMS
     _stream: Stream | None = None  # while `partial_fit` has made the last change
-    checkpoint: str | os.PathLike[str] | None = None  # for estimators that were pickled without one
     _keeps_checkpoint = False  # for a caller that removes it, once the model is saved
 
     def __init__(
@@ -179,14 +177,14 @@ class CRF(ChainEstimator):
             self.features, check_count("min_count", self.min_count, lowest=0), self.all_states, scheme
         )
 
-    def _earlier(self) -> Parameters | None:
+    def _earlier(self) -> Scorer | None:
         if not hasattr(self, "model_"):
             return None
-        earlier = self.model_._parameters
-        had = getattr(earlier.encoder, "templates", earlier.encoder.kind)
+        earlier = pipeline_of(self.model_).scorer
+        had = earlier.features.templates or earlier.features.encoder.kind
         if self.features is not None and self.features != had:
             raise ValueError("features has changed since the last fit, so training cannot go on from that model")
-        if earlier.weights.min() == -np.inf:
+        if earlier.parameters.weights.min() == -np.inf:
             raise ValueError("training cannot go on from a model that has weights of -inf")
         return earlier
 
@@ -224,14 +222,15 @@ class CRF(ChainEstimator):
             If training stops short of the optimum, unless `patience` stopped it.
         """
         plan = self._plan_fit(validation)
-        return self._fit_dataset(plan, build_dataset(X, y, sample_weight, plan.features, plan.earlier))
+        features, dataset = build_dataset(as_examples(X, y, sample_weight), plan.features, plan.earlier)
+        start, weights = dataset.start, self._fit_weights(plan, features, dataset)
+        del dataset  # before the model takes its own memory
+        return self._finish_fit(plan, features, start.with_weights(weights))
 
-    def _fit_dataset(self, plan: FitPlan, dataset: Dataset) -> Self:
+    def _fit_weights(self, plan: FitPlan, features: Features, dataset: Dataset) -> Array:
         start = dataset.start
         with threaded_objective(dataset, self.n_jobs) as objective:
-            weights = self._optimise(plan.training, objective, start.weights, *plan.watchers(start, objective))
-        del dataset, objective  # before the model takes its own memory
-        return self._finish_fit(plan, start, weights)
+            return self._optimise(plan.training, objective, start.weights, *plan.watchers(features, start, objective))
 
     def _plan_fit(self, validation: Any) -> FitPlan:
         training = self._training_settings()
@@ -247,9 +246,9 @@ class CRF(ChainEstimator):
         checkpoint = Checkpoint(self.checkpoint, features, training.penalty)
         return FitPlan(training, features, held_out, checkpoint.saved or earlier, checkpoint)
 
-    def _finish_fit(self, plan: FitPlan, start: Parameters, weights: Array) -> Self:
+    def _finish_fit(self, plan: FitPlan, features: Features, parameters: Parameters) -> Self:
         self._stream = None
-        self._adopt(_model_with(start, weights))
+        self._adopt(_model_of(features, parameters))
         if plan.checkpoint and not self._keeps_checkpoint:
             remove_checkpoint(plan.checkpoint.path)
         return self
@@ -270,15 +269,11 @@ class CRF(ChainEstimator):
         else:
             self.__dict__["model_"] = model
 
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_stream": self._stream and self._stream.state()}
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"_stream": self._stream and self._stream.state()}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        stored = state.get("_stream")
-        super().__setstate__(state | {"_stream": Stream.from_state(stored) if isinstance(stored, dict) else None})
-        if isinstance(stored, StreamState):
-            self._stream = Stream(stored.n_sequences, stored.random, stored.epochs_done)
-            self._stream.start_from(self.__dict__.pop("model_"), stored.moments)
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state | {"_stream": state["_stream"] and Stream.from_state(state["_stream"])})
 
     def partial_fit(
         self, X: Sequences, y: Sequences, sample_weight: Any = None, *, n_sequences: int | None = None
@@ -327,7 +322,9 @@ class CRF(ChainEstimator):
         stream = self._stream or (
             Stream.after_fit(self.model_, training.random) if has_model else Stream(0, training.random)
         )
-        labels, record = stream.learn((X, y, sample_weight), n_sequences or stream.n_sequences, features, training)
+        labels, record = stream.learn(
+            as_examples(X, y, sample_weight), n_sequences or stream.n_sequences, features, training
+        )
         self.__dict__.pop("model_", None)
         self._stream = stream
         self.classes_ = classes_of(labels)
@@ -362,24 +359,29 @@ class CRF(ChainEstimator):
         ['NAME', 'VERB']
         """
         c2 = self._training_settings().penalty.c2
-        dataset = build_dataset(X, y, sample_weight, self._feature_settings())
-        loss = exact_gradient(dataset, self.n_jobs)
-        names = partial(_weight_names, dataset.start)
-        return Float64Objective(len(dataset.start.weights), c2, loss, names, partial(_model_with, dataset.start))
+        features, dataset = build_dataset(as_examples(X, y, sample_weight), self._feature_settings())
+        start = dataset.start
+        return Float64Objective(
+            len(start.weights),
+            c2,
+            exact_gradient(dataset, self.n_jobs),
+            partial(_weight_names, features, start),
+            lambda weights: _model_of(features, start.with_weights(weights)),
+        )
 
 
-def _model_with(start: Parameters, weights: Array) -> Model:
-    return Model(without_zeros(start._replace(weights=weights.astype(np.float32, copy=False))))
+def _model_of(features: Features, parameters: Parameters) -> Model:
+    return Model(Pipeline(Scorer.of(features, parameters).without_zeros()))
 
 
-def _weight_names(parameters: Parameters) -> list[tuple[Any, ...]]:
-    encoder, labels, _, structure, _ = parameters
+def _weight_names(features: Features, parameters: Parameters) -> list[tuple[Any, ...]]:
+    labels, _, structure, _ = parameters
     steps = [(before, label) for before in labels for label in labels]
     columns: dict[ChainFactor, list[Any]] = {STATE: [(label,) for label in labels], EDGE: steps}
     names: list[tuple[Any, ...]] = []
     for factor, support in structure.by_factor().items():
         kind = factor.name.lower()
-        attributes = encoder.names(factor)
+        attributes = features.names(factor)
         listed = zip(owners_of(support.starts).tolist(), support.columns.tolist(), strict=True)
         names += [(kind, attributes[attribute], *columns[factor][column]) for attribute, column in listed]
     return names + [("transition", *step) for step in steps]

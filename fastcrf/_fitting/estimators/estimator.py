@@ -1,7 +1,7 @@
 """What the estimators share: the optimiser's settings, and the run of a fit."""
 
 import warnings
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -9,15 +9,17 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from ..._core.arrays import Array
+from ..._core.pickling import Versioned
 from ..._core.settings import as_generator, check_count, check_number
 from ..._core.threads import check_jobs
 from ...training import AROW, LBFGS, SGD, Adam, PassiveAggressive
-from ...training._algorithms import ALGORITHMS, Settings, has_gap, iterate
-from ...training._convergence import default_rule, is_strict
+from ...training._algorithms import ALGORITHMS, Settings, iterate, reports_gaps
+from ...training._convergence import ConvergenceJudge
 from ...training._loop import Checkpointer, Ending, TrainingLoop, Validator
 from ...training._margin import DEFAULT_EPOCHS, MarginSettings
-from ...training._objective import Objective, Penalty
+from ...training._objective import ConvexObjective, Penalty
 from ...training._optimiser import Task
+from ..settings import TrainingSettings
 
 DEFAULT_PENALTY = Penalty(c1=0.0, c2=0.1)
 
@@ -28,17 +30,7 @@ def classes_of(labels: tuple[Any, ...]) -> Array:
     return np.array(labels, object if isinstance(labels[0], str) else None)
 
 
-class TrainingSettings(NamedTuple):
-    """An estimator's, checked."""
-
-    algorithm: Settings
-    penalty: Penalty
-    max_iter: int | None
-    tol: float | None
-    random: np.random.Generator
-
-
-class Estimator(BaseEstimator):
+class Estimator(Versioned, BaseEstimator):
     _algorithms: ClassVar[dict[str, Settings]] = ALGORITHMS
     algorithm: str | LBFGS | SGD | Adam | PassiveAggressive | AROW
     c1: float | None
@@ -83,17 +75,16 @@ class Estimator(BaseEstimator):
     def _optimise(
         self,
         settings: TrainingSettings,
-        objective: Objective,
+        objective: ConvexObjective,
         start: Array,
         validate: Validator | None = None,
         checkpoint: Checkpointer | None = None,
     ) -> Array:
-        """Sets `history_` and `converged_`, and returns the weights."""
+        """Run the training loop, set `history_` and `converged_`, and return the weights."""
         task = Task(objective, settings.penalty, start, settings.random)
-        is_bounded = has_gap(task, settings.algorithm)
-        must_prove = is_bounded and (is_strict(settings.tol) or task.objective.is_lopsided)
+        judge = ConvergenceJudge.of(task, settings.tol, reports_gaps(settings.algorithm))
         loop = TrainingLoop(
-            default_rule(settings.tol, must_prove),
+            judge,
             max_iter=settings.max_iter,
             verbose=self.verbose,
             validate=validate,
@@ -101,10 +92,8 @@ class Estimator(BaseEstimator):
             checkpoint=checkpoint,
         )
         is_brief = self.patience is not None or loop.max_iter - len(loop.history) < FEW_ITERATIONS
-        task = task._replace(
-            epochs_done=len(loop.history), has_gap=is_bounded, is_brief=is_brief, must_prove=must_prove
-        )
-        weights, self.history_, ending, _ = loop.run(iterate(task, settings.algorithm), start)
+        iterations = iterate(task, settings.algorithm, judge, len(loop.history), is_brief)
+        weights, self.history_, ending, _ = loop.run(iterations, start)
         self.converged_ = ending is Ending.CONVERGED
         advice = {
             Ending.OUT_OF_ITERATIONS: f"it stopped at max_iter={self.max_iter}",
@@ -122,7 +111,7 @@ class Estimator(BaseEstimator):
         def __getattr__(self, name: str) -> Any:
             is_public = not name.startswith("_") and not name.endswith("_")
             is_the_models = is_public and hasattr(getattr(self, "model_", None), name)
-            advice = f". Its model has: use .model_.{name}" * is_the_models
+            advice = f". Its model has: use .model_.{name}" if is_the_models else ""
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}{advice}")
 
     def _adopt(self, model: Any) -> None:
@@ -136,7 +125,7 @@ class Estimator(BaseEstimator):
         return getattr(self.model_, query)(*arguments, **options)
 
     def _more_tags(self) -> dict[str, Any]:
-        """scikit-learn before 1.6 asks for its tags here."""
+        """Give the tags to scikit-learn before 1.6."""
         return {"X_types": [], "requires_y": True}
 
     def __sklearn_tags__(self) -> Any:

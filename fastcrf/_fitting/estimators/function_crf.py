@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..._core.pickling import pickled_in
 from ..._data.sequences import Sequences
 from ..._features.feature_functions import Functions, call_functions
 from ..._model.functions import FunctionModel
@@ -18,13 +19,15 @@ from .chain_estimator import ChainEstimator
 
 
 def _validator(held_out: ValidationSet, objective: FunctionObjective) -> Validator:
-    """Calls the functions once."""
+    """Make a validator that has called the functions once and for all."""
+    assert isinstance(held_out.X, list)
     found = call_functions(objective.functions, objective.numbers, objective.labels, held_out.X, 0, False)
     return held_out.validator(
-        lambda weights: objective.model(weights)._infer(found, PATH).path, found.bounds, objective.labels
+        lambda weights: objective.scorer(weights).infer(found, PATH).path, found.bounds, objective.labels
     )
 
 
+@pickled_in("fastcrf")
 class FunctionCRF(ChainEstimator):
     """The textbook CRF, with one weight for each feature function that you write.
 

@@ -10,29 +10,32 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._core.arrays import Array
 from ..._core.checks import iterate, sample_weights
-from ..._core.errors import unequal_counts
-from ..._data.sequences import unzip
+from ..._core.in_step import in_step
+from ..._core.pickling import STORED, pickled_in
 from ..._data.texts import iterate_texts
 from ..._data.tokenizer import Tokenizer, as_tokenizer
 from ..._features.templates.templates import Templates
 from ..._labels import scoring
 from ..._labels.entities import Entity, spans_in_text
 from ..._labels.schemes import check_scheme
-from ..._model import Model
+from ..._model import Model, Pipeline, pipeline_of
 from ...training import AROW, LBFGS, SGD, Adam, PassiveAggressive
 from ..data.alignment import Aligner
+from ..data.examples import TokenExamples
 from ..validation import in_validation_set
 from .crf import CRF
 from .estimator import Estimator
 
 
+@pickled_in(STORED)
 class EntityLists(list[list[Entity]]):
-    """This is a list, which NumPy takes for one row of lists. scikit-learn joins the predictions of folds that way."""
+    """It is a list that NumPy takes for one row of lists. scikit-learn joins the predictions of folds that way."""
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         return np.fromiter(self, object, len(self))
 
 
+@pickled_in("fastcrf")
 class TextCRF(Estimator):
     """A linear-chain CRF that learns to find entities in plain text, from spans of characters.
 
@@ -115,7 +118,7 @@ class TextCRF(Estimator):
         crf.features = self.features and self.features._for_tokenizer(tokenizer)
         crf._keeps_checkpoint = self._keeps_checkpoint
         if self.warm_start and hasattr(self, "model_"):
-            if self.model_._tokenizer not in (None, tokenizer):
+            if pipeline_of(self.model_).tokenizer not in (None, tokenizer):
                 raise ValueError("tokenizer has changed since the last fit, so training cannot go on from that model")
             crf.model_ = self.model_
         return crf
@@ -160,7 +163,7 @@ class TextCRF(Estimator):
         return self
 
     def _fit_tokens(self, fit: Callable[..., CRF], texts: Any, spans: Any, sample_weight: Any, validation: Any) -> CRF:
-        """`fit` takes what `CRF.fit` does."""
+        """Align the texts, and train by a function that takes what `CRF.fit` does."""
         tokenizer = as_tokenizer(self.tokenizer)
         crf = self._token_crf(tokenizer)
         aligner = Aligner(tokenizer, check_scheme(self.scheme))
@@ -168,10 +171,9 @@ class TextCRF(Estimator):
             if not isinstance(validation, tuple | list) or len(validation) != 2:
                 raise ValueError("validation must be a pair (texts, spans)")
             with in_validation_set():
-                validation = list(map(list, unzip(Aligner(tokenizer, self.scheme).align(*validation), 2)))
-        X, y = unzip(aligner.align(texts, spans), 2)
-        fit(crf, X, y, sample_weight, validation=validation)
-        self._adopt(Model(crf.model_._parameters, None, tokenizer))
+                validation = Aligner(tokenizer, self.scheme).align_all(*validation)
+        fit(crf, TokenExamples(aligner.align(texts, spans, sample_weight), 1), None, None, validation=validation)
+        self._adopt(Model(Pipeline(pipeline_of(crf.model_).scorer, tokenizer)))
         self.history_ = crf.history_
         self.converged_ = crf.converged_
         aligner.warn_of_moves()
@@ -214,13 +216,8 @@ class TextCRF(Estimator):
             From 0 to 1, as `fastcrf.metrics.span_f1` counts it.
         """
         check_is_fitted(self, "model_")
-        listed = list(iterate_texts(texts))
-        rows = list(iterate(spans, "spans"))
-        if len(listed) != len(rows):
-            names = ("texts", "spans") if len(listed) > len(rows) else ("spans", "texts")
-            raise unequal_counts(*names, min(len(listed), len(rows)))
-        true = list(map(spans_in_text, listed, rows, range(len(rows))))
-        pairs = scoring.span_pairs(true, self.predict(listed))
-        return scoring.total(scoring.count_spans(pairs, sample_weights(sample_weight, len(rows)).tolist())).scores()[
-            "f1"
-        ]
+        examples = list(in_step(iterate_texts(texts), iterate(spans, "spans"), ("texts", "spans")))
+        true = [spans_in_text(text, row, number) for number, (text, row) in enumerate(examples)]
+        pairs = scoring.span_pairs(true, self.predict([text for text, _ in examples]))
+        counts = scoring.count_spans(pairs, sample_weights(sample_weight, len(examples)).tolist())
+        return scoring.total(counts).scores()["f1"]

@@ -14,8 +14,9 @@ from ..._labels.schemes import read_tags
 from ...training._margin import MarginSettings
 from ...training._objective import Penalty
 from ..chain_objective import threaded_objective
-from ..data.dataset import arrange_dataset, encode_corpus
-from ..folds import Fold, Judge, cross_folds, validation_fold
+from ..data.dataset import encode_examples
+from ..data.examples import as_examples
+from ..folds import Fold, SpanF1Scorer, cross_folds, validation_fold
 from .crf import CRF
 from .text_crf import TextCRF
 
@@ -28,15 +29,15 @@ BIASES = sorted((step / 4 for step in range(-20, 9)), key=abs)  # the smallest w
 TRIAL_TOL = 0.03  # the best labels settle long before the objective does
 
 
-class Search:
+class PenaltySearch:
     def __init__(self, crf: CRF, folds: list[Fold], labels: list[Any], bar: tqdm) -> None:
         self.trial_crf = clone(crf).set_params(verbose=False, patience=None, tol=max(crf.tol or 0, TRIAL_TOL))
         self.folds = folds
-        self.judge = Judge(labels, folds)
+        self.scorer = SpanF1Scorer(labels, folds)
         self.bar = bar
         own = folds[0].dataset.start.labels
         outside = [label for label, tag in read_tags(own).items() if tag.role == "O"]
-        self.outside = own.index(outside[0]) if outside and self.judge.has_spans else None
+        self.outside = own.index(outside[0]) if outside and self.scorer.has_spans else None
         self.trials: list[dict[str, Any]] = []
 
     def _fit(self, fold: Fold) -> Array:
@@ -46,10 +47,10 @@ class Search:
             return crf._optimise(crf._training_settings(), objective, fold.dataset.start.weights)
 
     def _best_bias(self, weights: list[Array]) -> dict[str, float]:
-        """For these weights of each fold."""
+        """Find the bias that scores best with these weights for each fold."""
         biases = [0.0] if self.outside is None else BIASES
         paths = (fold.decode(own, self.outside or 0, biases) for fold, own in zip(self.folds, weights, strict=True))
-        scores = list(map(self.judge.score, zip(*paths, strict=True)))
+        scores = list(map(self.scorer.score, zip(*paths, strict=True)))
         return {"bias": biases[scores.index(max(scores))], "score": max(scores)}
 
     def attempt(self, c1: float | None, c2: float | None) -> None:
@@ -66,7 +67,7 @@ class Search:
         return max(self.trials, key=lambda trial: trial["score"])
 
     def run(self, own: Penalty) -> None:
-        """c2 coarsely and then finely, and then c1."""
+        """Search c2 coarsely and then finely, and then c1."""
         self.attempt(*own)
         for c2 in C2_CHOICES:
             self.attempt(0.0, c2)
@@ -81,18 +82,20 @@ def _tune_crf(crf: CRF, X: Any, y: Any, sample_weight: Any, *, validation: Any, 
     if crf.checkpoint is not None:
         raise ValueError("tune makes many fits, and so takes no checkpoint")
     plan = crf._plan_fit(validation)
-    encoder, labels, corpus = encode_corpus(X, y, sample_weight, plan.features)
-    folds = [] if plan.validation else cross_folds(encoder, labels, corpus, plan.features)
-    dataset = arrange_dataset(encoder, labels, corpus, plan.features)
+    examples = encode_examples(as_examples(X, y, sample_weight), plan.features)
+    folds = [] if plan.validation else cross_folds(examples)
+    labels = examples.labels
+    features, dataset = examples.dataset()
+    del examples
     all_labels = list(labels)
     if plan.validation:
-        fold, all_labels = validation_fold(dataset, plan.validation)
+        fold, all_labels = validation_fold(features, dataset, plan.validation)
         folds = [fold]
 
     has_penalty = not isinstance(plan.training.algorithm, MarginSettings)
     n_steps = 3 + len(C2_CHOICES) + len(C1_CHOICES) if has_penalty else 2
     with tqdm(desc="tuning", total=n_steps, disable=not verbose) as bar:
-        search = Search(crf, folds, all_labels, bar)
+        search = PenaltySearch(crf, folds, all_labels, bar)
         if has_penalty:
             search.run(plan.training.penalty)
         else:
@@ -100,7 +103,7 @@ def _tune_crf(crf: CRF, X: Any, y: Any, sample_weight: Any, *, validation: Any, 
         best = search.best
         crf.set_params(c1=best["c1"], c2=best["c2"])
         plan = plan._replace(training=crf._training_settings(), validation=plan.validation if crf.patience else None)
-        crf._fit_dataset(plan, dataset)
+        crf._finish_fit(plan, features, dataset.start.with_weights(crf._fit_weights(plan, features, dataset)))
         bar.update()
     if best["bias"] and search.outside is not None:
         crf._adopt(crf.model_.with_bias({labels[search.outside]: best["bias"]}))

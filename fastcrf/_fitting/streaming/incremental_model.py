@@ -1,48 +1,29 @@
 """A model that goes on learning from batches, each in a time that the batch sets.
 
-Its encoder only ever adds attributes. A batch is trained as a small model of its own attributes, with a warm start.
+Its features only ever add attributes. A batch is trained as a small model of its own attributes, with a warm start.
 The whole model is laid out only when it is asked for.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._core.arrays import NO_IDS, Array, bounds_of
 from ..._core.strings import Strings
-from ..._features.encoders.encoder import ModelEncoder
+from ..._features.encoders.encoder import Ids
+from ..._features.features import Features
 from ..._kernels.contract.chain import Structure, Support
 from ..._kernels.contract.learning import Corpus, Moments
 from ..._kernels.contract.text import EDGE, STATE, Batch, ChainFactor
 from ..._labels.coding import Label
 from ..._model.parameters import Parameters
-from ..data.dataset import Dataset, FeatureSettings, arrange_dataset, lay_out_model
+from ..._model.scorer import Scorer
+from ..data.dataset import Dataset, arrange_dataset, lay_out_model
 from ..data.warm_start import EarlierModel, Moves
+from ..settings import FeatureSettings
 from .growing_rows import CELL, Decay, GrowingRows
-
-Ids = dict[ChainFactor, Array]  # in the open model's encoder
-
-
-class SomeAttributes:
-    """Stands in for an encoder of these attributes while a model is laid out."""
-
-    def __init__(self, whole: ModelEncoder, ids: Ids) -> None:
-        self.whole = whole
-        self.ids = ids
-        self.all_states = whole.all_states
-        self.has_transitions = whole.has_transitions
-        self.check_labels = whole.check_labels
-
-    def dense_ids(self) -> Array:
-        return np.flatnonzero(np.isin(self.ids[STATE], self.whole.dense_ids(), kind="sort"))
-
-    def commonest_words(self, min_count: int) -> None:
-        return None
-
-    def select(self, kept: Ids) -> "SomeAttributes":
-        return SomeAttributes(self.whole, {factor: ids[kept[factor]] for factor, ids in self.ids.items()})
 
 
 class Trained(NamedTuple):
@@ -60,13 +41,14 @@ class RareAttributes(NamedTuple):
 class Snapshot(NamedTuple):
     """A snapshot is all that an incremental model knows. It keeps its weights of 0, which the moments line up with."""
 
-    parameters: Parameters
+    scorer: Scorer
     moments: Moments
     rare: dict[ChainFactor, RareAttributes]
 
 
 class TakenBatch(NamedTuple):
     dataset: Dataset
+    ids: Ids  # of the dataset's attributes, in the whole model
     moments: Moments
     rare: dict[ChainFactor, tuple[Array, Array]]  # the ids that are still too rare, and how often the batch has each
 
@@ -84,9 +66,13 @@ def _moved(earlier: Trained | None, moves: Moves, structure: Structure) -> Momen
     return moments
 
 
+def _taken(ids: Ids, places: Ids) -> Ids:
+    return {factor: own[places[factor]] for factor, own in ids.items()}
+
+
 class IncrementalModel:
-    def __init__(self, encoder: ModelEncoder, settings: FeatureSettings) -> None:
-        self.encoder = encoder
+    def __init__(self, features: Features, settings: FeatureSettings) -> None:
+        self.features = features
         self.settings = settings
         self.labels: tuple[Label, ...] = ()
         self.decay = Decay()
@@ -96,28 +82,21 @@ class IncrementalModel:
 
     @classmethod
     def reopened(cls, snapshot: Snapshot, settings: FeatureSettings) -> "IncrementalModel":
-        parameters, moments, rare = snapshot
-        self = cls(parameters.encoder.learner(settings.features), settings)
-        ids = {factor: np.arange(self.encoder.n_attributes(factor)) for factor in ChainFactor}
-        self._write(ids, Trained(parameters, moments), np.zeros(len(moments.filled), np.int64))
+        scorer, moments, rare = snapshot
+        self = cls(scorer.features.learner(settings.features), settings)
+        ids = {factor: np.arange(self.features.n_attributes(factor)) for factor in ChainFactor}
+        self._write(ids, Trained(scorer.parameters, moments), np.zeros(len(moments.filled), np.int64))
         if any(len(each.counts) for each in rare.values()):
-            self._respell(
-                {factor: own.followed_by(rare[factor].spelled) for factor, own in self.encoder.spell().items()}
+            spelling = self.features.spell(ids)
+            self.features = self.features.from_spelling(
+                {factor: own.followed_by(rare[factor].spelled) for factor, own in spelling.items()}
             )
             for factor, (_, counts) in rare.items():
                 self.rows[factor].count(len(ids[factor]) + np.arange(len(counts)), counts)
         return self
 
-    def _respell(self, spelling: dict[ChainFactor, Strings]) -> None:
-        """Give the encoder these attributes, and keep all else that it has learnt."""
-        observed = self.encoder.observed
-        known_words = self.encoder.commonest_words(self.settings.min_count)
-        self.encoder = self.encoder.from_spelling(spelling)
-        self.encoder.observed = observed
-        self.encoder.known_words = known_words
-
     def _read(self, ids: Ids) -> Trained | None:
-        """A model of these attributes, which all have weights. It has no encoder of its own."""
+        """Gather the weights of these attributes, which all have some."""
         if not self.labels:
             return None
         found = {factor: self.rows[factor].read(ids[factor], self.decay) for factor in ChainFactor}
@@ -125,11 +104,11 @@ class IncrementalModel:
         structure = Structure(len(self.labels), supports[STATE], supports[EDGE] if len(ids[EDGE]) else None, None)
         cells = np.concatenate([found[STATE][1], found[EDGE][1], self.transitions])
         filled = np.concatenate([found[STATE][0]["filled"], found[EDGE][0]["filled"], self.transitions_filled])
-        parameters = Parameters(self.encoder, self.labels, None, structure, cells["weight"])
+        parameters = Parameters(self.labels, None, structure, cells["weight"])
         return Trained(parameters, Moments(cells["first"], cells["second"], filled))
 
     def _write(self, ids: Ids, trained: Trained, counts: Array) -> None:
-        (_, labels, _, structure, weights), moments = trained
+        (labels, _, structure, weights), moments = trained
         if self.labels and labels != self.labels:
             places = np.array([labels.index(label) for label in self.labels])
             self.rows[STATE].relabel(places)
@@ -149,27 +128,29 @@ class IncrementalModel:
 
     @contextmanager
     def forgetting_on_error(self) -> Iterator[None]:
-        """A batch that is refused leaves no attributes behind."""
-        sizes = {factor: self.encoder.n_attributes(factor) for factor in ChainFactor}
-        observed = self.encoder.observed
+        """Forget the attributes of a batch that is refused."""
+        sizes = {factor: self.features.n_attributes(factor) for factor in ChainFactor}
+        observed = self.features.observed
         try:
             yield
         except BaseException:
-            n_new = {factor: self.encoder.n_attributes(factor) - size for factor, size in sizes.items()}
-            self._respell(
-                {each: own.between(0, own.n_strings - n_new[each]) for each, own in self.encoder.spell().items()}
-            )
-            self.encoder.observed = observed
+            spelling = self.features.spell({factor: np.arange(size) for factor, size in sizes.items()})
+            self.features = self.features.from_spelling(spelling, self.settings.min_count)
+            self.features.observed = observed
             raise
 
+    def _dense_among(self, states: Array) -> Array:
+        return np.flatnonzero(np.isin(states, self.features.dense_ids(), kind="sort"))
+
     def take_batch(self, labels: tuple[Label, ...], corpus: Corpus) -> TakenBatch:
-        """Make a small model of a batch's own attributes. The corpus is in the numbering of `encoder`."""
+        """Make a small model of a batch's own attributes. The corpus is in the numbering of `features`."""
+        self.features.vectors.check_labels(len(labels))
         known = dict.fromkeys(ChainFactor, NO_IDS)
         ids = dict(known)
         rare = {}
         renumbered = {}
         for factor, entries in corpus.batch.by_factor().items():
-            dense_ids = self.encoder.dense_ids() if factor is STATE else NO_IDS
+            dense_ids = self.features.dense_ids() if factor is STATE else NO_IDS
             used, counts = np.unique(np.concatenate([entries.ids[entries.ids >= 0], dense_ids]), return_counts=True)
             is_known = self.rows[factor].has(used)
             is_rare = self.rows[factor].rows["count"][used] + counts < self.settings.min_count
@@ -177,35 +158,33 @@ class IncrementalModel:
             known[factor] = used[is_known]
             ids[factor] = np.concatenate([known[factor], used[~is_known & ~is_rare]])
             rare[factor] = used[is_rare], counts[is_rare]
-            own_ids = np.empty(self.encoder.n_attributes(factor) + 1, np.int32)  # only the used ones are touched
+            own_ids = np.empty(self.features.n_attributes(factor) + 1, np.int32)  # only the used ones are touched
             own_ids[ids[factor]] = np.arange(len(ids[factor]))
             own_ids[used[is_rare]] = -1
             own_ids[-1] = -1
             renumbered[factor] = entries._replace(ids=own_ids[entries.ids])
         earlier = self._read(known)
         corpus = corpus._replace(batch=Batch.of(corpus.batch.bounds, renumbered, corpus.batch.vectors))
-        encoder: Any = SomeAttributes(self.encoder, ids)
-        settings = self.settings._replace(min_count=0)
-        dataset = arrange_dataset(encoder, labels, corpus, settings, earlier.parameters if earlier else None)
-        return TakenBatch(dataset, _moved(earlier, dataset.moves, dataset.start.structure), rare)
+        settings = self.settings.for_encoder(self.features.encoder)._replace(min_count=0)
+        dataset = arrange_dataset(
+            labels, corpus, self._dense_among(ids[STATE]), settings, earlier and earlier.parameters
+        )
+        moments = _moved(earlier, dataset.layout.moves, dataset.start.structure)
+        return TakenBatch(dataset, _taken(ids, dataset.layout.kept), moments, rare)
 
     def put_batch(self, batch: TakenBatch, weights: Array, decay: Decay) -> None:
         """Keep what a batch has taught. `decay` includes the step that all other weights take for it."""
-        dataset, moments, rare = batch
+        dataset, ids, moments, rare = batch
         self.decay = decay
-        ids = cast(SomeAttributes, dataset.start.encoder).ids
-        self._write(ids, Trained(dataset.start._replace(weights=weights), moments), dataset.group_counts)
+        self._write(ids, Trained(dataset.start.with_weights(weights), moments), dataset.group_counts)
         for factor, (rare_ids, counts) in rare.items():
             self.rows[factor].count(rare_ids, counts)
 
     def _rare_attributes(self) -> dict[ChainFactor, RareAttributes]:
-        rare = {}
-        for factor, spelled in self.encoder.spell().items():
-            rows = self.rows[factor].rows
-            ids = np.flatnonzero((rows["size"] == 0) & (rows["count"] > 0))
-            n_unspelled = self.encoder.n_attributes(factor) - spelled.n_strings  # the elements of vectors
-            rare[factor] = RareAttributes(spelled.take(ids - n_unspelled), rows["count"][ids])
-        return rare
+        tables = {factor: own.rows for factor, own in self.rows.items()}
+        ids = {factor: np.flatnonzero((rows["size"] == 0) & (rows["count"] > 0)) for factor, rows in tables.items()}
+        spelling = self.features.spell(ids)
+        return {factor: RareAttributes(spelling[factor], tables[factor]["count"][ids[factor]]) for factor in ids}
 
     def snapshot(self) -> Snapshot:
         """Lay out the whole model."""
@@ -217,10 +196,9 @@ class IncrementalModel:
             factor: known._replace(counts=self.rows[factor].rows["count"][ids[factor]])
             for factor, known in earlier.known.items()
         }
-        attributes: Any = SomeAttributes(self.encoder, ids)
-        layout = lay_out_model(attributes, self.labels, counts, self.settings, earlier)
-        encoder = self.encoder.select(cast(SomeAttributes, layout.start.encoder).ids)
-        encoder.known_words = self.encoder.commonest_words(self.settings.min_count)
+        settings = self.settings.for_encoder(self.features.encoder)
+        layout, _ = lay_out_model(self.labels, counts, self._dense_among(ids[STATE]), settings, earlier)
+        features = self.features.select(_taken(ids, layout.kept), settings.min_count)
         moments = _moved(trained, layout.moves, layout.start.structure)
-        rare = self._rare_attributes() if self.settings.min_count > 1 else {}
-        return Snapshot(layout.start._replace(encoder=encoder), moments, rare)
+        rare = self._rare_attributes() if settings.min_count > 1 else {}
+        return Snapshot(Scorer.of(features, layout.start), moments, rare)

@@ -7,19 +7,17 @@ import numpy as np
 from ..._core.strings import Strings
 from ..._kernels.contract.learning import Moments
 from ..._kernels.contract.text import ChainFactor
-from ..._labels.coding import Label, LabelCoder
-from ..._model import Model
+from ..._labels.coding import Label
+from ..._model import Model, Pipeline, pipeline_of
 from ..._model.formats import container, native
-from ..._model.parameters import without_zeros
 from ...training import SGD, Adam
-from ...training._convergence import default_rule
+from ...training._convergence import ConvergenceJudge
 from ...training._loop import TrainingLoop
 from ...training._optimiser import Task
-from ...training._stochastic import iterate, penalty_step
+from ...training._stochastic import StreamPosition, iterate, penalty_step
 from ..chain_objective import threaded_objective
-from ..data.dataset import FeatureSettings
 from ..data.examples import Examples
-from ..estimators.estimator import TrainingSettings
+from ..settings import FeatureSettings, TrainingSettings
 from .incremental_model import IncrementalModel, RareAttributes, Snapshot, zero_moments
 
 # A stream that goes on from a fitted model begins so far into its schedule. The long first steps would undo the fit.
@@ -45,9 +43,9 @@ class Stream:
 
     def start_from(self, model: Model, moments: Moments | None = None) -> None:
         """Go on from a finished model, in the place of all that has been learnt."""
-        parameters = model._parameters
+        scorer = pipeline_of(model).scorer
         self._open = None
-        self._snapshot = Snapshot(parameters, moments or zero_moments(parameters.structure), {})
+        self._snapshot = Snapshot(scorer, moments or zero_moments(scorer.parameters.structure), {})
         self._model = model
 
     def _take_snapshot(self) -> Snapshot:
@@ -59,49 +57,48 @@ class Stream:
     def model(self) -> Model:
         """The whole model, which is built when it is first asked for after a batch."""
         if self._model is None:
-            self._model = Model(without_zeros(self._take_snapshot().parameters))
+            self._model = Model(Pipeline(self._take_snapshot().scorer.without_zeros()))
         return self._model
 
     def is_open_for(self, features: FeatureSettings) -> bool:
         return self._open is not None and self._open.settings == features
 
     def learn(
-        self, data: tuple[Any, Any, Any], n_sequences: int, features: FeatureSettings, training: TrainingSettings
+        self, examples: Examples, n_sequences: int, features: FeatureSettings, training: TrainingSettings
     ) -> tuple[tuple[Label, ...], dict[str, Any]]:
-        """Make one pass over a batch (X, y, sample_weight), and give all labels so far and the record of the pass."""
+        """Make one pass over a batch, and give all labels so far and the record of the pass."""
         algorithm = training.algorithm or SGD()
         assert isinstance(algorithm, SGD | Adam)
         model = self._open if self.is_open_for(features) else None
         if model is None and (self._open or self._snapshot):
             model = IncrementalModel.reopened(self._take_snapshot(), features)
-        examples = Examples(*data, LabelCoder(model.labels if model else ()))
-        model = model or IncrementalModel(examples.choose_encoder(features.features), features)
+        examples.expect_labels(model.labels if model else ())
+        model = model or IncrementalModel(examples.new_features(features.features), features)
         with model.forgetting_on_error():
-            labels, corpus = examples.corpus(examples.encode(model.encoder))
+            labels, corpus = examples.corpus(examples.encode(model.features))
             if (size := len(corpus.sample_weight)) > n_sequences:
                 problem = f"this batch has {size:,} sequences, but n_sequences is {n_sequences:,}"
                 raise ValueError(f"{problem}. It is the size of the whole stream, and not the number of batches")
             batch = model.take_batch(labels, corpus)
             start = batch.dataset.start.weights
-            portion = size / n_sequences
+            position = StreamPosition(self.epochs_done, size / n_sequences, batch.moments)
             with threaded_objective(batch.dataset, 1) as objective:
-                task = Task(objective, training.penalty, start, self.random, self.epochs_done, portion, batch.moments)
-                loop = TrainingLoop(default_rule(training.tol), max_iter=1)
-                weights, (record,), *_ = loop.run(iterate(task, algorithm), start)
-        model.put_batch(batch, weights, model.decay.after(penalty_step(task, algorithm), *training.penalty))
+                iterations = iterate(Task(objective, training.penalty, start, self.random), algorithm, position)
+                weights, (record,), *_ = TrainingLoop(ConvergenceJudge(training.tol), max_iter=1).run(iterations, start)
+        model.put_batch(batch, weights, model.decay.after(penalty_step(algorithm, size, position), *training.penalty))
         self._open, self._snapshot, self._model = model, None, None
         self.n_sequences = n_sequences
-        self.epochs_done += portion
+        self.epochs_done += position.portion
         return labels, record
 
     def state(self) -> dict[str, Any]:
         """Give all of it as plain values, for a pickle. Unlike `model`, it keeps the weights that are 0 for now."""
-        parameters, moments, rare = self._take_snapshot()
+        scorer, moments, rare = self._take_snapshot()
         return {
             "n_sequences": self.n_sequences,
             "epochs_done": self.epochs_done,
             "random": self.random,
-            "parameters": container.pack(native.to_contents(parameters)),
+            "parameters": container.pack(native.to_contents(scorer)),
             "moments": tuple(moments) if moments.filled.any() else None,
             "rare": {factor.name: (*each.spelled, each.counts) for factor, each in rare.items()},
         }
@@ -110,11 +107,11 @@ class Stream:
     def from_state(cls, state: dict[str, Any]) -> "Stream":
         self = cls(state["n_sequences"], state["random"], state["epochs_done"])
         with container.reading("the pickled stream"):
-            parameters = native.read_parameters(container.unpack(state["parameters"]))
-        moments = zero_moments(parameters.structure) if state["moments"] is None else Moments(*state["moments"])
+            scorer = native.read_scorer(container.unpack(state["parameters"]))
+        moments = zero_moments(scorer.parameters.structure) if state["moments"] is None else Moments(*state["moments"])
         rare = {
             ChainFactor[name]: RareAttributes(Strings(data, offsets), counts)
             for name, (data, offsets, counts) in state["rare"].items()
         }
-        self._snapshot = Snapshot(parameters, moments, rare)
+        self._snapshot = Snapshot(scorer, moments, rare)
         return self

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ..._core.arrays import Array
+from ..._core.pickling import STORED, pickled_in
 from ..._core.strings import Strings
 from .text import EDGE, STATE, ChainFactor, PieceScores, Reader, StringIndex, TemplateIndex
 
@@ -29,6 +30,7 @@ class Support(NamedTuple):
     n_dense: int  # the first attributes are worth a padded row each; no result depends on how many
 
 
+@pickled_in(STORED)
 class Constraints(NamedTuple):
     """Which steps, first labels and last labels are allowed."""
 

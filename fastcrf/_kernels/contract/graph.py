@@ -7,11 +7,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ..._core.arrays import Array
+from ..._core.pickling import STORED, pickled_in
 
 MAX_ARITY = 30
 MAX_ENTRIES = 1 << 28  # of one table, and of a whole junction tree
 
 
+@pickled_in(STORED)
 class FactorKind(Enum):
     """A kind says what a factor's table holds. csrc/graph/graph.h has the same kinds."""
 
@@ -23,6 +25,7 @@ class FactorKind(Enum):
         return (2,) if self is FactorKind.POTTS else shape
 
 
+@pickled_in(STORED)
 class FactorGroup(NamedTuple):
     """A group holds factors of one kind and shape, without their scores."""
 

@@ -186,12 +186,12 @@ class LearningKernels(Protocol):
         step: float,
         c1: float,
         c2: float,
-        unit: Array | None,
+        weight_scale: Array | None,
         point: Array,
     ) -> tuple[float, float]: ...
 
     def penalised_slope(
-        self, point: Array, gradient: Array, c1: float, c2: float, unit: Array | None, slope: Array
+        self, point: Array, gradient: Array, c1: float, c2: float, weight_scale: Array | None, slope: Array
     ) -> None: ...
 
     def dot_rows(self, rows: Array, first: Array, second: Array) -> Array: ...

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from ..._core.arrays import Array
+from ..._core.arrays import Array, bounds_of
 from ..._core.strings import Strings
 
 # The values of cells before and after a sequence. No text equals them, because UTF-8 has no byte 0xff.
@@ -25,9 +25,25 @@ class Tokens(NamedTuple):
     columns: tuple[Strings, ...]  # N cells of UTF-8 each
     bounds: Array  # B + 1, int64: where each sequence's tokens begin
     places: Array | None = None  # N x 2, int64: where each token starts and ends in the bytes that it came from
+    text_bounds: Array | None = None  # texts + 1, int64: where each text's sequences begin. None if each is one text
+
+    def text_of(self, sequence: int) -> int:
+        return sequence if self.text_bounds is None else int(np.searchsorted(self.text_bounds, sequence, "right")) - 1
+
+    def whole_texts(self) -> "Tokens":
+        """Make one sequence of each text."""
+        return self if self.text_bounds is None else Tokens(self.columns, self.bounds[self.text_bounds], self.places)
+
+    def emptied(self, is_left_out: Array) -> "Tokens":
+        """Take all tokens out of the marked sequences."""
+        lengths = np.diff(self.bounds)
+        kept = np.flatnonzero(np.repeat(~is_left_out, lengths))
+        columns = tuple(column.take(kept) for column in self.columns)
+        places = None if self.places is None else self.places[kept]
+        return Tokens(columns, bounds_of(np.where(is_left_out, 0, lengths)), places, self.text_bounds)
 
     def between(self, first: int, last: int) -> "Tokens":
-        """Those sequences, without a copy of their text."""
+        """Take those sequences, each on its own, without a copy of their text."""
         start, end = self.bounds[[first, last]].tolist()
         columns = tuple(column.between(start, end) for column in self.columns)
         places = None if self.places is None else self.places[start:end]

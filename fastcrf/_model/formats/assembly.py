@@ -8,11 +8,13 @@ from ..._core.arrays import Array, bounds_of
 from ..._core.limits import MAX_VALUE
 from ..._core.strings import Strings
 from ..._features.encoders.macros import MacroEncoder
+from ..._features.features import Features
 from ..._features.templates.templates import MacroTemplates
 from ..._kernels.contract.chain import Structure, Support
 from ..._kernels.contract.text import EDGE, STATE
 from ..._labels.coding import Label
 from ..parameters import Parameters, most_dense_rows
+from ..scorer import Scorer
 
 # An attribute with this many weights gets a dense row. The files do not say how often an attribute occurs, but one that
 # has several labels is usually a frequent one.
@@ -66,7 +68,7 @@ def arrange(names: Strings, listed: WeightList, n_columns: int) -> tuple[Strings
 
 def macro_model(
     templates: MacroTemplates, labels: tuple[Label, ...], names: list[bytes], unigrams: WeightList, bigrams: WeightList
-) -> Parameters:
+) -> Scorer:
     """A model of CRF++ or Wapiti, in those tools' terms.
 
     `names` lists the observations, which are the strings that templates expand to. A unigram weight is for an
@@ -95,4 +97,4 @@ def macro_model(
     encoder = MacroEncoder(templates, len(templates.names), {STATE: state_names, EDGE: edge_names}, takes_more=True)
     weights = np.concatenate([state_weights, edge_weights, check_weights(transitions)])
     structure = Structure(n_labels, states, edges if len(edge_weights) else None)
-    return Parameters(encoder, labels, None, structure, weights)
+    return Scorer(Features(encoder), Parameters(labels, None, structure, weights))

@@ -13,7 +13,7 @@ import numpy as np
 from ..._core.arrays import Array, bounds_of, gather_runs, owners_of
 from ..._features.templates.templates import MacroTemplates
 from ..._labels.coding import check_labels
-from ..parameters import Parameters
+from ..scorer import Scorer
 from .assembly import WeightList, as_text, check_weights, macro_model
 
 START = b"version: "
@@ -32,7 +32,7 @@ def _nonzero_weights(observations: Array, bounds: Array, weights: Array) -> Weig
     return WeightList(owners[is_kept], columns[is_kept], weights[indices[is_kept]])
 
 
-def read(text: bytes) -> Parameters:
+def read(text: bytes) -> Scorer:
     blocks = text.split(b"\n\n", 4)
     header = _HEADER.fullmatch(blocks[0])
     if len(blocks) < 5 or not header or not text.endswith(b"\n"):
@@ -40,7 +40,7 @@ def read(text: bytes) -> Parameters:
     cost_factor, n_weights = header.groups()
     _, label_block, template_block, observation_block, weight_block = blocks
     labels = check_labels(as_text(label_block, "its labels").split("\n"))
-    templates = MacroTemplates._of(as_text(template_block, "its templates").split("\n"), "crf++")
+    templates = MacroTemplates._from_texts(as_text(template_block, "its templates").split("\n"), "crf++")
 
     as_text(observation_block, "its observations")
     rows = _OBSERVATION.findall(observation_block)

@@ -12,10 +12,11 @@ import numpy as np
 from ..._core.arrays import Array, bounds_of, owners_of
 from ..._core.strings import NO_STRINGS, Strings, is_unicode
 from ..._features.encoders.attributes import AttributeEncoder
-from ..._features.encoders.names import NameEncoder
+from ..._features.features import Features
 from ..._kernels.contract.chain import Structure
 from ..._labels.coding import check_labels
-from ..parameters import Parameters, without_zeros
+from ..parameters import Parameters
+from ..scorer import Scorer
 from . import cqdb
 from .assembly import WeightList, arrange, as_text, check_weights
 
@@ -81,7 +82,8 @@ def unpack(data: bytes) -> CRFsuiteFile:
     return CRFsuiteFile(header, [as_text(label, "its labels") for label in labels], attributes, features)
 
 
-def to_parameters(file: CRFsuiteFile) -> Parameters:
+def to_scorer(file: CRFsuiteFile, follows_crfsuite: bool = False) -> Scorer:
+    """Make the scorer of a file. With `follows_crfsuite`, it also reads tokens as that tool does."""
     labels = check_labels(file.labels)
     n_labels = len(file.labels)
     states = file.features[file.features["kind"] == STATE]
@@ -96,11 +98,13 @@ def to_parameters(file: CRFsuiteFile) -> Parameters:
     transitions[cells] = check_weights(steps["weight"])
 
     weights = np.concatenate([state_weights, transitions])
-    return Parameters(AttributeEncoder(NameEncoder(names)), labels, None, Structure(n_labels, support), weights)
+    features = Features(AttributeEncoder(names, follows_crfsuite=follows_crfsuite))
+    return Scorer(features, Parameters(labels, None, Structure(n_labels, support), weights))
 
 
-def _what_would_be_lost(parameters: Parameters) -> str | None:
-    encoder, labels, scheme, structure, _ = parameters
+def _what_would_be_lost(scorer: Scorer) -> str | None:
+    encoder = scorer.features.encoder
+    labels, scheme, structure, _ = scorer.parameters
     if structure.bias is not None:
         return "it has a bias"
     if not isinstance(encoder, AttributeEncoder):
@@ -111,7 +115,7 @@ def _what_would_be_lost(parameters: Parameters) -> str | None:
         return f"that format cannot forbid what the {scheme} scheme does"
     if not isinstance(labels[0], str):
         return "its labels are integers, and would come back as str"
-    if "\0" in "".join(map(str, labels)) or not encoder.named.index.strings().data.all():
+    if "\0" in "".join(map(str, labels)) or not encoder.name_index.strings().data.all():
         return "a label or an attribute holds a NUL character"
     if not is_unicode("".join(map(str, labels))):
         return "a label holds a lone surrogate"
@@ -132,17 +136,18 @@ def _references(magic: bytes, bounds: Array, *, first_feature: int, n_spare: int
     return SECTION.pack(magic, SECTION.size + len(body), len(offsets)) + body
 
 
-def pack(parameters: Parameters) -> bytes:
+def pack(scorer: Scorer) -> bytes:
     """A whole file. It raises ValueError for a model that the format cannot hold."""
-    parameters = without_zeros(parameters)
-    reason = _what_would_be_lost(parameters)
+    scorer = scorer.without_zeros()
+    reason = _what_would_be_lost(scorer)
     if reason:
         raise ValueError(f"this model cannot be saved for CRFsuite: {reason}")
-    encoder, labels, _, structure, weights = parameters
+    encoder = scorer.features.encoder
+    labels, _, structure, weights = scorer.parameters
     assert isinstance(encoder, AttributeEncoder)
     state_weights, _, transitions = structure.split(weights)
     support = structure.states
-    names = encoder.named.index.strings()
+    names = encoder.name_index.strings()
     most_bytes = FEATURE_BYTES * structure.size + STRING_BYTES * (names.n_strings + len(labels)) + len(names.data)
     if most_bytes > MAX_BYTES:
         raise ValueError("this model cannot be saved for CRFsuite: that format ends at 4 GiB")

@@ -1,6 +1,6 @@
 """Tells other tools' models apart by their first bytes."""
 
-from ..parameters import Parameters
+from ..scorer import Scorer
 from . import crfpp, crfsuite, wapiti
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
@@ -13,10 +13,10 @@ def begins_as_foreign(data: bytes) -> bool:
     )
 
 
-def read_foreign(data: bytes) -> Parameters | None:
+def read_foreign(data: bytes) -> Scorer | None:
     """None if the file does not begin as another tool's model does."""
     if data.startswith(crfsuite.MAGIC) and data[8:12] == crfsuite.KIND:
-        return crfsuite.to_parameters(crfsuite.unpack(data))
+        return crfsuite.to_scorer(crfsuite.unpack(data))
     if data.startswith(crfpp.BINARY_START):
         raise ValueError("it is a binary CRF++ model; load the text one, which crf_learn -t writes beside it")
     for module in (crfpp, wapiti):

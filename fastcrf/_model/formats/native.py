@@ -10,26 +10,26 @@ from ..._core.limits import MAX_BIAS, MAX_VALUE
 from ..._data.annotations.records import TrainedKeys
 from ..._data.columns.model_columns import TrainedColumns
 from ..._data.tokenizer import Tokenizer
-from ..._features.encoders.encoder import ModelEncoder
-from ..._features.encoders.factory import ENCODERS
+from ..._features.features import Features
 from ..._kernels.contract.chain import Structure, Support
 from ..._kernels.contract.text import EDGE, STATE, ChainFactor
 from ..._labels.coding import check_labels
 from ..._labels.schemes import constraints_of
-from ..parameters import Parameters, most_dense_rows, with_folded_vectors
+from ..parameters import Parameters, most_dense_rows
+from ..scorer import Scorer
+from ..terms import VectorTerm
 
 PREFIXES = {STATE: "state", EDGE: "edge"}
 
 TrainedOn = TrainedColumns | TrainedKeys  # the parts of a file that `fastcrf train` read
 
 
-def to_contents(
-    parameters: Parameters, source: TrainedOn | None = None, tokenizer: Tokenizer | None = None
-) -> Contents:
-    fields, arrays = with_folded_vectors(parameters).encoder.contents()
+def to_contents(scorer: Scorer, tokenizer: Tokenizer | None = None, source: TrainedOn | None = None) -> Contents:
+    parameters = scorer.parameters
+    fields, arrays = scorer.features.contents()
+    arrays |= scorer.vectors.arrays()
     fields |= {
         "model": "chain",
-        "input": parameters.encoder.kind,
         "labels": parameters.labels,
         "scheme": parameters.scheme,
         "source": source._asdict() if isinstance(source, TrainedColumns) else None,
@@ -45,10 +45,10 @@ def to_contents(
     return Contents(fields, arrays | {"weights": parameters.weights})
 
 
-def _read_support(contents: Contents, factor: ChainFactor, encoder: ModelEncoder, n_labels: int) -> Support:
-    """Which columns each attribute of the states, or of the edges, has weights for."""
+def _read_support(contents: Contents, factor: ChainFactor, features: Features, n_labels: int) -> Support:
+    """Read which columns each attribute of the states, or of the edges, has weights for."""
     name = PREFIXES[factor]
-    n_attributes = encoder.n_attributes(factor)
+    n_attributes = features.n_attributes(factor)
     n_columns = factor.n_columns(n_labels)
     columns = contents.indices(f"{name}_columns", n_columns)
     starts = contents.offsets(f"{name}_starts", len(columns))
@@ -64,21 +64,22 @@ def _read_support(contents: Contents, factor: ChainFactor, encoder: ModelEncoder
     return Support(starts, columns, min(n_dense, most_dense_rows(len(columns), n_columns)))
 
 
-def read_parameters(contents: Contents) -> Parameters:
+def read_scorer(contents: Contents) -> Scorer:
     fields = contents.fields
     weights = contents.array("weights", np.float32)
-    if fields["model"] != "chain" or fields["input"] not in ENCODERS:
+    if fields["model"] != "chain":
         raise ValueError("it holds a kind of model that this fastcrf does not know: upgrade fastcrf")
-    encoder = ENCODERS[fields["input"]].restore(contents)
+    features = Features.restore(contents)
     labels = check_labels(fields["labels"])
-    states = _read_support(contents, STATE, encoder, len(labels))
-    edges = _read_support(contents, EDGE, encoder, len(labels)) if encoder.n_attributes(EDGE) else None
+    vector_scores = VectorTerm.read(contents, len(features.vectors.groups), len(labels))
+    states = _read_support(contents, STATE, features, len(labels))
+    edges = _read_support(contents, EDGE, features, len(labels)) if features.n_attributes(EDGE) else None
     structure = Structure(len(labels), states, edges)
     if len(weights) != structure.size:
         raise ValueError("it has the wrong number of weights")
     # A weight of -inf, as from an HMM, is safe only with templates: their values are all 1, so no product is NaN.
     lowest = float(weights.min())
-    if lowest == -np.inf and encoder.kind == "templates":
+    if lowest == -np.inf and features.encoder.kind == "templates":
         lowest = weights.min(where=weights > -np.inf, initial=0)
     if not -MAX_VALUE <= lowest <= MAX_VALUE or not weights.max() <= MAX_VALUE:
         raise ValueError("a weight is out of range")
@@ -86,10 +87,10 @@ def read_parameters(contents: Contents) -> Parameters:
     if bias is not None and (len(bias) != len(labels) or not (np.abs(bias) <= MAX_BIAS).all()):
         raise ValueError("its bias does not fit the labels, or is out of range")
     structure = structure._replace(constraints=constraints_of(labels, fields["scheme"]), bias=bias)
-    return Parameters(encoder, labels, fields["scheme"], structure, weights)
+    return Scorer(features, Parameters(labels, fields["scheme"], structure, weights), vector_scores)
 
 
-def _read_trained_on(fields: dict[str, Any], encoder: ModelEncoder) -> TrainedOn | None:
+def _read_trained_on(fields: dict[str, Any], features: Features) -> TrainedOn | None:
     """Read which columns or keys of its file the model was trained on."""
     if keys := fields.get("keys"):
         if not all(isinstance(keys[name], str | None) for name in TrainedKeys._fields):
@@ -101,13 +102,13 @@ def _read_trained_on(fields: dict[str, Any], encoder: ModelEncoder) -> TrainedOn
     columns = TrainedColumns(
         bool(source["conllu"]), source["n_columns"], tuple(source["columns"]), source["label"], names
     )
-    if not columns.is_valid() or len(columns.columns) != getattr(encoder, "n_columns", None):
+    if not columns.is_valid() or len(columns.columns) != features.n_columns:
         raise ValueError("its source columns do not fit its templates")
     return columns
 
 
-def from_contents(contents: Contents) -> tuple[Parameters, TrainedOn | None, Tokenizer | None]:
-    parameters = read_parameters(contents)
+def from_contents(contents: Contents) -> tuple[Scorer, Tokenizer | None, TrainedOn | None]:
+    scorer = read_scorer(contents)
     tokenizer = contents.fields.get("tokenizer")
-    trained_on = _read_trained_on(contents.fields, parameters.encoder)
-    return parameters, trained_on, None if tokenizer is None else Tokenizer(**tokenizer)
+    trained_on = _read_trained_on(contents.fields, scorer.features)
+    return scorer, None if tokenizer is None else Tokenizer(**tokenizer), trained_on

@@ -7,7 +7,7 @@ import numpy as np
 from ..._core.arrays import Array, bounds_of
 from ..._features.templates.templates import MacroTemplates
 from ..._labels.coding import check_labels
-from ..parameters import Parameters
+from ..scorer import Scorer
 from .assembly import WeightList, as_text, macro_model
 
 START = b"#mdl#"
@@ -92,7 +92,7 @@ def _split_weights(indices: Array, weights: Array, names: list[bytes], n_labels:
     return unigrams, bigrams
 
 
-def read(text: bytes) -> Parameters:
+def read(text: bytes) -> Scorer:
     lines = _Lines(text)
     kind, n_weights = lines.take(_HEADER, "Wapiti's header").groups()
     n_templates, by_line = lines.take(_READER, "#rdr# and counts").groups()
@@ -101,7 +101,7 @@ def read(text: bytes) -> Parameters:
     if not int(n_templates):
         raise ValueError("it is a Wapiti model that was trained without templates, which fastcrf cannot read")
     patterns = [as_text(pattern, "its templates") for pattern in lines.strings(int(n_templates))]
-    templates = MacroTemplates._of(patterns, "wapiti")
+    templates = MacroTemplates._from_texts(patterns, "wapiti")
     labels = check_labels(as_text(label, "its labels") for label in lines.table())
     names = lines.table()
     _check_observations(names, templates)

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core.arrays import Array, bounds_of
+from ..._core.arrays import NO_IDS, Array, bounds_of
 from ..._core.errors import check_same_length
 from ..._core.strings import is_unicode
 from ..._features.encoders.attributes import AttributeEncoder
-from ..._features.encoders.names import NameEncoder
-from ..._fitting.data.dataset import Dataset, FeatureSettings, arrange_dataset
+from ..._features.features import Features
+from ..._fitting.data.dataset import Dataset, arrange_dataset
 from ..._fitting.data.examples import EntriesBuilder
+from ..._fitting.settings import FeatureSettings
 from ..._kernels.contract.learning import Corpus
 from ..._kernels.contract.text import STATE, Batch, Entries
 from ..._labels.coding import LabelCoder
@@ -25,17 +26,17 @@ class Labelled(NamedTuple):
 
 
 class TrainerData:
-    """Labels are numbered as they first appear, as in CRFsuite, so that ties go its way."""
+    """It holds a trainer's data. Labels are numbered as they first appear, as in CRFsuite, so that ties go its way."""
 
     def __init__(self) -> None:
-        self.encoder = NameEncoder()
+        self.encoder = AttributeEncoder()
         self.coder = LabelCoder()
         self.builder = EntriesBuilder()
         self.lengths = array("q")
         self.groups = array("q")
 
     def append(self, xseq: Any, yseq: Any, group: int) -> None:
-        """After an error, the data is as it was."""
+        """Add a sequence. After an error, the data is as it was."""
         number = len(self.lengths)
         checked_group = array("q", [group])
         labels = read_labels(yseq, number)
@@ -58,13 +59,13 @@ class TrainerData:
         self.groups += checked_group
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"encoder": self.encoder.index.strings()}
+        return vars(self) | {"encoder": self.encoder.name_index.strings()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, encoder=NameEncoder(state["encoder"]))
+        vars(self).update(state, encoder=AttributeEncoder(state["encoder"]))
 
     def _select(self, is_chosen: Array) -> Labelled:
-        """A copy, without the empty sequences."""
+        """Copy the chosen sequences, but for the empty ones."""
         lengths = np.array(self.lengths)
         offsets, ids, values = self.builder.entries()
         counts = np.diff(offsets)
@@ -75,7 +76,7 @@ class TrainerData:
         return Labelled(batch, np.array(self.coder.stream, np.int32)[has_token])
 
     def split(self, holdout: int, params: dict[str, Any]) -> tuple[Dataset, Labelled | None]:
-        """What to train on, and the group that is held out, in the same numbering."""
+        """Make the dataset to train on, and the group that is held out, in the same numbering."""
         is_held = (np.array(self.groups) == holdout) & (holdout >= 0)
         training = self._select(~is_held)
         held = self._select(is_held) if holdout >= 0 else None
@@ -83,7 +84,7 @@ class TrainerData:
             raise ValueError("there is nothing to train on: all items are held out")
         if held and not len(held.gold):
             raise ValueError(f"the holdout group {holdout} is empty")
-        if not self.encoder.index.strings().data.all():
+        if not self.encoder.name_index.strings().data.all():
             name = next(name for name in self.encoder.names(STATE) if "\0" in name)
             raise ValueError(f"the attribute {name[:80]!r} holds a NUL character, which a .crfsuite file cannot")
         min_mass = max(params["feature.minfreq"], 0)
@@ -96,8 +97,11 @@ class TrainerData:
             min_mass=min_mass,
         )
         corpus = Corpus(*training, bounds_of([]), np.zeros(0, np.int32), np.ones(len(training.batch.bounds) - 1))
-        dataset = arrange_dataset(AttributeEncoder(self.encoder), tuple(self.coder.labels), corpus, settings)
+        dataset = arrange_dataset(tuple(self.coder.labels), corpus, NO_IDS, settings)
         if held:
             ids = held.batch.states.ids
             ids[:] = np.append(dataset.new_ids[STATE], -1)[np.minimum(ids, len(dataset.new_ids[STATE]))]
         return dataset, held
+
+    def features_of(self, dataset: Dataset) -> Features:
+        return Features(self.encoder.select(dataset.layout.kept))

@@ -32,7 +32,7 @@ def _share(part: Array, whole: Array) -> Array:
 
 
 def holdout_scores(model: Parameters, held: Labelled) -> Iterator[str]:
-    """As in CRFsuite, the macro-average is over all labels, and one that the group lacks counts as 0."""
+    """Report on the held-out group. As in CRFsuite, a label that it lacks counts as 0 in the macro-average."""
     batch, gold = held
     n = len(model.labels)
     path = decode(model, batch)

@@ -11,9 +11,8 @@ from typing import Any, Self
 import numpy as np
 
 from ..._core.arrays import Array
-from ..._features.encoders.attributes import AttributeEncoder
 from ..._kernels.likelihood import log_ratio, path_scores
-from ..._model import Model
+from ..._model import Model, Pipeline
 from ..._model.formats import crfsuite
 from ...chain import _lattice
 from ._dump import ParsedDump
@@ -22,17 +21,17 @@ from ._items import as_dicts, read_labels
 
 
 class OpenModel:
-    """A model, and the sequence that was last set or tagged. Its session holds that, under the lock."""
+    """It holds a model, and the sequence that was last set or tagged. Its session holds that, under the lock."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data  # which the arrays of `file` lie in
         self.file = crfsuite.unpack(data)
-        parameters = crfsuite.to_parameters(self.file)
-        assert isinstance(parameters.encoder, AttributeEncoder)
-        parameters.encoder.follows_crfsuite = True
-        self.model = Model(parameters)
+        pipeline = Pipeline(crfsuite.to_scorer(self.file, follows_crfsuite=True))
+        self.model = Model(pipeline)
+        self.scorer = pipeline.scorer.compiled
+        self.label_numbers = pipeline.chain.label_numbers
         self.lock = threading.Lock()
-        self.session = self.model._tagger.session()
+        self.session = self.scorer.tagger.session()
         self.posterior: Array | None = None
         self.tag([])
 
@@ -60,7 +59,7 @@ class OpenModel:
 
     def best_labels(self) -> list[str]:
         with self.lock:
-            path = self.model._infer(self.session.last_input(), _lattice.PATH).path
+            path = self.scorer.infer(self.session.last_input(), _lattice.PATH).path
         return [self.file.labels[label] for label in path.tolist()]
 
     def marginals(self, xseq: Any = None) -> Array:
@@ -68,19 +67,19 @@ class OpenModel:
             if xseq is not None:
                 self._tag(xseq)
             if self.posterior is None:
-                self.posterior = self.model._infer(self.session.last_input(), _lattice.MARGINALS).marginals
+                self.posterior = self.scorer.infer(self.session.last_input(), _lattice.MARGINALS).marginals
             return self.posterior
 
     def probability(self, path: list[int]) -> float:
         with self.lock:
-            lattice = _lattice.widened(self.model._score(self.session.last_input()))
+            lattice = _lattice.widened(self.scorer.lattice(self.session.last_input()))
         if len(path) != len(lattice.emissions):
             raise ValueError(f"the sequence has {len(lattice.emissions)} items, but there are {len(path)} labels")
         score = path_scores(lattice, np.array(path, int))
         return math.exp(log_ratio(score, _lattice.infer(lattice, _lattice.LOG_Z).log_z)[0])
 
     def label_number(self, label: str) -> int:
-        if (number := self.model._label_numbers.get(label)) is None:
+        if (number := self.label_numbers.get(label)) is None:
             raise RuntimeError(f"the model has no label {label!r}")
         return number
 

@@ -13,6 +13,7 @@ from ..._core.files import check_writable, write_atomically
 from ..._fitting.chain_objective import threaded_objective
 from ..._fitting.data.dataset import Dataset
 from ..._model.formats import crfsuite
+from ..._model.scorer import Scorer
 from ...training._loop import TrainingLoop
 from ...training._optimiser import Iteration
 from . import _algorithms, _log
@@ -230,9 +231,9 @@ class BaseTrainer:
             self._store(crfsuite.pack_empty(), path)
             return
         dataset, held = self._prepare(holdout)
-        trained = dataset.start._replace(weights=self._optimise(dataset, held))
+        trained = dataset.start.with_weights(self._optimise(dataset, held))
         began = time.perf_counter()
-        self._store(crfsuite.pack(trained), path)
+        self._store(crfsuite.pack(Scorer(self._data.features_of(dataset), trained)), path)
         n_active = np.count_nonzero(trained.weights)
         self._say("Storing the model", f"Number of active features: {n_active} ({_count_features(dataset)})")
         self._say(f"Seconds required: {time.perf_counter() - began:.3f}", "")
@@ -260,29 +261,26 @@ class BaseTrainer:
         algorithm = self._algorithm
         params = dict(self._settings)
         heading = "Epoch" if algorithm == "l2sgd" else "Iteration"
-        figures: _algorithms.Figures = {}
+        judge = _algorithms.CRFsuiteJudge(algorithm, params, len(dataset.corpus.sample_weight))
 
         def log(iteration: Iteration) -> None:
-            nonlocal figures, resumed
+            nonlocal resumed
             weights = iteration.weights()
-            figures = _algorithms.figures_of(iteration, weights)
+            judge.figures = _algorithms.figures_of(iteration, weights)
             seconds = time.perf_counter() - resumed
-            self._say(f"***** {heading} #{len(loop.history)} *****", *_log.listed(figures))
+            self._say(f"***** {heading} #{len(loop.history)} *****", *_log.listed(judge.figures))
             self._say(f"Seconds required for this iteration: {seconds:.3f}")
             if held:
-                self._say(*_log.holdout_scores(dataset.start._replace(weights=weights), held))
+                self._say(*_log.holdout_scores(dataset.start.with_weights(weights), held))
             self._say("")
             resumed = time.perf_counter()
 
-        def should_stop(losses: list[float], _: Iteration) -> bool:
-            return _algorithms.should_stop(algorithm, params, losses, figures, len(dataset.corpus.sample_weight))
-
         max_iter = params["max_iterations"] or (None if algorithm == "lbfgs" else 0)
-        loop = TrainingLoop(should_stop, max_iter=max_iter, observe=log)
+        loop = TrainingLoop(judge, max_iter=max_iter, observe=log)
         start = dataset.start.weights
         with threaded_objective(dataset, -1) as objective:
             outcome = loop.run(_algorithms.iterate(algorithm, params, objective, start), start)
-            if outcome.last and not outcome.last.is_credible():
+            if outcome.last and not judge.has_converged(outcome.last):
                 advice = "scale the feature values to about 1"
                 warnings.warn(f"training did not converge: {advice}", RuntimeWarning, stacklevel=3)
         self._say(f"Total seconds required for training: {time.perf_counter() - began:.3f}", "")

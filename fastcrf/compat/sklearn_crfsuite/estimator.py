@@ -2,14 +2,13 @@
 
 import inspect
 from collections.abc import Callable
-from itertools import zip_longest
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from ..._core.arrays import Array
-from ..._core.errors import unequal_counts
+from ..._core.in_step import in_step
 from ..._data.sequences import iterate_sequences
 from ..._model import Model
 from ..pycrfsuite import BaseTrainer, Tagger
@@ -22,7 +21,6 @@ from .trainer import LinePerIterationTrainer
 
 __all__ = ["CRF"]
 
-_MISSING = object()
 # A trainer's groups of sequences, and its `holdout` where none is scored.
 _TRAINING_GROUP = 0
 _DEV_GROUP = 1
@@ -43,12 +41,8 @@ _TRAINER_NAMES = {
 
 
 def _append_all(trainer: BaseTrainer, X: Any, y: Any, group: int) -> None:
-    x_name, y_name = ("X_dev", "y_dev") if group == _DEV_GROUP else ("X", "y")
-    for number, (xseq, yseq) in enumerate(zip_longest(iterate_sequences(X), y, fillvalue=_MISSING)):
-        if xseq is _MISSING:
-            raise unequal_counts(y_name, x_name, number)
-        if yseq is _MISSING:
-            raise unequal_counts(x_name, y_name, number)
+    names = ("X_dev", "y_dev") if group == _DEV_GROUP else ("X", "y")
+    for xseq, yseq in in_step(iterate_sequences(X), y, names):
         trainer.append(xseq, yseq, group)
 
 

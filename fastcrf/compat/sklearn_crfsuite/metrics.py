@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from ..._core.errors import unequal_counts
+from ..._core.in_step import in_step
 from .utils import flatten
 
 __all__ = [
@@ -21,13 +21,8 @@ __all__ = [
 
 def _aligned(y_true: Any, y_pred: Any) -> tuple[list[list[Any]], list[list[Any]]]:
     """Make a list of lists of each side, and check that they have equally many sequences."""
-    true_rows = list(map(list, y_true))
-    predicted_rows = list(map(list, y_pred))
-    if len(true_rows) > len(predicted_rows):
-        raise unequal_counts("y_true", "y_pred", len(predicted_rows))
-    if len(predicted_rows) > len(true_rows):
-        raise unequal_counts("y_pred", "y_true", len(true_rows))
-    return true_rows, predicted_rows
+    pairs = list(in_step(map(list, y_true), map(list, y_pred), ("y_true", "y_pred")))
+    return [true for true, _ in pairs], [predicted for _, predicted in pairs]
 
 
 def _flat(y_true: Any, y_pred: Any) -> list[Any]:

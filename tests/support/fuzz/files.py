@@ -68,7 +68,7 @@ def samples():
     model = fastcrf.CRF("attributes").fit([[["a"], ["b", "c"], ["a", "d"]]], [["N", "V", "A"]]).model_
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model"), format="crfsuite")
-        return TEXT_MODELS | {"crfsuite": path.read_bytes(), "fastcrf": model._to_bytes()}
+        return TEXT_MODELS | {"crfsuite": path.read_bytes(), "fastcrf": model._pipeline.to_bytes()}
 
 
 def damaged(original, draw):
@@ -95,7 +95,7 @@ def use_model(path):
     if isinstance(model, GraphModel):
         x = Graph(np.ones((3, len(model.node_weights))))
     else:
-        encoder = model._parameters.encoder
+        encoder = model._pipeline.scorer.features.encoder
         width = getattr(encoder, "n_columns", None)
         x = (
             np.ones((3, encoder.width))

@@ -1,4 +1,4 @@
-"""The vectors of the words that training has met, each worked out once."""
+"""The vectors that a model's templates read. Laid end to end, their elements are the first state attributes."""
 
 import numpy as np
 
@@ -9,9 +9,11 @@ from .._kernels.contract.text import Tokens, TokenVectors
 from .templates.program import VectorGroup
 from .vectors import Vectors
 
+MAX_SCORES = 1 << 29  # that a model keeps for its vectors
+
 
 def _extended(array: Array, size: int, more: Array) -> Array:
-    """With `more` after its first `size` elements. It grows by doubling, and never changes those."""
+    """Put `more` after an array's first `size` elements, which never change. It grows by doubling."""
     if size + len(more) > len(array):
         array = np.concatenate([array[:size], np.empty(size + len(more), array.dtype)])
     array[size : size + len(more)] = more
@@ -19,6 +21,8 @@ def _extended(array: Array, size: int, more: Array) -> Array:
 
 
 class WordTable:
+    """A word table has the vectors of the words that training has met, each worked out once."""
+
     def __init__(self, groups: tuple[VectorGroup, ...], vectors: dict[str, Vectors]) -> None:
         text = _kernels.current().text
         self.groups = groups
@@ -47,7 +51,7 @@ class WordTable:
         return self.places[title][ids]
 
     def look_up(self, tokens: Tokens) -> TokenVectors:
-        """Its table begins with that of every earlier result."""
+        """Find each token's vectors. The result's table begins with that of every earlier result."""
         columns = []
         for group, views in zip(self.groups, self.views, strict=True):
             places = self._place(group.title, views(tokens.columns[group.column]))
@@ -56,8 +60,47 @@ class WordTable:
         return TokenVectors(self.sizes, np.stack(columns, axis=1), self.table[: self.size])
 
 
+class WordVectors:
+    """These are the vector templates of some features. Most features have none, and then there are no elements."""
+
+    def __init__(self, groups: tuple[VectorGroup, ...], tables: dict[str, Vectors]) -> None:
+        self.groups = groups
+        self.tables = tables
+        self.sizes = [len(group.offsets) * tables[group.title]._vocabulary.dim for group in groups]  # in elements
+        self.n_elements = sum(self.sizes)
+        self._met: WordTable | None = None
+
+    def look_up(self, tokens: Tokens) -> TokenVectors | None:
+        if not self.groups:
+            return None
+        self._met = self._met or WordTable(self.groups, self.tables)
+        return self._met.look_up(tokens)
+
+    def matched(self) -> frozenset[str]:
+        """Name the tables that have had any of the words so far."""
+        return frozenset(self._met.matched if self._met else ())
+
+    def check_matches(self, matched: frozenset[str]) -> None:
+        for title in sorted(self.tables.keys() - matched):
+            problem = f"the vectors {title!r} have none of the training words"
+            advice = "Check their language and case, or leave them out"
+            raise ValueError(f"{problem}, so the model would learn nothing from them. {advice}")
+
+    def check_labels(self, n_labels: int) -> None:
+        """Refuse so many labels, if the model would be too large."""
+        n_pieces = {title: table._vocabulary.pieces.strings.n_strings for title, table in self.tables.items()}
+        if n_labels * sum(len(group.offsets) * n_pieces[group.title] for group in self.groups) > MAX_SCORES:
+            problem = f"the model would keep over {MAX_SCORES:,} scores for its vectors"
+            raise ValueError(f"{problem}: use fewer words or offsets")
+
+    def names(self) -> list[str]:
+        """Name each element, by its template and its place in the vector."""
+        dims = [(text, self.tables[group.title]._vocabulary.dim) for group in self.groups for text in group.texts]
+        return [f"{text}:{number}" for text, dim in dims for number in range(dim)]
+
+
 def neighbours(bounds: Array, offset: int) -> Array:
-    """The token at that offset from each, or -1 outside its sequence."""
+    """Find the token at that offset from each, or -1 outside its sequence."""
     owners = owners_of(bounds)
     others = np.arange(len(owners)) + offset
     return np.where((bounds[owners] <= others) & (others < bounds[owners + 1]), others, -1)
