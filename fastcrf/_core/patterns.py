@@ -160,7 +160,7 @@ def _compiled(text: str, disputed: Disputed) -> Any:
     return regex.compile("(?-f)" + _RegexWriter(disputed).sequence(parsed, parsed.state.flags), regex.VERSION1)
 
 
-class Pattern:
+class TimedRegex:
     """A pattern is a user's regular expression, which runs under a time limit.
 
     It raises ValueError if its text is no regular expression, or when it has taken too long.

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any
 
 from .._core.strings import encode_text
-from .._labels.entities import SPAN_SHAPE, Stretch, as_stretch
+from .._labels.entities import SPAN_SHAPE, LabelledSpan, as_labelled_span
 
 PAGE_START = """<!DOCTYPE html>
 <html>
@@ -65,8 +65,8 @@ def choose_hues(labels: Iterable[Any]) -> dict[Any, int]:
     return hues
 
 
-def _read_entity(given: Any, text: str) -> tuple[Stretch, Any]:
-    span = as_stretch(given)
+def _read_entity(given: Any, text: str) -> tuple[LabelledSpan, Any]:
+    span = as_labelled_span(given)
     if span is None:
         raise ValueError(f"{given!r} is not an entity. {SPAN_SHAPE}")
     if not 0 <= span.start < span.end <= len(text):

@@ -11,14 +11,14 @@ import numpy as np
 from .. import _kernels
 from .._core.arrays import bounds_of
 from .._core.limits import MAX_TEMPLATE_LENGTH, MAX_TOKENS
-from .._core.patterns import Pattern
+from .._core.patterns import TimedRegex
 from .._core.pickling import Versioned, pickled_in
 from .._core.strings import Strings, decode_text
 from .._kernels.contract.text import TOKEN_KINDS, Tokens
 from .._labels.entities import text_error
 from .texts import check_text, end_to_end
 
-_pattern = lru_cache(64)(Pattern)
+_pattern = lru_cache(64)(TimedRegex)
 
 
 @pickled_in("fastcrf")
@@ -92,7 +92,7 @@ class Tokenizer(Versioned):
         return tokens
 
 
-def _matches(pattern: Pattern, texts: Strings, first: int) -> Tokens:
+def _matches(pattern: TimedRegex, texts: Strings, first: int) -> Tokens:
     offsets = array("q")
     counts = []
     for number, text in enumerate(map(decode_text, texts.tolist()), first):

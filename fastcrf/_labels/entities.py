@@ -48,8 +48,8 @@ class Entity(NamedTuple):
     probability: float
 
 
-class Stretch(NamedTuple):
-    """A stretch is a labelled span with no probability, in tokens or in characters."""
+class LabelledSpan(NamedTuple):
+    """A labelled span has no probability. It is in tokens or in characters."""
 
     start: int
     end: int
@@ -67,7 +67,7 @@ def _is_integer(value: Any) -> bool:
     return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
 
 
-def as_stretch(given: Any) -> Stretch | None:
+def as_labelled_span(given: Any) -> LabelledSpan | None:
     """Read a span, or give None if this has not the shape of one. A table's row gives one as a mapping."""
     if isinstance(given, Mapping):
         given = [given.get(field) for field in SPAN_FIELDS]
@@ -78,36 +78,36 @@ def as_stretch(given: Any) -> Stretch | None:
     label = given[2]
     if not (isinstance(label, str) or _is_integer(label)):
         return None
-    return Stretch(int(given[0]), int(given[1]), str(label) if isinstance(label, str) else int(label))
+    return LabelledSpan(int(given[0]), int(given[1]), str(label) if isinstance(label, str) else int(label))
 
 
-def read_stretches(row: Any, number: int) -> list[Stretch]:
+def read_labelled_spans(row: Any, number: int) -> list[LabelledSpan]:
     """Check one sequence's spans, and list them in order, each once."""
     if isinstance(row, str | bytes | Mapping) or not is_iterable(row):
         raise InputError(f"its spans are {reprlib.repr(row)}, not a list. {SPAN_SHAPE}", number)
-    stretches = []
+    spans = []
     for given in row if isinstance(row, Set) else as_list(row, number):
-        stretch = as_stretch(given)
-        if stretch is None:
+        span = as_labelled_span(given)
+        if span is None:
             raise InputError(f"{reprlib.repr(given)} is not a span. {SPAN_SHAPE}, and each text has a list", number)
-        if not 0 <= stretch.start < stretch.end:
-            raise InputError(f"the span {tuple(stretch)} does not have 0 <= start < end", number)
-        stretches.append(stretch)
-    return sorted(dict.fromkeys(stretches), key=lambda stretch: stretch[:2])
+        if not 0 <= span.start < span.end:
+            raise InputError(f"the span {tuple(span)} does not have 0 <= start < end", number)
+        spans.append(span)
+    return sorted(dict.fromkeys(spans), key=lambda span: span[:2])
 
 
-def spans_in_text(text: str, row: Any, number: int) -> list[Stretch]:
+def spans_in_text(text: str, row: Any, number: int) -> list[LabelledSpan]:
     """Check one text's spans of characters, and list them in order, each once, without white space at their edges."""
     try:
-        stretches = read_stretches(row, number)
+        spans = read_labelled_spans(row, number)
     except InputError as error:
         raise text_error(error.problem, number) from None
     trimmed = []
-    for start, end, label in stretches:
+    for start, end, label in spans:
         if end > len(text):
             raise text_error(f"the span {start, end, label} passes the end, at {len(text)} characters", number)
         covered = text[start:end]
         if covered.isspace():
             raise text_error(f"the span {start, end, label} has only white space", number)
-        trimmed.append(Stretch(end - len(covered.lstrip()), start + len(covered.rstrip()), label))
-    return sorted(dict.fromkeys(trimmed), key=lambda stretch: stretch[:2])
+        trimmed.append(LabelledSpan(end - len(covered.lstrip()), start + len(covered.rstrip()), label))
+    return sorted(dict.fromkeys(trimmed), key=lambda span: span[:2])

@@ -12,7 +12,7 @@ from .._core.errors import sequence_error
 from .._core.in_step import in_step
 from . import schemes
 from .coding import as_row
-from .entities import Entity, as_stretch, read_stretches
+from .entities import Entity, as_labelled_span, read_labelled_spans
 from .prefixes import Tag
 from .spans import Span
 
@@ -48,7 +48,7 @@ def ratio(part: float, whole: float) -> float:
 
 def _is_lone_span(row: Any) -> bool:
     """Tell whether a row is itself a span. No row of labels has both integers and strings."""
-    span = as_stretch(row) if isinstance(row, tuple | list) else None
+    span = as_labelled_span(row) if isinstance(row, tuple | list) else None
     return isinstance(row, Entity | Span) or (span is not None and isinstance(span.label, str))
 
 
@@ -87,7 +87,10 @@ def pair_up(y_true: Rows, y_pred: Rows) -> Pairs:
 def span_pairs(y_true: Rows, y_pred: Rows) -> Pairs:
     """Read both sides' lists of spans once, and pair them by sequence."""
     rows = enumerate(_zip_rows(y_true, y_pred))
-    return [(read_stretches(true, number), read_stretches(predicted, number)) for number, (true, predicted) in rows]
+    return [
+        (read_labelled_spans(true, number), read_labelled_spans(predicted, number))
+        for number, (true, predicted) in rows
+    ]
 
 
 def mark_correct(true: list[Any], predicted: list[Any]) -> list[bool]:
@@ -173,7 +176,7 @@ def compare(y_true: Rows, y_pred: Rows, scheme: str | None) -> SpanComparison:
     ]
     sides = [pair[0] for pair in rows], [pair[1] for pair in rows]
     firsts = list(map(_first_items, sides))
-    have_spans = [any(map(as_stretch, items)) for items in firsts]
+    have_spans = [any(map(as_labelled_span, items)) for items in firsts]
     if all(firsts) and have_spans[0] != have_spans[1]:
         spans, labels = ("y_true", "y_pred") if have_spans[0] else ("y_pred", "y_true")
         raise ValueError(f"{spans} has spans, such as (0, 2, 'PER'), but {labels} has none. Give both in the same form")

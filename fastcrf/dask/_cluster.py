@@ -26,7 +26,7 @@ from ..training._objective import EXACT_RESOLUTION
 from . import _census
 from ._census import GlobalModel, PartitionSummary
 from ._files import pieces_of
-from ._shards import PartialSums, Shard, add_up
+from ._shards import PartialSums, PartitionShard, add_up
 from ._workers import worker_threads
 
 FAN_IN = 16
@@ -56,7 +56,9 @@ class ClusterObjective:
         # Left alone, the scheduler would put every shard beside the model, which is the larger input.
         seats = cycle(worker_threads(client) or [None])
         self.shards = [
-            client.submit(Shard, partition, self.whole, pure=False, workers=seat, allow_other_workers=bool(seat))
+            client.submit(
+                PartitionShard, partition, self.whole, pure=False, workers=seat, allow_other_workers=bool(seat)
+            )
             for partition, seat in zip(partitions.values(), seats, strict=False)
         ]
         del partitions  # so that the workers can free them
@@ -72,7 +74,7 @@ class ClusterObjective:
         for shard in self.shards:
             if error := shard.exception():
                 raise error
-        extents = client.gather(client.map(Shard.extent, self.shards, pure=False))
+        extents = client.gather(client.map(PartitionShard.extent, self.shards, pure=False))
         self.has_full_labels = all(is_full for is_full, _ in extents)
         self.noise = sum(noise for _, noise in extents)
 
@@ -128,7 +130,7 @@ class ClusterObjective:
             warnings.filterwarnings("ignore", "Sending large graph")
             return self.client.submit(lay_out, census, key=f"design-{uuid.uuid4().hex}")
 
-    def _sum_shards(self, task: Callable[[Shard, Array], PartialSums], weights: Array) -> tuple[float, Array]:
+    def _sum_shards(self, task: Callable[[PartitionShard, Array], PartialSums], weights: Array) -> tuple[float, Array]:
         attempt = 1
         while True:
             try:
@@ -142,7 +144,7 @@ class ClusterObjective:
                 attempt += 1
 
     def evaluate(self, weights: Array, gradient: Array | None = None) -> float:
-        loss, total = self._sum_shards(Shard.evaluate, weights)
+        loss, total = self._sum_shards(PartitionShard.evaluate, weights)
         if gradient is not None:
             gradient[: self.size] = total
         return loss
@@ -151,7 +153,7 @@ class ClusterObjective:
         return self.has_full_labels
 
     def add_exact_gradient(self, weights: Array, gradient: Array) -> float:
-        loss, total = self._sum_shards(Shard.evaluate_exactly, weights)
+        loss, total = self._sum_shards(PartitionShard.evaluate_exactly, weights)
         gradient += total
         return loss
 
@@ -159,7 +161,7 @@ class ClusterObjective:
         return chain_frequencies(self.start.structure, self.group_frequencies)
 
     def preconditioner(self, c2: float) -> Preconditioner:
-        parts = self.client.map(Shard.value_sums, self.shards, pure=False)
+        parts = self.client.map(PartitionShard.value_sums, self.shards, pure=False)
         n_tokens, sums, _ = _reduce(self.client, add_up, parts, self.size).result()
         return Preconditioner(
             ValueSums(np.full(self.size, n_tokens), *sums.T), chain_families(self.start.structure), 1, c2

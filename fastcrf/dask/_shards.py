@@ -24,7 +24,7 @@ class PartialSums(NamedTuple):
     places: Array | None  # None is all
 
 
-class Shard:
+class PartitionShard:
     """A partition, with a small model of only its own attributes. So its work does not grow with the whole model."""
 
     def __init__(self, partition: list[EncodedPartition], whole: GlobalModel) -> None:

@@ -20,7 +20,7 @@ from .._labels.coding import Label, LabelCoder
 from ..training import LBFGS, SGD, Adam
 from ..training._public_objective import Float64Objective
 from ._engine import PropagationSchedule, check_method
-from ._examples import pair_up, read_examples
+from ._examples import label_graphs, read_examples
 from ._graph import Graph
 from ._model import GraphModel
 from ._objective import GraphLoss, GraphObjective, LossSettings
@@ -278,7 +278,7 @@ class GraphCRF(Estimator):
             If no node has a label.
         """
         coder = LabelCoder()
-        examples = list(pair_up(X, y, coder))
+        examples = list(label_graphs(X, y, coder))
         if not coder.labels:
             raise ValueError("there is nothing to score: no node has a label")
         predicted = np.concatenate([labels.ravel() for labels in self.predict(each.graph for each in examples)])

@@ -46,7 +46,7 @@ def _code_labels(given: Any, graph: Graph, number: int, coder: LabelCoder) -> Ar
     return codes[places]
 
 
-def pair_up(X: Any, y: Any, coder: LabelCoder) -> Iterator[LabelledGraph]:
+def label_graphs(X: Any, y: Any, coder: LabelCoder) -> Iterator[LabelledGraph]:
     """Yield each graph with its labels, which are in the coder's own numbering."""
     if isinstance(y, str | bytes) or not is_iterable(y):
         raise ValueError(f"y is a {type(y).__name__}, but it must hold an array of labels for each graph")
@@ -70,7 +70,7 @@ def read_examples(X: Any, y: Any, node_weights: Any) -> tuple[tuple[Label, ...],
     A graph that has no label is left out, since its loss is 0.
     """
     coder = LabelCoder()
-    examples = list(pair_up(X, y, coder))
+    examples = list(label_graphs(X, y, coder))
     if not coder.labels:
         raise ValueError("there is nothing to train on: no node has a label")
     labels = tuple(sorted(coder.labels))

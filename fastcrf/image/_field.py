@@ -31,7 +31,7 @@ class Filter(NamedTuple):
         )
 
 
-class Field:
+class PixelField:
     """Its bands are whole rows of `row_size` pixels."""
 
     def __init__(self, n_rows: int, row_size: int, n_labels: int) -> None:

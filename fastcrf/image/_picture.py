@@ -10,7 +10,7 @@ import numpy as np
 from .._core.arrays import Array
 from .._kernels.contract.image import MapBands
 from ..graph._checks import first_true
-from ._field import Field
+from ._field import PixelField
 from ._inputs import as_colours, as_scores, refuse
 from ._layout import check_probabilities_layout
 
@@ -52,7 +52,7 @@ class Picture:
         self.probabilities = as_scores(probabilities, "probabilities")
         self.shape = self.probabilities.shape[:-1]
         self.n_labels = self.probabilities.shape[-1]
-        self.field = Field(math.prod(self.shape[:-1]), self.shape[-1], self.n_labels)
+        self.field = PixelField(math.prod(self.shape[:-1]), self.shape[-1], self.n_labels)
         self.colours: Array | None = None  # rows x W x C
         self.colour_range = 0.0
         colours = None if image is None else as_colours(image, "probabilities", self.probabilities)

@@ -5,19 +5,19 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..._core.errors import InputError
-from ..._labels.entities import Stretch
+from ..._labels.entities import LabelledSpan
 from .annotation_formats import Annotation
 from .records import BadRecords
 
 
-def _by_trimmed_span(given: Annotation) -> dict[Stretch, Stretch]:
+def _by_trimmed_span(given: Annotation) -> dict[LabelledSpan, LabelledSpan]:
     """Key each span by itself without the white space at its edges, which annotators mark or not by chance."""
     quoted = {(start, end): text for start, end, text in given.quotes}
     spans = {}
     for span in given.spans:
         covered = quoted.get(span[:2], given.text[span.start : span.end])
         start = span.start + len(covered) - len(covered.lstrip())
-        spans[Stretch(start, span.end - len(covered) + len(covered.rstrip()), span.label)] = span
+        spans[LabelledSpan(start, span.end - len(covered) + len(covered.rstrip()), span.label)] = span
     return spans
 
 

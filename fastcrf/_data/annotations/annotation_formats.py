@@ -3,7 +3,7 @@
 import reprlib
 from typing import Any, NamedTuple
 
-from ..._labels.entities import Stretch, as_stretch
+from ..._labels.entities import LabelledSpan, as_labelled_span
 from .records import Record
 
 Quote = tuple[int, int, str]  # two offsets, and what the tool says lies between them
@@ -51,7 +51,7 @@ class Annotation(NamedTuple):
     """An annotation is one person's or one pass's spans of a text. Its offsets are as the tool wrote them."""
 
     text: str
-    spans: list[Stretch]
+    spans: list[LabelledSpan]
     quotes: list[Quote]
     record: Record
     counts_characters: bool = False
@@ -115,7 +115,7 @@ def _as_triples(item: dict[str, Any], record: Record) -> tuple[list[Any], list[Q
     return spans, quotes if spans else []
 
 
-def read_spans(items: list[Any], record: Record) -> tuple[list[Stretch], list[Quote]]:
+def read_spans(items: list[Any], record: Record) -> tuple[list[LabelledSpan], list[Quote]]:
     """Read a list of spans of any shape. One that was rejected, or has been given no label, is left out."""
     spans = []
     quotes = []
@@ -127,7 +127,7 @@ def read_spans(items: list[Any], record: Record) -> tuple[list[Stretch], list[Qu
             listed, own_quotes = _as_triples(item, record)
             quotes += own_quotes
         for each in listed:
-            span = as_stretch(list(map(_int_if_whole, each))) if isinstance(each, list | tuple) else None
+            span = as_labelled_span(list(map(_int_if_whole, each))) if isinstance(each, list | tuple) else None
             if span is None or not str(span.label).strip():
                 raise record.error(f"{reprlib.repr(item)} is not a span, which has a start, an end and a label")
             spans.append(span._replace(label=str(span.label).strip()))

@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import Any
 
 from ..._core.errors import InputError, Remedy
-from ..._labels.entities import Stretch
+from ..._labels.entities import LabelledSpan
 from . import label_studio
 from .annotation_formats import (
     FORMATS,
@@ -53,13 +53,13 @@ def _is_wide(token: Quote) -> bool:
     return len(text) == 1 and text > "\uffff" and start < end
 
 
-def _in_characters(spans: list[Stretch], words: list[str], record: Record) -> list[Stretch]:
+def _in_characters(spans: list[LabelledSpan], words: list[str], record: Record) -> list[LabelledSpan]:
     """Place spans that count tokens, and include their last, in those tokens joined by spaces."""
     starts = list(accumulate((len(word) + 1 for word in words), initial=0))
     for span in spans:
         if not 0 <= span.start <= span.end < len(words):
             raise record.error(f"the span {tuple(span)} does not lie in the {len(words)} tokens")
-    return [Stretch(starts[first], starts[last + 1] - 1, label) for first, last, label in spans]
+    return [LabelledSpan(starts[first], starts[last + 1] - 1, label) for first, last, label in spans]
 
 
 def _data_of(fields: dict[str, Any]) -> dict[str, Any]:

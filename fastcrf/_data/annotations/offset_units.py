@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ..._core.errors import InputError, Remedy
 from ..._kernels.contract.characters import CharacterClass, class_of
-from ..._labels.entities import Stretch
+from ..._labels.entities import LabelledSpan
 from .annotation_formats import Annotation, is_quoted
 from .records import BadRecords
 
@@ -66,7 +66,7 @@ def _converted(given: Annotation, units: str) -> Annotation:
     convert = _conversion(given.text, units) if given.spans else int
     if convert is int:
         return given
-    spans = [Stretch(convert(start), convert(end), label) for start, end, label in given.spans]
+    spans = [LabelledSpan(convert(start), convert(end), label) for start, end, label in given.spans]
     return given._replace(
         spans=spans, quotes=[(convert(start), convert(end), text) for start, end, text in given.quotes]
     )
@@ -89,8 +89,8 @@ class AmbiguousSpan(NamedTuple):
     """An ambiguous span is one whose place in its text depends on what its offsets count."""
 
     given: Annotation
-    span: Stretch
-    readings: dict[str, Stretch]
+    span: LabelledSpan
+    readings: dict[str, LabelledSpan]
 
     def is_misaligned(self, units: str) -> bool:
         return not is_whole_words(self.given.text, *self.readings[units][:2])

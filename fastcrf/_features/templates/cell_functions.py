@@ -6,7 +6,7 @@ from functools import partial
 from itertools import groupby
 from typing import Literal
 
-from ..._core.patterns import Pattern
+from ..._core.patterns import TimedRegex
 from ..._core.strings import encode_text
 from .lexicons import Entries
 
@@ -63,7 +63,7 @@ def bind(name: str, arguments: list[object], lexicons: Mapping[str, Entries]) ->
             part = slice(size) if name == "prefix" else slice(-size, None)
             return lambda cell: cell[part]
         case "match", [str(pattern)]:
-            search = Pattern(pattern).search
+            search = TimedRegex(pattern).search
             return lambda cell: str(search(cell) is not None)
         case "member" | "lookup" | "phrase", [str(title)] if title not in lexicons:
             raise ValueError(f"there is no lexicon named {title!r}")

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from ..._core.limits import MAX_COLUMNS, MAX_TEMPLATE_LENGTH
-from ..._core.patterns import Pattern
+from ..._core.patterns import TimedRegex
 from ..._core.strings import decode_text, encode_text
 
 MAX_MACROS = 64  # in one template
@@ -64,7 +64,7 @@ def _translate_atom(atom: bytes) -> bytes:
     return atom if atom == b"." else re.escape(atom[-1:])
 
 
-def translate_regex(pattern: bytes) -> Pattern:
+def translate_regex(pattern: bytes) -> TimedRegex:
     """Read one of Wapiti's regular expressions. They work on bytes, have no groups, and * takes the shortest run."""
     parts = [b"^" * pattern.startswith(b"^")]
     at = int(pattern.startswith(b"^"))
@@ -74,10 +74,10 @@ def translate_regex(pattern: bytes) -> Pattern:
         is_end = pattern[at:] == b"$"
         at = found.end()
         parts.append(rb"\Z" if is_end else _translate_atom(found[1]) + found[2].replace(b"*", b"*?"))
-    return Pattern("(?s)" + b"".join(parts).decode("latin-1").replace("\b", r"\x08"), decode_text(pattern))
+    return TimedRegex("(?s)" + b"".join(parts).decode("latin-1").replace("\b", r"\x08"), decode_text(pattern))
 
 
-def _search(letter: bytes, regex: Pattern, cell: bytes) -> bytes:
+def _search(letter: bytes, regex: TimedRegex, cell: bytes) -> bytes:
     found = regex.search(cell.decode("latin-1"))
     value = (b"false" if found is None else b"true") if letter in b"tT" else (found or "").encode("latin-1")
     return value.lower() if letter.isupper() else value

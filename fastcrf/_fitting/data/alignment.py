@@ -14,7 +14,7 @@ from ..._core.in_step import in_step
 from ..._data.sequences import LabelledTokens
 from ..._data.texts import end_to_end, in_batches, iterate_texts
 from ..._data.tokenizer import Tokenizer
-from ..._labels.entities import Stretch, spans_in_text, text_error
+from ..._labels.entities import LabelledSpan, spans_in_text, text_error
 from ..._labels.schemes import SCHEMES
 from .examples import weighted
 
@@ -53,7 +53,9 @@ class Aligner:
         weights = np.repeat([weight for _, weight in examples], n_sequences)
         return LabelledTokens(tokens, split_runs(labels, tokens.bounds), weights.tolist())
 
-    def _label(self, text: str, starts: list[int], ends: list[int], spans: list[Stretch], number: int) -> list[str]:
+    def _label(
+        self, text: str, starts: list[int], ends: list[int], spans: list[LabelledSpan], number: int
+    ) -> list[str]:
         """Label a text's tokens, which have these starts and ends."""
         for before, span in pairwise(spans):
             if span.start < before.end:
@@ -71,7 +73,7 @@ class Aligner:
             if labels[first] != "O":
                 problem = f"the span {span.quoted(text)} shares the token {text[starts[first] : ends[first]]!r}"
                 raise text_error(f"{problem} with the span before. Use a tokenizer that cuts between them", number)
-            whole = Stretch(starts[first], ends[last], span.label)
+            whole = LabelledSpan(starts[first], ends[last], span.label)
             if whole != span:
                 self.n_moved += 1
                 self.first_move = self.first_move or f"{span.quoted(text)} in text {number}, now {whole.quoted(text)}"

@@ -11,7 +11,7 @@ from ..._core.arrays import Array
 from ..._core.checks import as_array
 from ..._core.settings import check_count
 from ..._kernels.contract.image import Pairwise
-from ...image._field import MAX_WEIGHT, Field
+from ...image._field import MAX_WEIGHT, PixelField
 from ...image._inputs import check_size, refuse
 from .utils import _widths, create_pairwise_bilateral, create_pairwise_gaussian
 
@@ -53,7 +53,7 @@ class DenseCRF:
     def __init__(self, nvar: int, nlabels: int) -> None:
         self._shape = check_count("nlabels", nlabels), check_count("nvar", nvar)
         check_size(*self._shape[::-1], f"there are {nvar:,} points and {nlabels} labels")
-        self._field = Field(self._shape[1], 1, self._shape[0])
+        self._field = PixelField(self._shape[1], 1, self._shape[0])
         self._scores = self._field.split(np.broadcast_to(np.float32(0), self._shape[::-1]))
         self._terms: list[Pairwise] = []
 
