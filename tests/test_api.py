@@ -1,4 +1,7 @@
-"""The code keeps the names and signatures that each release froze, and the reference lists the present ones."""
+"""A program that follows the manual keeps working, or else the changelog has its upgrade step.
+
+The manual is every name and parameter of the reference pages, which list what each release froze.
+"""
 
 import json
 import pkgutil
@@ -12,9 +15,13 @@ from tools import record_release
 
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
-# The defaults that differ from a release's on purpose, by name and parameter. The changelog has the upgrade step.
-CHANGED_DEFAULTS = {
-    "455e211": {("fastcrf.image.DenseCRF", "spatial"): "'auto'", ("fastcrf.image.DenseCRF", "bilateral"): "'auto'"}
+# What has changed since each release on purpose: {name: words of its upgrade step in the changelog}.
+BREAKS = {
+    "455e211": {
+        "fastcrf.torch.TransformerCRF": '`scheme="BIO"`',
+        "fastcrf.torch.TransformerCRF.from_pretrained": '`scheme="BIO"`',
+        "fastcrf.image.DenseCRF": "spatial=(3, 3), bilateral=(80, 13, 10)",
+    }
 }
 
 
@@ -32,8 +39,9 @@ def broken_promises(old, new):
     """The names that a program written for `old` could no longer use as it did."""
 
     def is_kept(name):
-        if name not in new:
-            return False
+        if name not in new:  # a setting of an estimator need be no attribute of its class
+            owner, _, member = name.rpartition(".")
+            return old[name] is None and any(member == each[0] for each in new.get(owner) or ())
         if isinstance(old[name], list):
             return isinstance(new[name], list) and keeps_parameters(old[name], new[name])
         return old[name] is None or old[name] == new[name]
@@ -49,11 +57,12 @@ def broken_promises(old, new):
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_a_releases_names_parameters_and_flags_all_stay(release):
+def test_a_releases_names_parameters_and_flags_stay_or_have_an_upgrade_step(release):
     frozen = json.loads((release / "api.json").read_text(encoding="utf-8"))
-    for (name, parameter), default in CHANGED_DEFAULTS.get(release.name, {}).items():
-        frozen[name] = [[each, kind, default if each == parameter else old] for each, kind, old in frozen[name]]
-    assert broken_promises(frozen, record_release.describe_api()) == []
+    breaks = BREAKS.get(release.name, {})
+    assert sorted(broken_promises(frozen, record_release.describe_api())) == sorted(breaks)
+    changelog = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+    assert [name for name, step in breaks.items() if step not in changelog] == []
 
 
 @pytest.mark.parametrize(
@@ -83,6 +92,11 @@ def test_a_lost_name_and_changed_flags_are_noticed():
     new = {"fastcrf tag --kept": optional, "fastcrf tag --changed": required, "fastcrf tag --needed": required}
     new |= {"fastcrf tag --free": optional, "fastcrf other path": required}
     assert broken_promises(old, new) == ["lost", "fastcrf tag --changed", "fastcrf tag --needed"]
+
+
+def test_a_setting_may_leave_its_class_and_no_other_member():
+    settings = record_release.describe_parameters(lambda size=1: None)
+    assert broken_promises({"C": settings, "C.size": None, "C.shape": None}, {"C": settings}) == ["C.shape"]
 
 
 def test_the_reference_has_every_public_module_and_name():

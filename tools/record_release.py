@@ -35,6 +35,7 @@ MODULES = [
     "fastcrf.torch",
     "fastcrf.training",
 ]
+BESIDE_ALL = {"fastcrf.torch": ["TransformerCRF"]}  # public too, but in need of a further package
 RELEASES = Path(__file__).parents[1] / "tests" / "samples" / "releases"
 
 WORDS = [["Ana", "Li", "met", "Bo"], ["Bo", "left"], ["met", "Ana"]]
@@ -67,7 +68,7 @@ def describe_api() -> dict[str, Any]:
     """The parameters of every public name (None where users do not call it), and the options of every command."""
     described: dict[str, Any] = {}
     for module in map(importlib.import_module, MODULES):
-        for name in module.__all__:
+        for name in [*module.__all__, *BESIDE_ALL.get(module.__name__, ())]:
             found = getattr(module, name)
             parameters = describe_parameters(found) if callable(found) else None
             is_private = any(each[0].startswith("_") for each in parameters or [])

@@ -181,3 +181,9 @@ def test_a_corpus_has_the_spans_that_seqeval_finds(path, n_texts, corpora):
             expected |= {(" ".join(word for (word,) in tokens[a : b + 1]), kind) for kind, a, b in get_entities(labels)}
     found = covered(read_annotations(corpora / path))
     assert (len(found), {span for row in found for span in row}) == (n_texts, expected)
+
+
+@pytest.mark.parametrize(("text_key", "text"), [(None, "Zib went home"), (0, "Zib went home"), (1, "Zib ging heim")])
+def test_columns_of_one_name_stay_apart(text_key, text, write):
+    rows = [["text", "text", "label"], ["Zib went home", "Zib ging heim", '[[0, 3, "PER"]]']]
+    assert read_annotations(write(saved(rows), "t.csv"), text_key=text_key) == ([text], [[(0, 3, "PER")]])

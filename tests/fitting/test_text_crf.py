@@ -194,3 +194,40 @@ def test_cross_val_predict_gives_lists_of_entities(n_texts):
     half = n_texts // 2
     assert list(found[half:]) == TextCRF().fit(texts[:half], spans[:half]).predict(texts[half:])
     assert {type(entity) for row in found for entity in row} == {fastcrf.Entity}
+
+
+@pytest.mark.both_sides
+def test_a_text_of_several_sequences_is_its_sentences_to_fit_and_to_predict(monkeypatch):
+    sentences, spans = (each[:12] for each in trips("train"))
+    weights = [2, 0, 1, 0.5]
+    alone = TextCRF(n_jobs=1).fit(sentences, spans, np.repeat(weights, 3), validation=(sentences, spans))
+
+    def joined(rows, first):
+        starts = np.cumsum([0] + [len(each) + 1 for each in sentences[first : first + 2]]).tolist()
+        return [(a + at, b + at, *rest) for at, row in zip(starts, rows[first:], strict=False) for a, b, *rest in row]
+
+    def by_lines(self, texts, first):
+        tokens = split(self, texts, first)
+        breaks = np.searchsorted(tokens.places[:, 0], np.flatnonzero(texts.data == ord("\n")))
+        bounds = np.union1d(tokens.bounds, breaks)
+        return tokens._replace(bounds=bounds, text_bounds=np.searchsorted(bounds, tokens.bounds))
+
+    firsts = range(0, 12, 3)
+    texts = ["\n".join(sentences[first : first + 3]) for first in firsts]
+    whole_spans = [joined(spans, first) for first in firsts]
+    expected = [joined(alone.predict(sentences), first) for first in firsts]
+    split = Tokenizer._split
+    monkeypatch.setattr(Tokenizer, "_split", by_lines)
+    whole = TextCRF(n_jobs=1).fit(texts, whole_spans, weights, validation=(texts, whole_spans))
+    assert whole.model_.state_weights() == alone.model_.state_weights()
+    assert whole.history_[-1]["validation_span_f1"] == alone.history_[-1]["validation_span_f1"]
+    assert whole.predict(texts) == expected
+    assert sum(map(len, expected)) > 12
+
+
+@pytest.mark.parametrize("X", [[[("Ana", "N")]], [[{"word": "Ana"}]]], ids=["two columns", "attributes"])
+def test_texts_cannot_go_on_from_a_model_of_other_tokens(X):
+    crf = TextCRF(warm_start=True)
+    crf.model_ = CRF().fit(X, [["B-PER"]]).model_
+    with pytest.raises(ValueError, match=r"the tokens have 1 column.*, but this model"):
+        crf.fit(["Ana"], [[(0, 3, "PER")]])

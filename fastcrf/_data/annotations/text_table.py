@@ -31,6 +31,17 @@ def text_columns(layout: Layout) -> list[int]:
     return named[:1] or [column for column in columns if layout.role(column) is Role.TEXT] or prose
 
 
+def _distinct_names(layout: Layout) -> list[str]:
+    """Name each column. One with no name has its number, and a repeated name is followed by it, as in "text.3"."""
+    names: dict[str, None] = {}
+    for column, given in enumerate(layout.names or [""] * layout.n_columns):
+        name = given or str(column)
+        while name in names:
+            name = f"{name}.{column}"
+        names[name] = None
+    return list(names)
+
+
 def _rows(file: TextFile, layout: Layout, bad: BadRecords) -> Iterator[Record]:
     """Yield each row's cells. Offsets count a text's spaces and line ends, so those stay."""
     head, blocks = take_head(file.blocks(MAX_DOCUMENT, keeps_crlf=True), layout.n_head_lines)
@@ -92,7 +103,7 @@ def _gather_by_text(records: Iterator[Record], text_key: str) -> Iterator[Record
 
 def read_text_table(file: TextFile, layout: Layout, text_key: Any, label_key: Any, bad: BadRecords) -> Export:
     """Open a table as records. The two keys are columns, and None where the table must show them."""
-    names = [name or str(column) for column, name in enumerate(layout.names or [""] * layout.n_columns)]
+    names = _distinct_names(layout)
     texts = text_columns(layout) if text_key is None else [layout.field(text_key).column]
     if len(texts) != 1:
         others = texts or [column for column, sample in enumerate(layout.sample) if not holds_spans(sample)]

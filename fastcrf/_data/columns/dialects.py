@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import threading
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from .cells import is_span_label
 
 DOCUMENT_START = "-DOCSTART-"
 UNFINISHED = "unexpected end of data"  # as the csv module says it
+_FIELD_LIMIT_LOCK = threading.Lock()  # the csv module has one limit for the whole process
 
 
 class RemarkRule(NamedTuple):
@@ -66,13 +68,14 @@ def _quoted_row(lines: list[str], at: int, dialect: Dialect) -> Row:
         padding = re.compile(rf'(?<=") +(?={re.escape(dialect.separator)}|$)')
         feed = (padding.sub("", line) for line in feed)
     reader = csv.reader(feed, delimiter=dialect.separator, skipinitialspace=dialect.is_padded, strict=True)
-    usual_limit = csv.field_size_limit(MAX_DOCUMENT)
-    try:
-        return Row(next(reader), at, reader.line_num)
-    except csv.Error as error:
-        return Row(lines[at].rstrip("\r\n").split(dialect.separator), at, 1, str(error))
-    finally:
-        csv.field_size_limit(usual_limit)
+    with _FIELD_LIMIT_LOCK:
+        usual_limit = csv.field_size_limit(MAX_DOCUMENT)
+        try:
+            return Row(next(reader), at, reader.line_num)
+        except csv.Error as error:
+            return Row(lines[at].rstrip("\r\n").split(dialect.separator), at, 1, str(error))
+        finally:
+            csv.field_size_limit(usual_limit)
 
 
 def _split(line: str, dialect: Dialect) -> list[str]:
