@@ -17,7 +17,7 @@ Functions = Mapping[Any, Callable[..., float]] | Callable[..., Iterable[tuple[An
 
 
 class FunctionValues(NamedTuple):
-    """The functions' values that are not 0, by token."""
+    """A record of values lists, by token, the functions' values that are not 0."""
 
     bounds: Array  # sequences + 1
     offsets: Array  # tokens + 1, into the next three
@@ -29,7 +29,7 @@ class FunctionValues(NamedTuple):
 def call_functions(
     functions: Functions, numbers: dict[Any, int], labels: tuple[Any, ...], X: list[Any], first: int, learn: bool
 ) -> FunctionValues:
-    """Calls every function once at each token and pair of labels. `numbers` has the id of each function's name."""
+    """Call every function once at each token and pair of labels. `numbers` has the id of each function's name."""
     openings = [(None, label) for label in labels]
     steps = list(product(labels, labels))
     offsets = array("q", [0])

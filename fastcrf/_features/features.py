@@ -49,7 +49,10 @@ class Features:
         return self.encoder.templates if isinstance(self.encoder, ColumnEncoder) else None
 
     def require_columns(self, n_columns: int, given: str) -> None:
-        """Refuse raw tokens of so many columns, unless these features read those. `given` says what has them."""
+        """Refuse raw tokens of `n_columns` columns, unless these features read that many.
+
+        `given` is the clause that begins the error, such as "the tokens have 2 column(s)".
+        """
         if self.n_columns is None:
             raise ValueError(f"{given}, but this model was trained on attributes or arrays, and not on raw tokens")
         if n_columns != self.n_columns:
@@ -96,7 +99,7 @@ class Features:
         return self.encoder.n_attributes(factor) + (self.vectors.n_elements if factor is STATE else 0)
 
     def dense_ids(self) -> Array:
-        """List the elements of vectors and of blocks, which have weights for every label, and stay first."""
+        """List the elements of vectors and of dense blocks, which have weights for every label, and stay first."""
         n_elements = self.vectors.n_elements
         return np.concatenate([np.arange(n_elements), n_elements + self.encoder.dense_ids()])
 
@@ -112,7 +115,10 @@ class Features:
         return self._word_counts.commonest(min_count) if self._word_counts else self.known_words
 
     def select(self, kept: Ids, min_count: int) -> Self:
-        """Keep these attributes, in this order, and the words that have come so often. `dense_ids` must lead."""
+        """Keep these attributes, in this order, and the words that have come at least `min_count` times.
+
+        The kept states must begin with `dense_ids`.
+        """
         return self._with(self.encoder.select(self._in_encoder(kept)), self._common_words(min_count))
 
     def prune(self, kept: Ids) -> Self:
@@ -143,9 +149,9 @@ class Features:
 
     def without_tables(self) -> Self:
         """Let go of the vectors' numbers, which a model does not keep."""
-        return (
-            self._with_templates(self.templates._without_tables()) if self.templates and self.vectors.groups else self
-        )
+        if self.templates and self.vectors.groups:
+            return self._with_templates(self.templates._without_tables())
+        return self
 
     def learner(self, setting: Templates | str | None) -> Self:
         """Copy a model's features, so that they may learn. `setting` is the estimator's `features`."""

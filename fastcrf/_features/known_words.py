@@ -12,7 +12,7 @@ from .._kernels.contract.text import KNOWN_WORD_BYTES, MOST_KNOWN_WORDS, Program
 
 COUNTED_TOKENS = 1 << 21  # from the start of a corpus. They tell its common words well enough
 WORD_END = 0xFE  # in no UTF-8 text
-ARRAY = "known_words_{}"  # in a model file, for each column
+ARRAY_NAME = "known_words_{}"  # in a model file, for each column
 
 KnownWords = dict[int, Strings]  # for some columns, the commonest first
 
@@ -31,7 +31,7 @@ def word_columns(program: Program) -> set[int]:
 
 
 class WordCounts:
-    """It counts the words of the training tokens, in some columns."""
+    """Word counts say how often each word occurs in some columns of the training tokens."""
 
     def __init__(self, columns: Iterable[int], earlier: KnownWords) -> None:
         self.indexes = {column: _kernels.current().text.string_index(NO_STRINGS) for column in sorted(columns)}
@@ -73,10 +73,12 @@ def among_values(known: KnownWords, values: Strings) -> KnownWords:
 
 
 def known_word_arrays(known: KnownWords) -> dict[str, Array]:
-    return {ARRAY.format(column): np.insert(words.data, words.offsets[1:], WORD_END) for column, words in known.items()}
+    return {
+        ARRAY_NAME.format(column): np.insert(words.data, words.offsets[1:], WORD_END) for column, words in known.items()
+    }
 
 
 def read_known_words(contents: Contents, n_columns: int) -> KnownWords:
-    names = {column: ARRAY.format(column) for column in range(n_columns)}
+    names = {column: ARRAY_NAME.format(column) for column in range(n_columns)}
     present = {column: name for column, name in names.items() if name in contents.arrays}
     return {column: Strings.ended_by(contents.array(name, np.uint8), WORD_END) for column, name in present.items()}

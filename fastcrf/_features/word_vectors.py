@@ -61,7 +61,7 @@ class WordTable:
 
 
 class WordVectors:
-    """These are the vector templates of some features. Most features have none, and then there are no elements."""
+    """Word vectors are the vector templates of some features. Most features have none, and so no elements."""
 
     def __init__(self, groups: tuple[VectorGroup, ...], tables: dict[str, Vectors]) -> None:
         self.groups = groups

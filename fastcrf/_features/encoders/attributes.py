@@ -22,7 +22,7 @@ def _element_names(sizes: dict[bytes, int], mark: bytes = ELEMENT_MARK) -> Strin
 
 
 def _block_sizes(names: Strings) -> dict[bytes, int]:
-    """Find the blocks whose elements are among some names."""
+    """Find the size of each dense block whose elements are among some names."""
     long = np.flatnonzero(np.diff(names.offsets) > len(ELEMENT_MARK))
     marked = names.take(long[names.data[names.offsets[long]] == ELEMENT_MARK[0]]).tolist()
     elements = (name.removeprefix(ELEMENT_MARK) for name in marked if name.startswith(ELEMENT_MARK))
@@ -42,7 +42,10 @@ def _joined(elements: Entries, named: Entries) -> Entries:
 
 
 class AttributeEncoder(Encoder):
-    """It knows each attribute by its name. In a finished model, the elements of blocks come first."""
+    """An attribute encoder knows each attribute by its name.
+
+    In a finished model, the elements of dense blocks come first.
+    """
 
     kind = "attributes"
     batch_tokens = 1024

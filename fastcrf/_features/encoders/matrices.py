@@ -15,7 +15,7 @@ MAX_WIDTH = 1 << 28
 
 
 class MatrixEncoder(Encoder):
-    """Only the columns that were ever not 0 have ids, so that a wide sparse matrix makes a small model."""
+    """A matrix encoder numbers only the columns that were ever not 0, so a wide sparse matrix makes a small model."""
 
     kind = "numeric"
     batch_tokens = 1024
@@ -25,14 +25,14 @@ class MatrixEncoder(Encoder):
         if width > MAX_WIDTH:
             raise ValueError(f"a matrix may have at most {MAX_WIDTH:,} columns, not {width:,}")
         self.width = width
-        self.arrivals = [columns.astype(np.int32)]
+        self.column_runs = [columns.astype(np.int32)]
         self.size = len(columns)
         self.numbers = np.zeros(width, np.int32)  # a column's id + 1
         self.numbers[columns] = np.arange(1, len(columns) + 1)
 
     def _columns(self) -> Array:
         """List each attribute's column."""
-        return np.concatenate(self.arrivals)
+        return np.concatenate(self.column_runs)
 
     def reader(self, learn: bool) -> MatrixReader:
         return MatrixReader(self.width)
@@ -41,7 +41,7 @@ class MatrixEncoder(Encoder):
         if learn:
             new = np.unique(inputs.columns[self.numbers[inputs.columns] == 0])
             self.numbers[new] = np.arange(len(new)) + self.size + 1
-            self.arrivals.append(new.astype(np.int32))
+            self.column_runs.append(new.astype(np.int32))
             self.size += len(new)
         return Batch(inputs.bounds, Entries(inputs.offsets, self.numbers[inputs.columns] - 1, inputs.values))
 

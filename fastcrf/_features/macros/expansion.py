@@ -18,21 +18,22 @@ class Expanded(NamedTuple):
     places: Array  # tokens x templates: the number of an expansion, or -1 for the step into a first token
 
 
-def expand_as_text(given: Tokens, parsed: FactorTemplates, padding: list[bytes]) -> dict[ChainFactor, Expanded]:
+def expand_as_text(tokens: Tokens, parsed: FactorTemplates, padding: list[bytes]) -> dict[ChainFactor, Expanded]:
     reach = len(padding) // 2
-    owners = owners_of(given.bounds)
-    starts = given.bounds[owners]  # of each token's sequence
-    ends = given.bounds[owners + 1]
+    owners = owners_of(tokens.bounds)
+    starts = tokens.bounds[owners]  # of each token's sequence
+    ends = tokens.bounds[owners + 1]
     n_tokens = len(owners)
 
     @cache
     def column_of(column: int, transform: Any) -> Array:
-        cells = given.columns[column].tolist() + padding
+        cells = tokens.columns[column].tolist() + padding
         return np.array(list(map(cache(transform), cells)) if transform else cells, object)
 
     @cache
     def values_of(macro: Macro) -> list[bytes]:
-        origin = np.arange(n_tokens) if not macro.is_absolute else ends if macro.row < 0 else starts - 1
+        fixed_origin = ends if macro.row < 0 else starts - 1
+        origin = fixed_origin if macro.is_absolute else np.arange(n_tokens)
         at = origin + macro.row
         in_padding = np.where(at < starts, at - starts, at - ends).clip(-reach, reach - 1) + reach + n_tokens
         places = np.where((starts <= at) & (at < ends), at, in_padding)

@@ -35,7 +35,7 @@ class TooManyKeys(Exception):
 
 
 class Cutter:
-    """Finds the values that a template's macros may have had, in some expansions."""
+    """A cutter finds the values that a template's macros may have had, in some expansions."""
 
     def __init__(self, expansions: Strings) -> None:
         self.data, self.offsets = expansions
@@ -60,7 +60,10 @@ class Cutter:
         return places
 
     def cut(self, literals: list[bytes]) -> tuple[Array, Array]:
-        """For each way to read an expansion: its number, and where each value starts and ends (ways x macros x 2)."""
+        """List every way to read an expansion as these literals with values between them.
+
+        The results are each way's expansion, and where each of its values starts and ends (ways x macros x 2).
+        """
         head, *rest = literals
         ids = self._beginning_with(head)
         spare = self.offsets[ids + 1] - self.offsets[ids] - sum(map(len, literals))
@@ -95,7 +98,7 @@ class MacroProgram(NamedTuple):
 
     @classmethod
     def of(cls, parsed: FactorTemplates, n_columns: int, padding: list[bytes]) -> Self | None:
-        """None if there is no template, or one that a pattern cannot express."""
+        """Compile the templates, or return None if there are none, or if a pattern cannot express one of them."""
         listed = [(factor is EDGE, template) for factor in (STATE, EDGE) for template in parsed[factor]]
         macros = [macro for _, template in listed for macro in template.macros]
         is_wide = any(len(template.macros) > MAX_CELLS for _, template in listed)
@@ -126,24 +129,24 @@ class MacroProgram(NamedTuple):
         text, offsets = values.followed_by(literals)
         places = np.stack([offsets[:-1], offsets[1:]], axis=1)[:, None]
         listed = places.take(parts[np.arange(parts.shape[1]) < n_parts[:, None]], axis=0)
-        pieces = _kernels.current().text.gather(text.tobytes(), listed, 0)
-        return Strings(pieces.data, pieces.offsets[bounds_of(n_parts)])
+        gathered = _kernels.current().text.gather(text.tobytes(), listed, 0)
+        return Strings(gathered.data, gathered.offsets[bounds_of(n_parts)])
 
-    def expand(self, given: Tokens) -> dict[ChainFactor, Expanded]:
-        """Each distinct key is spelt once."""
+    def expand(self, tokens: Tokens) -> dict[ChainFactor, Expanded]:
+        """Expand the templates at each token, and spell each distinct key only once."""
         no_keys = dict.fromkeys(ChainFactor, np.zeros((0, self.program.key_width), np.int32))
         index = _kernels.current().text.template_index(self.program, TemplateVocabulary(NO_STRINGS, no_keys))
-        batch = index.encode(given, True)
+        batch = index.encode(tokens, True)
         values, keys = index.vocabulary()
         expanded = {}
         for factor, entries in batch.by_factor().items():
             n_templates = sum(pattern.is_edge == (factor is EDGE) for pattern in self.program.patterns)
-            places = entries.ids.reshape(given.bounds[-1], n_templates)
+            places = entries.ids.reshape(tokens.bounds[-1], n_templates)
             expanded[factor] = Expanded(self._spell(keys[factor], values), places)
         return expanded
 
     def index_of(self, spelling: dict[ChainFactor, Strings]) -> TemplateIndex | None:
-        """One that gives the numbers of these expansions."""
+        """Make an index from keys to the numbers of these expansions, or return None if there are too many keys."""
         text = _kernels.current().text
         values = text.string_index(NO_STRINGS)
         width = self.program.key_width

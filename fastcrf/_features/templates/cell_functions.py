@@ -21,12 +21,12 @@ def _shape_of(character: str) -> str:
 
 
 def shape(cell: str) -> str:
-    """McDonald's-2024 becomes XxXxx'x-dd: the classes of the characters, with runs cut to two."""
+    """Replace each character by its class, and cut runs to two: McDonald's-2024 becomes XxXxx'x-dd."""
     return "".join(kind * min(len(list(run)), 2) for kind, run in groupby(map(_shape_of, cell)))
 
 
 def unaccented(cell: str) -> str:
-    """As BERT's uncased models read it."""
+    """Strip a cell's accents, as BERT's uncased models do."""
     return "".join(each for each in unicodedata.normalize("NFD", cell) if unicodedata.category(each) != "Mn")
 
 
@@ -55,7 +55,7 @@ OTHERWISE = {"member": "False", "lookup": ""}  # the value of a cell that is not
 
 
 def bind(name: str, arguments: list[object], lexicons: Mapping[str, Entries]) -> Callable[[str], str]:
-    """The function with the arguments that follow its cell."""
+    """Make the named function of a cell, with the arguments that follow the cell checked and fixed."""
     match name, arguments:
         case _, [] if name in PLAIN:
             return PLAIN[name]
@@ -75,7 +75,7 @@ def bind(name: str, arguments: list[object], lexicons: Mapping[str, Entries]) ->
                 raise ValueError(f"lookup needs a mapping to strings, and {title!r} is only a list")
             return lambda cell: mapping.get(cell, OTHERWISE[name])
         case "phrase" | "vector", [str()]:
-            return str  # they are no functions of one cell: see template_program.py
+            return str  # they are no functions of one cell: see program.py
     if name not in NAMES:
         raise ValueError(f"there is no function {name!r}; there are {', '.join(NAMES)}")
     size_text = f"a cell and a length from 1 to {MAX_AFFIX}"

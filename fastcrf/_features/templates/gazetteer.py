@@ -19,7 +19,7 @@ ROOT = -1
 
 
 def _pairs(nodes: Array, words: Array) -> Strings:
-    """Each pair of ids as a string, so that a string index can number them."""
+    """Pack each pair of ids into a string, so that a string index can number them."""
     pairs = np.stack([nodes, words], axis=1, dtype=np.int32)
     return Strings(pairs.view(np.uint8).ravel(), 8 * np.arange(len(pairs) + 1))
 
@@ -56,7 +56,7 @@ class Gazetteer:
         self.places = np.stack([self.cells.offsets[:-1], self.cells.offsets[1:]], axis=1)[:, None]
 
     def _longest_entries(self, cells: Strings, bounds: Array) -> tuple[Array, Array]:
-        """The length and the value of the longest entry that begins at each token. The length is 0 for none."""
+        """Find the length and the value of the longest entry that begins at each token. The length is 0 for none."""
         word_ids = self.words.find(cells, False)
         lengths = np.zeros(len(word_ids), np.int32)
         values = np.zeros(len(word_ids), np.int32)
@@ -76,7 +76,7 @@ class Gazetteer:
         return lengths, values
 
     def describe(self, cells: Strings, bounds: Array) -> Strings:
-        """Each token's place in the longest entry that covers it. Of two that are as long, the first wins."""
+        """Name each token's place in the longest entry that covers it. Of two that are as long, the first wins."""
         lengths, values = self._longest_entries(cells, bounds)
         covering = np.zeros(len(lengths), np.int32)  # the length of the winner so far
         choices = np.zeros(len(lengths), np.int64)

@@ -37,19 +37,19 @@ def read_entries(title: str, given: Iterable[str]) -> Entries:
 
 
 def in_order(entries: Entries) -> list[str] | dict[str, str]:
-    """As a model file has them."""
+    """Sort the entries, as a model file has them."""
     return dict(sorted(entries.items())) if isinstance(entries, dict) else sorted(entries)
 
 
 def as_table(entries: Entries, function: Callable[[str], str], otherwise: str) -> Lexicon:
-    """For a function that gives `otherwise` for all but these entries."""
+    """Tabulate a function that gives `otherwise` for all but these entries."""
     numbers = {otherwise: 0}
     choices = np.array([numbers.setdefault(value, len(numbers)) for value in map(function, entries)], np.int32)
     return Lexicon(end_to_end(entries), choices, end_to_end(numbers))
 
 
 def cut_by(entries: Entries, tokenizer: Tokenizer) -> Entries:
-    """With a space between each entry's tokens."""
+    """Cut each entry into tokens, and put a space between them."""
     listed = sorted(entries)
     spaced = []
     for first, batch in in_batches(listed):

@@ -39,7 +39,7 @@ class Macro(NamedTuple):
 
 
 class MacroTemplate(NamedTuple):
-    """One template. Its expansion is `form % the macros' values`."""
+    """A macro template is one parsed line. Its expansion is `form % the macros' values`."""
 
     form: bytes
     macros: tuple[Macro, ...]
@@ -60,14 +60,16 @@ class MacroTemplate(NamedTuple):
 
 def _translate_atom(atom: bytes) -> bytes:
     if len(atom) == 2 and (members := _CLASSES.get(atom[1:].lower())):
-        return b"[%s%s]" % (b"^" * atom[1:].isupper(), re.escape(members.encode()))
+        negation = b"^" if atom[1:].isupper() else b""
+        return b"[%s%s]" % (negation, re.escape(members.encode()))
     return atom if atom == b"." else re.escape(atom[-1:])
 
 
 def translate_regex(pattern: bytes) -> TimedRegex:
     """Read one of Wapiti's regular expressions. They work on bytes, have no groups, and * takes the shortest run."""
-    parts = [b"^" * pattern.startswith(b"^")]
-    at = int(pattern.startswith(b"^"))
+    is_anchored = pattern.startswith(b"^")
+    parts = [b"^"] if is_anchored else []
+    at = 1 if is_anchored else 0
     while at < len(pattern):
         if not (found := _ATOM.match(pattern, at)):
             raise ValueError("in its regular expression, a * or ? follows nothing")
@@ -85,7 +87,10 @@ def _search(letter: bytes, regex: TimedRegex, cell: bytes) -> bytes:
 
 @lru_cache(1024)
 def _searcher(letter: bytes, pattern: bytes) -> Callable[[bytes], bytes]:
-    """Macros that differ only in their row get one function, which then runs once for each word."""
+    """Make the function of a %t or %m macro.
+
+    Macros that differ only in their row get one function, which then runs once for each word.
+    """
     return partial(_search, letter, translate_regex(pattern))
 
 
@@ -125,7 +130,7 @@ def suits_crfpp(line: str) -> bool:
 
 
 def padding_of(dialect: str) -> list[bytes]:
-    """The cells from the furthest before a sequence to the furthest after it. Beyond, the outermost repeat."""
+    """List the cells from the furthest before a sequence to the furthest after it. Beyond, the outermost repeat."""
     head = "_B" if dialect == "crf++" else "_x"
     distances = range(1, CRFPP_REACH + 1) if dialect == "crf++" else "1234#"
     return [f"{head}-{k}".encode() for k in distances[::-1]] + [f"{head}+{k}".encode() for k in distances]

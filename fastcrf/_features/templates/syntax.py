@@ -24,7 +24,7 @@ class Cell(NamedTuple):
         return sum(step.function == function for step in self.steps)
 
 
-class Parsed(NamedTuple):
+class ParsedTemplate(NamedTuple):
     is_edge: bool
     cells: tuple[Cell, ...]
 
@@ -61,15 +61,15 @@ def _parse_cells(tree: ast.expr, names: tuple[str, ...]) -> tuple[Cell, ...]:
     return (_parse_cell(tree, names, 0),)
 
 
-def _check_nesting(parsed: Parsed) -> None:
+def _check_nesting(parsed: ParsedTemplate) -> None:
     if any(cell.n_calls("phrase") + cell.n_calls("vector") > 1 for cell in parsed.cells):
         raise ValueError("phrase(...) and vector(...) cannot enclose one another")
     if parsed.is_vector and (parsed.is_edge or len(parsed.cells) > 1 or parsed.cells[0].steps[-1].function != "vector"):
         raise ValueError("vector(...) gives numbers, and so is a whole template: nothing can enclose it or join it")
 
 
-def parse(text: str, names: tuple[str, ...]) -> Parsed:
-    """`names` are the columns'. The functions and their arguments are not yet checked."""
+def parse(text: str, names: tuple[str, ...]) -> ParsedTemplate:
+    """Parse a template whose columns have these names. The functions and their arguments are not yet checked."""
     if len(text) > MAX_TEMPLATE_LENGTH:
         raise ValueError(f"it is longer than {MAX_TEMPLATE_LENGTH} characters")
     with warnings.catch_warnings(action="ignore"):  # Python keeps "\d" as written, but warns
@@ -79,7 +79,7 @@ def parse(text: str, names: tuple[str, ...]) -> Parsed:
         case ast.Call(ast.Name("edge"), [inner], []):
             is_edge = True
             tree = inner
-    parsed = Parsed(is_edge, _parse_cells(tree, names))
+    parsed = ParsedTemplate(is_edge, _parse_cells(tree, names))
     if len(parsed.cells) > MAX_CELLS:
         raise ValueError(f"it joins more than {MAX_CELLS} cells")
     _check_nesting(parsed)

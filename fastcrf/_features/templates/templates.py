@@ -17,7 +17,7 @@ from ..vectors import MAX_ELEMENTS, Vectors
 from . import cell_functions, defaults, macro_syntax
 from .lexicons import cut_by, in_order, read_entries
 from .program import Compiler
-from .syntax import Parsed, parse
+from .syntax import ParsedTemplate, parse
 
 MAX_FILE = 1 << 24
 
@@ -153,7 +153,8 @@ class Templates(Versioned):
         lines = [(f"{path}, line {number}", line.strip()) for number, line in enumerate(text.split("\n"), 1)]
         lines = [(where, line) for where, line in lines if line and not line.startswith("#")]
         has_names = bool(lines) and lines[0][1].startswith("names:")
-        if len(lines) == has_names:
+        template_lines = lines[1:] if has_names else lines
+        if not template_lines:
             raise ValueError(f"{path}: there are no templates")
         if any(macro_syntax.has_macros(line) for _, line in lines) and not has_names:
             if lexicons or vectors:
@@ -165,7 +166,7 @@ class Templates(Versioned):
             self._declare(lines[0][1].removeprefix("names:").split() if has_names else None, lexicons, vectors)
         except ValueError as error:
             raise ValueError(f"{lines[0][0]}: {error}") from None
-        self._define(lines[has_names:])
+        self._define(template_lines)
         return self
 
     @property
@@ -196,9 +197,9 @@ class Templates(Versioned):
         if not isinstance(vectors, Mapping) or not all(isinstance(table, Vectors) for table in vectors.values()):
             raise ValueError('vectors must map names to fastcrf.Vectors, as in {"glove": Vectors.load(path)}')
         self._vectors = {title: vectors[title] for title in as_strings("the vectors' names", vectors)}
-        self._parsed: dict[Parsed, str] = {}
+        self._parsed: dict[ParsedTemplate, str] = {}
 
-    def _parse(self, text: str) -> Parsed:
+    def _parse(self, text: str) -> ParsedTemplate:
         parsed = parse(text, self._names)
         for function, arguments in (step for cell in parsed.cells for step in cell.steps):
             cell_functions.bind(function, list(arguments), self._lexicons)
