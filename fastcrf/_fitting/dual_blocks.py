@@ -17,7 +17,7 @@ HELD_BYTES_PER_TOKEN = 512  # this much is allowed however large the corpus is
 
 
 def cut_blocks(structure: Structure, corpus: Corpus) -> Array | None:
-    """Each block's start and end among the sequences. None if dual ascent has no room for this corpus."""
+    """Find each block's start and end among the sequences, or None if dual ascent has no room for this corpus."""
     n_labels = structure.n_labels
     bounds = corpus.batch.bounds
     n_tokens = int(bounds[-1])

@@ -40,7 +40,7 @@ class Fold(NamedTuple):
 
 
 class SpanF1Scorer:
-    """It scores labels' numbers as `metrics.span_f1` does, or by token accuracy where there are no spans."""
+    """A span scorer rates labels' numbers as `metrics.span_f1` does, or by token accuracy where there are no spans."""
 
     def __init__(self, labels: list[Any], folds: list[Fold]) -> None:
         self.has_spans = form_spans(read_tags(labels))

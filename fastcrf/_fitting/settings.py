@@ -11,7 +11,7 @@ from ..training._objective import Penalty
 
 
 class FeatureSettings(NamedTuple):
-    """These settings decide which weights a model has."""
+    """Feature settings decide which weights a model has."""
 
     features: Templates | str | None
     min_count: int
@@ -27,7 +27,7 @@ class FeatureSettings(NamedTuple):
 
 
 class TrainingSettings(NamedTuple):
-    """These settings decide how the weights are found."""
+    """Training settings decide how the weights are found."""
 
     algorithm: Settings
     penalty: Penalty

@@ -31,7 +31,10 @@ def _element_sums(rows: Array, counts: Array) -> Array:
 
 
 def chain_value_sums(structure: Structure, corpus: Corpus) -> Array:
-    """4 x weights, as in ValueSums. A transition counts as a feature of one token in L, with a mean of 0."""
+    """Sum each weight's values as ValueSums does, into an array of 4 x weights.
+
+    A transition counts as a feature of one token in L, with a mean of 0.
+    """
     n_tokens = len(corpus.gold)
     parts = []
     for factor, support in structure.by_factor().items():
@@ -46,20 +49,23 @@ def chain_value_sums(structure: Structure, corpus: Corpus) -> Array:
 
 
 def chain_frequencies(structure: Structure, of_groups: Array) -> Array:
-    """An attribute's tokens are shared among its weights. The transitions' group is last, and has that done."""
+    """Estimate how many tokens each weight applies to, by sharing an attribute's tokens among its weights.
+
+    The transitions' group is last, and its number is already that of one weight.
+    """
     sizes = np.diff(structure.group_starts())
     return np.repeat(of_groups / np.append(np.maximum(sizes[:-1], 1), 1), sizes)
 
 
 def chain_families(structure: Structure) -> Array:
-    """For each weight, the label or the step that it scores."""
+    """Find the label or the step that each weight scores."""
     n_labels = structure.n_labels
     edges = [] if structure.edges is None else [n_labels + structure.edges.columns]
     return np.concatenate([structure.states.columns, *edges, n_labels + np.arange(n_labels**2)])
 
 
 def mean_squared_norm_of(corpus: Corpus) -> float:
-    """The mean over the tokens of their attributes' summed squares."""
+    """Compute the mean over the tokens of their attributes' summed squares."""
     _, ids, values = corpus.batch.states
     total = len(ids) if values is None else np.einsum("i,i", values, values, dtype=np.float64)
     return float(total) / max(len(corpus.gold), 1)

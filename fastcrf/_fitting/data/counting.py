@@ -15,7 +15,7 @@ SLICE_ENTRIES = 1 << 17  # that are worked on at once
 
 
 class AttributeCounts(NamedTuple):
-    """Of one factor's attributes."""
+    """Attribute counts say how often each of one factor's attributes occurs, and with which labels."""
 
     counts: Array  # each one's occurrences
     pairs: Array  # attribute * n_columns + column, sorted, for all that were seen together
@@ -27,13 +27,16 @@ class AttributeCounts(NamedTuple):
 
 
 def slices_of(entries: Entries) -> Iterator[tuple[int, int, slice]]:
-    """Runs of tokens (first, last), with their entries."""
+    """Yield runs of tokens (first, last), each with the slice of its entries."""
     for first, last in group_runs(entries.offsets, SLICE_ENTRIES):
         yield first, last, slice(entries.offsets[first], entries.offsets[last])
 
 
 def _seen_labels(corpus: Corpus, tokens: Array, n_labels: int) -> tuple[Array, Array]:
-    """An unknown label shows nothing, and a set shows each of its members."""
+    """Count the labels that each token was seen with, and list those labels.
+
+    An unknown label shows nothing, and a set shows each of its members.
+    """
     gold = corpus.gold[tokens]
     if not len(corpus.choices):
         return np.ones(len(gold), np.int64), gold
@@ -49,7 +52,7 @@ def _seen_labels(corpus: Corpus, tokens: Array, n_labels: int) -> tuple[Array, A
 
 
 def seen_columns(corpus: Corpus, factor: ChainFactor, tokens: Array, n_labels: int) -> tuple[Array, Array]:
-    """How many of the factor's columns each token was seen with, and those columns."""
+    """Count the factor's columns that each token was seen with, and list those columns."""
     n_now, now = _seen_labels(corpus, tokens, n_labels)
     if factor is STATE:
         return n_now, now
@@ -59,7 +62,7 @@ def seen_columns(corpus: Corpus, factor: ChainFactor, tokens: Array, n_labels: i
 
 
 def _list_pairs(corpus: Corpus, factor: ChainFactor, n_labels: int) -> Iterator[Array]:
-    """With repeats, a slice of the corpus at a time."""
+    """Yield the pairs of an attribute and a column that occur, with repeats, a slice of the corpus at a time."""
     entries = corpus.batch.by_factor()[factor]
     for first, last, listed in slices_of(entries):
         n_seen, columns = seen_columns(corpus, factor, np.arange(first, last), n_labels)
@@ -74,7 +77,10 @@ def _list_pairs(corpus: Corpus, factor: ChainFactor, n_labels: int) -> Iterator[
 
 
 def _find_pairs(corpus: Corpus, factor: ChainFactor, n_labels: int, n_attributes: int, known: Array) -> Array:
-    """The id -1 stands for no attribute, and so has negative pairs."""
+    """List the distinct pairs that occur or are `known`, in order.
+
+    The id -1 stands for no attribute. Its pairs are negative, and are left out.
+    """
     n_columns = factor.n_columns(n_labels)
     if n_attributes * n_columns <= 4 * len(corpus.batch.by_factor()[factor].ids):  # a table is no larger than the ids
         is_seen = np.zeros((n_attributes + 1) * n_columns, bool)
@@ -106,14 +112,17 @@ def _largest_values(entries: Entries, n_attributes: int) -> Array | None:
 
 
 def distinct_vectors(vectors: TokenVectors) -> Iterator[tuple[Array, Array]]:
-    """For each of a token's vectors, those that occur as rows, and how often each does."""
+    """Yield, for each of a token's vectors, the distinct ones that occur there as rows, and how often each does."""
     for places, size in zip(vectors.places.T, vectors.sizes.tolist(), strict=True):
         firsts, counts = np.unique(places, return_counts=True)
         yield np.lib.stride_tricks.sliding_window_view(vectors.table, size)[firsts], counts
 
 
 def _with_elements(vectors: TokenVectors, entries: Entries, n_attributes: int, pairs: Array) -> AttributeCounts:
-    """The entries all have the value 1. An element counts as the sum of its squares, which moves the scores as much."""
+    """Count the state attributes of tokens that have vectors, and whose entries all have the value 1.
+
+    An element counts as the sum of its squares, which moves the scores as much.
+    """
     sums = [
         (counts.astype(np.float32) @ rows**2, np.abs(rows).max(axis=0)) for rows, counts in distinct_vectors(vectors)
     ]
@@ -127,7 +136,7 @@ def _with_elements(vectors: TokenVectors, entries: Entries, n_attributes: int, p
 def count_attributes(
     corpus: Corpus, factor: ChainFactor, n_labels: int, with_pairs: bool, known: AttributeCounts
 ) -> AttributeCounts:
-    """The result also has the attributes and the pairs that are `known`."""
+    """Count one factor's attributes in a corpus. The result also has the attributes and the pairs that are `known`."""
     entries = corpus.batch.by_factor()[factor]
     n_attributes = max(entries.ids.max(initial=-1) + 1, len(known.counts))
     pairs = _find_pairs(corpus, factor, n_labels, int(n_attributes), known.pairs) if with_pairs else known.pairs
@@ -137,7 +146,7 @@ def count_attributes(
 
 
 def state_masses(corpus: Corpus, n_labels: int, pairs: Array) -> Array:
-    """For each pair under full labels, the sum of |value| over its occurrences."""
+    """Sum |value| over the occurrences of each pair, in a corpus that has full labels."""
     entries = corpus.batch.states
     totals = np.zeros(len(pairs))
     for first, last, listed in slices_of(entries):

@@ -127,7 +127,7 @@ def arrange_dataset(
 
 
 class EncodedExamples(NamedTuple):
-    """These are examples in the numbering of the features that have learnt them."""
+    """Encoded examples are a corpus in the numbering of the features that have learnt it."""
 
     features: Features
     labels: tuple[Label, ...]

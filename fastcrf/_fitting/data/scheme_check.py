@@ -14,7 +14,7 @@ Fault = tuple[str, int, int | None]  # the problem, its sequence and its token
 
 
 def _known_fault(corpus: Corpus, labels: tuple[Label, ...], allowed: Constraints) -> Fault | None:
-    """Among the tokens that have one label."""
+    """Find the first label that the scheme forbids, among the tokens that have one label."""
     firsts, lasts = ends_of(corpus.batch.bounds)
     is_known = corpus.gold >= 0
     gold = np.maximum(corpus.gold, 0)
@@ -32,9 +32,12 @@ def _known_fault(corpus: Corpus, labels: tuple[Label, ...], allowed: Constraints
 
 
 def _partial_fault(corpus: Corpus, n_labels: int, allowed: Constraints) -> Fault | None:
+    """Find the first sequence whose partial labels fit no path that the scheme allows."""
+    if not len(corpus.choices):
+        return None
     bounds = corpus.batch.bounds
     steps = np.where(allowed.transitions, 0, -np.inf)
-    for first, last in group_runs(bounds, 4096) if len(corpus.choices) else ():
+    for first, last in group_runs(bounds, 4096):
         own_bounds = bounds[first : last + 1] - bounds[first]
         firsts, lasts = ends_of(own_bounds)
         emissions = corpus.log_mask(slice(bounds[first], bounds[last]), n_labels)

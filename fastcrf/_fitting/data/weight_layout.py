@@ -15,7 +15,7 @@ MAX_WEIGHTS = 2_000_000_000
 
 
 class Arrangement(NamedTuple):
-    """One factor's weights."""
+    """An arrangement says which weights one factor has, and in what order its attributes come."""
 
     order: Array  # the ids that are kept, in their new order
     rank: Array  # each id's new number, or -1
@@ -26,8 +26,11 @@ class Arrangement(NamedTuple):
 def arrange(
     seen: AttributeCounts, all_full: bool, n_columns: int, min_count: int, n_old: int, pinned: Array
 ) -> Arrangement:
-    """An attribute has weights at its pairs, or if `all_full` in every column. So do the `pinned` ones, which stay
-    first. The first `n_old` attributes are an earlier model's, and are kept however rare."""
+    """Choose one factor's attributes, their order, and the columns in which each has weights.
+
+    An attribute has weights at its pairs, or if `all_full` in every column. The `pinned` ones always have them in every
+    column, and stay first. The first `n_old` attributes are an earlier model's, and are kept however rare.
+    """
     counts, pairs, largest = seen
     n_attributes = len(counts)
     pair_starts = bounds_of(np.bincount(pairs // n_columns, minlength=n_attributes))
@@ -63,12 +66,12 @@ def arrange(
 
 
 def pairs_of(support: Support, n_columns: int) -> Array:
-    """As in AttributeCounts."""
+    """List each weight's pair of an attribute and a column, numbered as in AttributeCounts."""
     return owners_of(support.starts) * n_columns + support.columns
 
 
 def renumber(entries: Entries, rank: Array) -> Entries:
-    """In place. Drops the entries that have no weights or the value 0."""
+    """Renumber the entries in place, and drop those that have no weights or the value 0."""
     _, ids, values = entries
     rank = np.append(rank, np.int32(-1))
     counts = np.diff(entries.offsets)

@@ -270,10 +270,11 @@ class CRF(ChainEstimator):
             self.__dict__["model_"] = model
 
     def _state(self) -> dict[str, Any]:
-        return super()._state() | {"_stream": self._stream and self._stream.state()}
+        return super()._state() | {"_stream": self._stream.state() if self._stream else None}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state | {"_stream": state["_stream"] and Stream.from_state(state["_stream"])})
+        stream = Stream.from_state(state["_stream"]) if state["_stream"] else None
+        super()._restore(state | {"_stream": stream})
 
     def partial_fit(
         self, X: Sequences, y: Sequences, sample_weight: Any = None, *, n_sequences: int | None = None
@@ -318,10 +319,14 @@ class CRF(ChainEstimator):
             check_count("n_sequences", n_sequences)
         elif is_first:
             raise ValueError("the first call to partial_fit needs n_sequences, the size of the whole stream")
-        has_model = (self._stream and self._stream.is_open_for(features)) or self._earlier()
-        stream = self._stream or (
-            Stream.after_fit(self.model_, training.random) if has_model else Stream(0, training.random)
-        )
+        is_open = self._stream is not None and self._stream.is_open_for(features)
+        earlier = None if is_open else self._earlier()  # it also refuses a model that cannot go on
+        if self._stream:
+            stream = self._stream
+        elif earlier:
+            stream = Stream.after_fit(self.model_, training.random)
+        else:
+            stream = Stream(0, training.random)
         labels, record = stream.learn(
             as_examples(X, y, sample_weight), n_sequences or stream.n_sequences, features, training
         )

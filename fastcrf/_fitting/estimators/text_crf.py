@@ -29,7 +29,7 @@ from .estimator import Estimator
 
 @pickled_in(STORED)
 class EntityLists(list[list[Entity]]):
-    """It is a list that NumPy takes for one row of lists. scikit-learn joins the predictions of folds that way."""
+    """This list of each text's entities is one row of lists to NumPy, so that scikit-learn can join folds."""
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         return np.fromiter(self, object, len(self))
@@ -115,7 +115,7 @@ class TextCRF(Estimator):
         if not isinstance(self.features, Templates | None):
             raise ValueError(f"features must be fastcrf.Templates(...) or None, not {self.features!r}")
         crf = CRF(**{name: getattr(self, name) for name in CRF._get_param_names()})
-        crf.features = self.features and self.features._for_tokenizer(tokenizer)
+        crf.features = None if self.features is None else self.features._for_tokenizer(tokenizer)
         crf._keeps_checkpoint = self._keeps_checkpoint
         if self.warm_start and hasattr(self, "model_"):
             if pipeline_of(self.model_).tokenizer not in (None, tokenizer):

@@ -14,7 +14,10 @@ CELL = np.dtype([("column", "i4"), ("weight", "f4"), ("first", "f4"), ("second",
 
 
 class Decay(NamedTuple):
-    """All steps of the penalty so far. A weight that no batch touched takes those that it missed in one go."""
+    """A decay sums up all steps of the penalty so far.
+
+    A weight that no batch touched takes the steps that it missed in one go.
+    """
 
     log_scale: float = 0  # of the L2 steps
     threshold: float = 0  # the L1 steps, each scaled by the L2 steps since
@@ -23,7 +26,7 @@ class Decay(NamedTuple):
         return Decay(self.log_scale - math.log1p(2 * step * c2), (self.threshold + step * c1) / (1 + 2 * step * c2))
 
     def applied(self, weights: Array, since: Array) -> Array:
-        """`since` has the Decay at which each weight was last written."""
+        """Apply the steps that the weights have missed. `since` has the Decay at which each was last written."""
         scales = np.exp(self.log_scale - since[:, 0])
         return shrink(weights * scales, np.maximum(self.threshold - since[:, 1] * scales, 0))
 
@@ -38,7 +41,7 @@ def _cells_of(rows: Array) -> Array:
 
 
 class GrowingRows:
-    """A row that grows moves to the end of the cells."""
+    """Growing rows hold each attribute's weights as a run of cells. A row that grows moves to the end of the cells."""
 
     def __init__(self) -> None:
         self.rows = np.zeros(0, ROW)
@@ -65,7 +68,7 @@ class GrowingRows:
         return rows, cells
 
     def write(self, ids: Array, sizes: Array, cells: Array, filled: Array, counts: Array, now: Decay) -> None:
-        """The counts add to those so far."""
+        """Replace the cells of these attributes, and add to their counts."""
         self.has(ids)
         rows = self.rows.take(ids)
         is_moved = sizes != rows["size"]

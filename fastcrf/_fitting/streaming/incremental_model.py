@@ -26,13 +26,13 @@ from ..settings import FeatureSettings
 from .growing_rows import CELL, Decay, GrowingRows
 
 
-class Trained(NamedTuple):
+class TrainedWeights(NamedTuple):
     parameters: Parameters
     moments: Moments
 
 
 class RareAttributes(NamedTuple):
-    """These have come fewer than `min_count` times so far, and so have no weights yet."""
+    """Rare attributes have come fewer than `min_count` times so far, and so have no weights yet."""
 
     spelled: Strings
     counts: Array
@@ -57,7 +57,7 @@ def zero_moments(structure: Structure) -> Moments:
     return Moments.zeros(structure.size, len(structure.group_starts()) - 1)
 
 
-def _moved(earlier: Trained | None, moves: Moves, structure: Structure) -> Moments:
+def _moved(earlier: TrainedWeights | None, moves: Moves, structure: Structure) -> Moments:
     moments = zero_moments(structure)
     if earlier:
         moments.first[moves.weights] = earlier.moments.first
@@ -85,7 +85,7 @@ class IncrementalModel:
         scorer, moments, rare = snapshot
         self = cls(scorer.features.learner(settings.features), settings)
         ids = {factor: np.arange(self.features.n_attributes(factor)) for factor in ChainFactor}
-        self._write(ids, Trained(scorer.parameters, moments), np.zeros(len(moments.filled), np.int64))
+        self._write(ids, TrainedWeights(scorer.parameters, moments), np.zeros(len(moments.filled), np.int64))
         if any(len(each.counts) for each in rare.values()):
             spelling = self.features.spell(ids)
             self.features = self.features.from_spelling(
@@ -95,7 +95,7 @@ class IncrementalModel:
                 self.rows[factor].count(len(ids[factor]) + np.arange(len(counts)), counts)
         return self
 
-    def _read(self, ids: Ids) -> Trained | None:
+    def _read(self, ids: Ids) -> TrainedWeights | None:
         """Gather the weights of these attributes, which all have some."""
         if not self.labels:
             return None
@@ -105,9 +105,9 @@ class IncrementalModel:
         cells = np.concatenate([found[STATE][1], found[EDGE][1], self.transitions])
         filled = np.concatenate([found[STATE][0]["filled"], found[EDGE][0]["filled"], self.transitions_filled])
         parameters = Parameters(self.labels, None, structure, cells["weight"])
-        return Trained(parameters, Moments(cells["first"], cells["second"], filled))
+        return TrainedWeights(parameters, Moments(cells["first"], cells["second"], filled))
 
-    def _write(self, ids: Ids, trained: Trained, counts: Array) -> None:
+    def _write(self, ids: Ids, trained: TrainedWeights, counts: Array) -> None:
         (labels, _, structure, weights), moments = trained
         if self.labels and labels != self.labels:
             places = np.array([labels.index(label) for label in self.labels])
@@ -166,9 +166,8 @@ class IncrementalModel:
         earlier = self._read(known)
         corpus = corpus._replace(batch=Batch.of(corpus.batch.bounds, renumbered, corpus.batch.vectors))
         settings = self.settings.for_encoder(self.features.encoder)._replace(min_count=0)
-        dataset = arrange_dataset(
-            labels, corpus, self._dense_among(ids[STATE]), settings, earlier and earlier.parameters
-        )
+        earlier_parameters = earlier.parameters if earlier else None
+        dataset = arrange_dataset(labels, corpus, self._dense_among(ids[STATE]), settings, earlier_parameters)
         moments = _moved(earlier, dataset.layout.moves, dataset.start.structure)
         return TakenBatch(dataset, _taken(ids, dataset.layout.kept), moments, rare)
 
@@ -176,7 +175,7 @@ class IncrementalModel:
         """Keep what a batch has taught. `decay` includes the step that all other weights take for it."""
         dataset, ids, moments, rare = batch
         self.decay = decay
-        self._write(ids, Trained(dataset.start.with_weights(weights), moments), dataset.group_counts)
+        self._write(ids, TrainedWeights(dataset.start.with_weights(weights), moments), dataset.group_counts)
         for factor, (rare_ids, counts) in rare.items():
             self.rows[factor].count(rare_ids, counts)
 

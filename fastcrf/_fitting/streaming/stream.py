@@ -92,7 +92,7 @@ class Stream:
         return labels, record
 
     def state(self) -> dict[str, Any]:
-        """Give all of it as plain values, for a pickle. Unlike `model`, it keeps the weights that are 0 for now."""
+        """Give the stream as plain values, for a pickle. Unlike `model`, it keeps the weights that are 0 for now."""
         scorer, moments, rare = self._take_snapshot()
         return {
             "n_sequences": self.n_sequences,
