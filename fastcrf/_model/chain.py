@@ -26,7 +26,7 @@ RankedPaths = list[tuple[list[Any], float]]
 
 
 class SequenceScorer(Protocol):
-    """It reads users' sequences into inputs of its own, such as `Tokens`, and scores those."""
+    """A sequence scorer reads users' sequences into inputs of its own, such as `Tokens`, and scores those."""
 
     labels: tuple[Label, ...]
     batch_tokens: int  # whose lattice is small enough to hold at once
@@ -35,7 +35,7 @@ class SequenceScorer(Protocol):
         """Read the next few sequences, or none at the end. Errors count them from `first`."""
 
     def watch(self, all_inputs: Iterator[Any]) -> Iterator[Any]:
-        """Pass on all that one call reads."""
+        """Pass on the inputs that one call reads, with the chance to check them as a whole."""
 
     def lattice(self, inputs: Any) -> Lattice: ...
 

@@ -49,7 +49,7 @@ class FunctionScores:
 
 
 class FunctionScorer:
-    """It scores sequences by calling users' functions. `numbers` has the id of each one's name."""
+    """A function scorer scores sequences by calling users' functions. `numbers` has the id of each one's name."""
 
     def __init__(self, functions: Functions, names: Iterable[Any], labels: tuple[Label, ...], weights: Array) -> None:
         self.functions = functions
@@ -81,7 +81,7 @@ class FunctionScorer:
 
 @pickled_in(STORED)
 class FunctionModel(Versioned, Predictor):
-    """It is the model of a `FunctionCRF`."""
+    """A function model is what a `FunctionCRF` trains."""
 
     def __init__(self, scorer: FunctionScorer) -> None:
         self._scorer = scorer

@@ -304,5 +304,5 @@ class Model(Predictor):
 
 
 def pipeline_of(model: Model) -> Pipeline:
-    """Give the inside of a model. It is the only way in for other folders."""
+    """Give a model's pipeline, which is the only way into a model for other folders."""
     return model._pipeline

@@ -23,7 +23,7 @@ class Parameters(NamedTuple):
         return self._replace(weights=weights.astype(np.float32, copy=False))
 
     def without_zeros(self, n_dense: int) -> tuple["Parameters", Ids]:
-        """Drop the weights of 0, and list the attributes that are left. The first `n_dense` states always are."""
+        """Drop the weights of 0, and list the attributes that are left. The first `n_dense` states always stay."""
         parts = self.structure.split(self.weights)
         kept = dict.fromkeys(ChainFactor, NO_IDS)
         supports = {}

@@ -66,7 +66,7 @@ class Scorer:
 
 
 class CompiledScorer:
-    """It has all of a scorer's terms in the tables of one tagger, whose loop also runs the chain."""
+    """A compiled scorer has all of a scorer's terms in the tables of one tagger, whose loop also runs the chain."""
 
     def __init__(self, scorer: Scorer) -> None:
         self.features = scorer.features
@@ -101,7 +101,7 @@ class CompiledScorer:
         return self.tagger.infer(self._for_tagger(inputs), query, log_mask)
 
     def watch(self, all_inputs: Iterator[Any]) -> Iterator[Any]:
-        """Pass on all that one call reads, and then warn of any array that its tokens should have had."""
+        """Pass on the inputs that one call reads, and then warn of any array that its tokens should have had."""
         found: set[bytes] = set()
         n_tokens = 0
         for inputs in all_inputs:

@@ -60,7 +60,7 @@ class VectorTerm:
     """Each vector scores its product with the weights, which is worked out in advance for each piece of a word."""
 
     def __init__(self, vectors: WordVectors, products: list[Array]) -> None:
-        """`products` has an array of pieces x offsets x labels for each group of the vectors."""
+        """Check and keep the products, which are an array of pieces x offsets x labels for each group of vectors."""
         self.vectors = vectors
         self.piece_scores = tuple(
             PieceScores(group.column, group.views, vectors.tables[group.title]._vocabulary.pieces, group.offsets, own)

@@ -22,7 +22,7 @@ DENSE_FROM = 3
 
 
 class WeightList(NamedTuple):
-    """Weights in any order. A column is a label, or for a bigram previous * L + label."""
+    """A weight list has weights in any order. A column is a label, or for a bigram previous * L + label."""
 
     attributes: Array
     columns: Array
@@ -33,14 +33,14 @@ class WeightList(NamedTuple):
 
 
 def check_weights(weights: Array) -> Array:
-    """The weights in float32, if all are within the limit."""
+    """Convert the weights to float32, and refuse any that is not within the limit."""
     if not (np.abs(weights) <= MAX_VALUE).all():
         raise ValueError(f"a weight is not a number within ±{MAX_VALUE:g}")
     return weights.astype(np.float32)
 
 
 def as_text(data: bytes, what: str) -> str:
-    """Decodes UTF-8. An error calls the data `what`."""
+    """Decode UTF-8. An error calls the data `what`."""
     try:
         return data.decode()
     except UnicodeDecodeError as error:
@@ -49,7 +49,7 @@ def as_text(data: bytes, what: str) -> str:
 
 
 def arrange(names: Strings, listed: WeightList, n_columns: int) -> tuple[Strings, Support, Array]:
-    """Puts weights in a model's order, and returns the attributes' names, their support, and the weights.
+    """Put weights in a model's order, and return the attributes' names, their support, and the weights.
 
     The attributes with the most weights come first, and those with none are left out. Within each, the columns rise.
     """
@@ -69,7 +69,7 @@ def arrange(names: Strings, listed: WeightList, n_columns: int) -> tuple[Strings
 def macro_model(
     templates: MacroTemplates, labels: tuple[Label, ...], names: list[bytes], unigrams: WeightList, bigrams: WeightList
 ) -> Scorer:
-    """A model of CRF++ or Wapiti, in those tools' terms.
+    """Make the scorer of a model of CRF++ or Wapiti, which is given in those tools' terms.
 
     `names` lists the observations, which are the strings that templates expand to. A unigram weight is for an
     observation and a label, and a bigram weight for an observation and a pair of adjacent labels.

@@ -19,7 +19,7 @@ SUMMED = "sums of "
 
 
 def _checksum(arrays: dict[str, Array]) -> int:
-    """The CRC-32 of each array's name, type, shape and bytes, in order of name."""
+    """Compute the CRC-32 of each array's name, type, shape and bytes, in order of name."""
     checksum = 0
     for name, array in sorted(arrays.items()):
         checksum = zlib.crc32(f"{name} {array.dtype.name} {list(array.shape)}".encode(), checksum)
@@ -28,17 +28,24 @@ def _checksum(arrays: dict[str, Array]) -> int:
 
 
 def _require_memory(n_bytes: int) -> None:
-    """safetensors aborts where it finds no memory, and NumPy raises MemoryError. Untouched pages cost nothing."""
+    """Raise MemoryError unless so much memory is to be had, since safetensors would abort.
+
+    The test is cheap, because untouched pages cost nothing.
+    """
     np.empty(n_bytes + (1 << 20), np.uint8)
 
 
 def _narrowed(array: Array) -> tuple[Array, str] | None:
-    """Integers in the fewest bytes, and how to widen them. Most of the time to load goes by the file's size."""
+    """Store integers in the fewest bytes, and say how to widen them. Return None for an array that stays as it is.
+
+    Most of the time to load goes by the file's size.
+    """
     if array.dtype.name not in WIDE_TYPES or not array.size or array.min() < 0:
         return None
     are_offsets = array.ndim == 1 and bool((array[1:] >= array[:-1]).all())
     stored = np.diff(array, prepend=0) if are_offsets else array
-    return stored.astype(np.min_scalar_type(stored.max())), SUMMED * are_offsets + array.dtype.name
+    way = SUMMED + array.dtype.name if are_offsets else array.dtype.name
+    return stored.astype(np.min_scalar_type(stored.max())), way
 
 
 def _widened(stored: Array, way: str) -> Array:
@@ -91,7 +98,7 @@ def unpack(data: bytes) -> Contents:
 
 @contextmanager
 def reading(where: object) -> Iterator[None]:
-    """Turns the errors that a bad file causes into a ValueError that names the file, as `where`."""
+    """Turn the errors that a bad file causes into a ValueError that names the file, as `where`."""
     try:
         yield
     except ValueError as error:

@@ -26,20 +26,20 @@ N_TABLES = 256
 RECORDS_AT = HEADER.size + 8 * N_TABLES
 RECORD_HEAD = 8  # bytes before a record's string: its id and its length
 
-# The hash is Bob Jenkins' lookup3. It adds each block of bytes to a state of three words, which it mixes in between.
-HASH_BLOCK = 12
+# The hash is Bob Jenkins' lookup3. It adds each chunk of bytes to a state of three words, which it mixes in between.
+HASH_CHUNK = 12
 HASH_SEED = 0xDEADBEEF
 MIX_ROTATIONS = (4, 6, 8, 16, 19, 4)
 FINAL_ROTATIONS = (14, 11, 25, 16, 4, 14, 24)
 
 
 def _words_at(data: Any) -> Array:
-    """A view of the uint32 that begins at each byte."""
+    """View the uint32 that begins at each byte."""
     return np.ndarray(max(len(data) - 3, 0), "<u4", data, strides=(1,))
 
 
 def unpack(data: memoryview, count: int) -> Strings:
-    """The `count` strings of the table that `data` begins with."""
+    """Read the `count` strings of the table that `data` begins with."""
     magic, size, _, byte_order, n_ids, index_at = HEADER.unpack(data[: HEADER.size].tobytes().ljust(HEADER.size))
     index_end = index_at + 4 * count
     if (magic, byte_order, n_ids) != (MAGIC, BYTE_ORDER, count) or not index_end <= size <= len(data):
@@ -62,7 +62,7 @@ def unpack(data: memoryview, count: int) -> Strings:
 
 
 def _copy_strings(strings: Strings, target: Array, starts: Array) -> None:
-    """Copies each string into the bytes `target`, at its entry of `starts`."""
+    """Copy each string into the bytes `target`, at its entry of `starts`."""
     shifts = np.repeat(starts - strings.offsets[:-1], np.diff(strings.offsets))
     target[shifts + np.arange(len(strings.data))] = strings.data
 
@@ -72,7 +72,7 @@ def _rotated(words: Array, bits: int) -> Array:
 
 
 def _mix(state: Array) -> None:
-    """lookup3's step between two blocks, in place. `state` is 3 x strings."""
+    """Take lookup3's step between two chunks, in place. `state` is 3 x strings."""
     a, b, c = state
     for bits in MIX_ROTATIONS:
         a -= c
@@ -82,7 +82,7 @@ def _mix(state: Array) -> None:
 
 
 def _finalise(state: Array) -> None:
-    """lookup3's step after the last block, in place. It leaves the hashes in the last row."""
+    """Take lookup3's step after the last chunk, in place. It leaves the hashes in the last row."""
     a, b, c = state
     for bits in FINAL_ROTATIONS:
         c ^= b
@@ -91,31 +91,34 @@ def _finalise(state: Array) -> None:
 
 
 def hash_all(strings: Strings) -> Array:
-    """The hash of each string and a final NUL. All strings advance together, a block at a time."""
+    """Hash each string with a final NUL. All strings advance together, a chunk at a time."""
     sizes = np.diff(strings.offsets) + 1
-    n_blocks = (sizes + HASH_BLOCK - 1) // HASH_BLOCK
-    block_bounds = bounds_of(n_blocks)
-    padded = np.zeros(HASH_BLOCK * block_bounds[-1], np.uint8)
-    _copy_strings(strings, padded, HASH_BLOCK * block_bounds[:-1])
-    blocks = padded.view("<u4").reshape(-1, 3)
+    n_chunks = (sizes + HASH_CHUNK - 1) // HASH_CHUNK
+    chunk_bounds = bounds_of(n_chunks)
+    padded = np.zeros(HASH_CHUNK * chunk_bounds[-1], np.uint8)
+    _copy_strings(strings, padded, HASH_CHUNK * chunk_bounds[:-1])
+    chunks = padded.view("<u4").reshape(-1, 3)
 
-    # With the longest strings first, those that still have a block are a slice of the state.
-    order = np.argsort(-n_blocks, kind="stable")
-    first_blocks = block_bounds[order]
-    fewest_first = n_blocks[order][::-1]
+    # With the longest strings first, those that still have a chunk are a slice of the state.
+    order = np.argsort(-n_chunks, kind="stable")
+    first_chunks = chunk_bounds[order]
+    fewest_first = n_chunks[order][::-1]
     state = np.tile((HASH_SEED + sizes[order]).astype(np.uint32), (3, 1))
-    for block in range(n_blocks.max(initial=0)):
-        n_active = len(sizes) - np.searchsorted(fewest_first, block, "right")
+    for chunk in range(n_chunks.max(initial=0)):
+        n_active = len(sizes) - np.searchsorted(fewest_first, chunk, "right")
         active = state[:, :n_active]
-        if block > 0:
+        if chunk > 0:
             _mix(active)
-        active += blocks[first_blocks[:n_active] + block].T
+        active += chunks[first_chunks[:n_active] + chunk].T
     _finalise(state)
     return state[2, np.argsort(order)]
 
 
 def _fill_slots(hashes: Array, records: Array) -> tuple[Array, Array]:
-    """Linear probing in tables that are half full. Returns the tables' bounds, and all their (hash, record) slots."""
+    """Place the records by linear probing, in tables that are half full.
+
+    The results are the tables' bounds, and all their (hash, record) slots.
+    """
     tables = hashes % N_TABLES
     table_bounds = bounds_of(2 * np.bincount(tables, minlength=N_TABLES))
     slots = np.zeros((table_bounds[-1], 2), "<u4")
@@ -134,7 +137,7 @@ def _fill_slots(hashes: Array, records: Array) -> tuple[Array, Array]:
 
 
 def pack(strings: Strings) -> bytes:
-    """A whole table. A string's id is its place in `strings`."""
+    """Write a whole table. A string's id is its place in `strings`."""
     count = strings.n_strings
     sizes = np.diff(strings.offsets) + 1  # with the NUL
     record_bounds = bounds_of(RECORD_HEAD + sizes)

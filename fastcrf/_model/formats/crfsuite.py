@@ -36,7 +36,7 @@ MAX_BYTES = (1 << 32) - (1 << 24)  # with room for the headers and the labels' t
 
 
 class Header(NamedTuple):
-    """Under CRFsuite's names."""
+    """The header's fields have CRFsuite's names."""
 
     magic: bytes
     size: int
@@ -60,7 +60,7 @@ class CRFsuiteFile(NamedTuple):
 
 
 def unpack(data: bytes) -> CRFsuiteFile:
-    """The file's parts, checked. The last two sections only index the features, so they are not read."""
+    """Read and check the file's parts. The last two sections only index the features, so they are not read."""
     header = Header(*HEADER.unpack(data[: HEADER.size].ljust(HEADER.size)))
     if (header.magic, header.type, header.version) != (MAGIC, KIND, VERSION):
         raise ValueError(f"it is not a CRFsuite model of version {VERSION}")
@@ -123,7 +123,9 @@ def _what_would_be_lost(scorer: Scorer) -> str | None:
 
 
 def _references(magic: bytes, bounds: Array, *, first_feature: int, n_spare: int, section_at: int) -> bytes:
-    """The section that leads from each source to its features, whose ids are `first_feature` plus its run of `bounds`.
+    """Write the section that leads from each source to its features.
+
+    A source's features have the ids `first_feature` plus its run of `bounds`.
 
     It has an offset for each source, then `n_spare` offsets of 0, and then for each source a count and those ids.
     """
@@ -137,7 +139,7 @@ def _references(magic: bytes, bounds: Array, *, first_feature: int, n_spare: int
 
 
 def pack(scorer: Scorer) -> bytes:
-    """A whole file. It raises ValueError for a model that the format cannot hold."""
+    """Write a whole file, or raise ValueError for a model that the format cannot hold."""
     scorer = scorer.without_zeros()
     reason = _what_would_be_lost(scorer)
     if reason:
@@ -163,12 +165,12 @@ def pack(scorer: Scorer) -> bytes:
 
 
 def pack_empty() -> bytes:
-    """What CRFsuite writes when it has no data: a model with no labels."""
+    """Write a model with no labels, as CRFsuite does when it has no data."""
     return _pack_file(np.empty(0, FEATURE), (), NO_STRINGS, bounds_of([]))
 
 
 def _pack_file(features: Array, labels: tuple[Any, ...], names: Strings, starts: Array) -> bytes:
-    """The state features come first, and `starts` has each attribute's run of them."""
+    """Write a file of these features. The state features come first, and `starts` has each attribute's run of them."""
     n_states = int(starts[-1])
     sections = [
         SECTION.pack(b"FEAT", SECTION.size + features.nbytes, len(features)) + features.tobytes(),

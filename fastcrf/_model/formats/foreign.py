@@ -14,7 +14,7 @@ def begins_as_foreign(data: bytes) -> bool:
 
 
 def read_foreign(data: bytes) -> Scorer | None:
-    """None if the file does not begin as another tool's model does."""
+    """Read another tool's model, or return None if the file does not begin as one."""
     if data.startswith(crfsuite.MAGIC) and data[8:12] == crfsuite.KIND:
         return crfsuite.to_scorer(crfsuite.unpack(data))
     if data.startswith(crfpp.BINARY_START):

@@ -23,14 +23,14 @@ _WEIGHT = re.compile(rb"\s*(\d{1,18})=\s*([-+]?(?:%s|%s))\s*" % (_HEXADECIMAL, _
 
 
 class _Lines:
-    """A file's lines, which are read in order."""
+    """A line reader hands out a file's lines in order."""
 
     def __init__(self, text: bytes) -> None:
         self.lines = text.split(b"\n")[:-1]  # every line ends in a line feed
         self.n_read = 0
 
     def take(self, pattern: re.Pattern[bytes], what: str) -> re.Match[bytes]:
-        """The next line, which must match. An error says that it should be `what`."""
+        """Read the next line, which must match. An error says that it should be `what`."""
         self.n_read += 1
         found = pattern.fullmatch(self.lines[self.n_read - 1]) if self.n_read <= len(self.lines) else None
         if not found:
@@ -47,20 +47,23 @@ class _Lines:
         return strings
 
     def table(self) -> list[bytes]:
-        """A count, and so many strings."""
+        """Read a count, and then so many strings."""
         count = int(self.take(_TABLE, "#qrk# and a count")[1])
         return self.strings(count)
 
 
 def _check_observations(names: list[bytes], templates: MacroTemplates) -> None:
-    """They must be UTF-8, or they could never match. The exception is the macro %m, which may cut a character."""
+    """Refuse observations that are not UTF-8, and so could never match.
+
+    The exception is the macro %m, which may cut a character.
+    """
     pairs = zip(templates._parsed_macros, templates.templates, strict=True)
     excused = tuple(parsed.form.partition(b"%")[0] for parsed, text in pairs if "%m" in text.lower())
     as_text(b"\n".join(name for name in names if not name.startswith(excused)), "its observations")
 
 
 def _read_weights(lines: _Lines, n_weights: int) -> tuple[Array, Array]:
-    """The rest of the file: each weight's index, and its value."""
+    """Read the rest of the file: each weight's index, and its value."""
     rows = [lines.take(_WEIGHT, "INDEX=VALUE").groups() for _ in range(n_weights)]
     if any(line.strip() for line in lines.lines[lines.n_read :]):
         raise ValueError(f"it has more than the {n_weights} weights that its header counts")
@@ -74,7 +77,7 @@ def _read_weights(lines: _Lines, n_weights: int) -> tuple[Array, Array]:
 
 
 def _split_weights(indices: Array, weights: Array, names: list[bytes], n_labels: int) -> tuple[WeightList, WeightList]:
-    """The unigram weights and the bigram weights.
+    """Separate the unigram weights from the bigram weights.
 
     The indices run through the observations in order. One that begins with u has a weight for each label, one that
     begins with b for each pair of labels, and one that begins with * has first the one and then the other.
