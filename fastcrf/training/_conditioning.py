@@ -1,7 +1,7 @@
 """A guess at the objective's curvature, from the features' scales and means alone.
 
 Weights that score the same label form a family. If its features have the means m and the variances v over n tokens,
-its block of the Hessian is about k n (diag(v) + m m') + 2 c2, where k is a typical p (1 - p). That is easy to invert.
+its part of the Hessian is about k n (diag(v) + m m') + 2 c2, where k is a typical p (1 - p). That is easy to invert.
 """
 
 from typing import NamedTuple
@@ -16,7 +16,10 @@ OUTLIER = 8  # median deviations from the median
 
 
 class ValueSums(NamedTuple):
-    """For each weight, sums over the places where it could apply. Those of several parts of a corpus add up."""
+    """Value sums add up each weight's feature over the places where it could apply.
+
+    Those of several parts of a corpus add up.
+    """
 
     places: Array
     occurrences: Array  # the places where its feature is not 0
@@ -30,7 +33,7 @@ def _medians(ids: Array, values: Array, bounds: Array) -> Array:
 
 
 def sum_values(ids: Array, values: Array | None, n_features: int, n_places: int) -> Array:
-    """4 x n_features, as in ValueSums.
+    """Sum each feature's values as ValueSums does, into an array of 4 x n_features.
 
     Outliers are clipped. The model soon gets their tokens right, and then they add no curvature.
     """
@@ -65,8 +68,10 @@ class Preconditioner:
         self.families = families
 
     def solve(self, vector: Array, is_free: Array) -> Array:
-        """The inverse of the block of the free weights, times the vector, by Sherman and Morrison's formula."""
+        """Multiply a vector by the inverse curvature among the free weights, using Sherman and Morrison's formula."""
         inverse = self.inverse_diagonal * is_free
-        leaning = inverse * self.means
-        along = np.bincount(self.families, leaning * vector) / (1 + np.bincount(self.families, leaning * self.means))
-        return inverse * vector - leaning * along[self.families]
+        scaled_means = inverse * self.means
+        along = np.bincount(self.families, scaled_means * vector) / (
+            1 + np.bincount(self.families, scaled_means * self.means)
+        )
+        return inverse * vector - scaled_means * along[self.families]

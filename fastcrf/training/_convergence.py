@@ -22,7 +22,7 @@ def is_exhausted(gap: float, lower_bound: float) -> bool:
 
 
 class Progress:
-    """It watches a gap, which must halve in every so many iterations."""
+    """Progress lasts while a gap halves in every `patience` iterations."""
 
     def __init__(self, patience: int) -> None:
         self.patience = patience
@@ -65,14 +65,14 @@ DEFAULT_STALLS = {
 
 
 class Unproved(NamedTuple):
-    """This is where float32 has left a fit that it cannot prove."""
+    """An unproved fit is where float32 has stopped without a proof of the optimum."""
 
     weights: Array
     lower_bound: float
 
 
 class ConvergenceJudge:
-    """It says when to stop, and whether that is the optimum. A `tol` of None is each algorithm's own."""
+    """The judge says when to stop, and whether that is the optimum. A `tol` of None is each algorithm's own."""
 
     def __init__(self, tol: float | None = None, goal: Goal | None = None) -> None:
         self.tol = tol

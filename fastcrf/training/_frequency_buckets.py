@@ -11,7 +11,7 @@ COUNTS = np.exp2((np.arange(N_BUCKETS) - BUCKET_OF_ONE) / PER_DOUBLING)  # of an
 
 
 class FrequencyBuckets:
-    """It orders the weights by falling bucket, so that those of the most frequent attributes lead every vector."""
+    """Buckets order the weights by falling frequency, so that those of the commonest attributes lead every vector."""
 
     def __init__(self, group_counts: Array, group_starts: Array) -> None:
         doublings = np.log2(np.clip(group_counts, COUNTS[0], COUNTS[-1]))

@@ -61,7 +61,7 @@ def aligned_zeros(*shape: int) -> Array:
 
 
 class Curvature:
-    """It remembers past steps s, and their changes in gradient y.
+    """The curvature is modelled by past steps s, and their changes in gradient y.
 
     The two-loop recursion runs on their inner products alone, so a new direction reads each vector twice: once for the
     products, and once to mix them.
@@ -121,7 +121,7 @@ def _scales_of(task: Task[ConvexObjective], goal: Goal) -> Array | None:
 
 
 class LineSearcher:
-    """It works on x = weights / scales, so that no feature's scale or frequency swamps the others'."""
+    """A line searcher works on x = weights / scales, so that no feature's scale or frequency swamps the others'."""
 
     def __init__(self, task: Task[ConvexObjective], goal: Goal, max_trials: int) -> None:
         self.objective = objective = task.objective

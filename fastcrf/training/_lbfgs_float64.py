@@ -100,7 +100,9 @@ class Float64Search:
         low = 0.0
         high = math.inf
         length = 1.0
-        for n_trials in range(MAX_TRIALS if descent < 0 else 0):
+        if not descent < 0:
+            return None
+        for n_trials in range(MAX_TRIALS):
             trial = self.evaluate(np.where(crossings <= length, 0, start.weights + length * direction))
             rise = trial.value - start.value
             end_slope = (trial.gradient + l1_slope) @ direction

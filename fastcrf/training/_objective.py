@@ -27,7 +27,7 @@ class Objective(Protocol):
 
 
 class ConvexObjective(Objective, Protocol):
-    """It has what L-BFGS takes to prove an optimum, and to reach one that is badly conditioned."""
+    """A convex objective has what L-BFGS takes to prove an optimum, and to reach one that is badly conditioned."""
 
     noise: float  # how far `evaluate` may be off, unless there is a `weight_scale`
     has_extreme_sample_weights: bool  # whether the rounding of one sequence's loss may hide all the others
@@ -46,7 +46,7 @@ class ConvexObjective(Objective, Protocol):
 
 @runtime_checkable
 class SeparableObjective(Objective, Protocol):
-    """It is a sum over sequences, each of which touches only some weights. SGD and Adam need that."""
+    """A separable objective is a sum over sequences, each of which touches only some weights, as SGD and Adam need."""
 
     costs: Array  # for each sequence, its work in multiplications
     group_starts: Array  # the runs of weights that occur together, such as an attribute's
@@ -57,7 +57,7 @@ class SeparableObjective(Objective, Protocol):
 
 @runtime_checkable
 class ChainSteps(SeparableObjective, Protocol):
-    """It has the steps that only a chain with a weight for each attribute and label can take."""
+    """A chain's objective also has the steps that need a weight for each attribute and label."""
 
     group_masses: Array  # as `group_counts`, but less for the small elements of vectors
     team: ThreadTeam

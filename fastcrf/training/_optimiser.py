@@ -33,7 +33,7 @@ class Goal(NamedTuple):
 
 
 class LineSearch(NamedTuple):
-    """It tells how a step of L-BFGS went."""
+    """A line search's record tells how a step of L-BFGS went."""
 
     n_trials: int
     step: float

@@ -14,7 +14,7 @@ from .._core.settings import as_generator, check_count
 
 
 class Float64Objective:
-    """It maps weights w to (loss, gradient), with the c2 term and without the c1 term."""
+    """The objective maps weights w to (loss, gradient), with the c2 term and without the c1 term."""
 
     def __init__(
         self,

@@ -56,7 +56,7 @@ class ThreadShard(NamedTuple):
 
 
 class Shards:
-    """It runs passes on all the shards. Vectors are in the order of `buckets`, and `gains` is by bucket."""
+    """The shards run each pass together. Vectors are in the order of `buckets`, and `gains` is by bucket."""
 
     def __init__(self, task: Task[ChainSteps], buckets: FrequencyBuckets, gains: Array) -> None:
         objective = task.objective

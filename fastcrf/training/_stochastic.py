@@ -96,7 +96,7 @@ def _check_schedule(settings: SGD | Adam) -> None:
 
 
 class StreamPosition(NamedTuple):
-    """It says where a task's sequences stand in a stream. By default they are all of one that begins with them."""
+    """A position says where a task's sequences stand in a stream. By default they are the whole of a new one."""
 
     epochs_done: float = 0
     portion: float = 1  # their share of the stream
@@ -136,7 +136,7 @@ def penalty_step(settings: SGD | Adam, n_sequences: int, position: StreamPositio
 
 
 class Epochs:
-    """It makes passes over a task's sequences, which carry their portion of the penalty."""
+    """Epochs are passes over a task's sequences, which carry their portion of the penalty."""
 
     def __init__(self, task: Task[SeparableObjective], settings: SGD | Adam, position: StreamPosition) -> None:
         objective = task.objective
