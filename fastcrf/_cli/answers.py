@@ -43,9 +43,10 @@ def records(
         fields["confidence"] = split_runs(confidences(answer), batch.bounds)
     if request.spans:
         fields["spans"] = [[span._asdict() for span in spans] for spans in chain.spelling.list_spans(answer)]
-        for own_words, spans in zip(words or (), fields["spans"], strict=False):
-            for span in spans:
-                span["text"] = " ".join(own_words[span["start"] : span["end"]])
+        if words:
+            for own_words, spans in zip(words, fields["spans"], strict=False):
+                for span in spans:
+                    span["text"] = " ".join(own_words[span["start"] : span["end"]])
     if request.top_k:
         fields["top_k"] = [
             [{"labels": labels, "log_prob": log_prob} for labels, log_prob in ranked]

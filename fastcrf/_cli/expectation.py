@@ -20,7 +20,7 @@ class Expectation(NamedTuple):
     has_macros: bool = False  # whether the templates are those of CRF++ or Wapiti
 
     def require_words(self, given: str) -> None:
-        """Refuse a model that reads more than words. `given` says what has only those."""
+        """Refuse a model that reads more than words. `given` names the input that has only words, such as "a text"."""
         if self.columns and self.columns.width != 1:
             raise ValueError(f"{given} gives words alone, but the model reads {self.columns.width} columns")
 

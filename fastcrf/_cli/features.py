@@ -53,7 +53,7 @@ class FeatureOptions(NamedTuple):
         return isinstance(self.templates, MacroTemplates)
 
     def for_columns(self, n_columns: int) -> Templates | None:
-        """None is the plain defaults."""
+        """Choose the templates for tokens of so many columns, or return None for the plain defaults."""
         if self.templates or not (self.lexicons or self.vectors):
             return self.templates
         return Templates.default(n_columns, lexicons=self.lexicons, vectors=self.vectors)

@@ -14,7 +14,7 @@ from .._kernels.contract.text import TOKEN_KINDS
 
 
 class DataOptions(NamedTuple):
-    """These are all the options that say how DATA is read."""
+    """Data options are all those that say how DATA is read."""
 
     format: str | None  # None where the file is to show it
     columns: list[Column] | None

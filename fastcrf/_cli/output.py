@@ -43,8 +43,8 @@ def message_of(error: object) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-class _Messages:
-    """It stands in for standard error. A message that cannot be written must not cost the user a model."""
+class _ForgivingStream:
+    """A forgiving stream stands in for standard error, so that a failed message cannot cost the user a model."""
 
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
@@ -76,7 +76,7 @@ def harmless_messages() -> Iterator[None]:
     """Let the work go on, whatever becomes of standard error."""
     stream = sys.stderr
     with open(os.devnull, "w") as nothing:
-        sys.stderr = _Messages(stream or nothing)
+        sys.stderr = _ForgivingStream(stream or nothing)
         try:
             yield
         finally:
@@ -120,11 +120,13 @@ def check_apart_from_output(paths: Iterable[str]) -> None:
         output = os.fstat(standard_output().fileno())
     except ValueError:  # it is no file of the system's
         return
-    for path in paths if stat.S_ISREG(output.st_mode) else ():
-        with suppress(OSError, ValueError):
-            found = os.fstat(standard_input().fileno()) if path == "-" else os.stat(path)
-            if os.path.samestat(found, output):
-                break
-    else:
+    if not stat.S_ISREG(output.st_mode):
         return
-    raise ValueError(f"{'standard input' if path == '-' else path} is also the output: write that to another file")
+    for path in paths:
+        try:
+            found = os.fstat(standard_input().fileno()) if path == "-" else os.stat(path)
+        except (OSError, ValueError):
+            continue
+        if os.path.samestat(found, output):
+            name = "standard input" if path == "-" else path
+            raise ValueError(f"{name} is also the output: write that to another file")

@@ -16,7 +16,7 @@ from .expectation import Expectation, expectation_of
 from .options import DataOptions
 from .output import check_apart_from_output, standard_output
 from .sources import Source, open_source
-from .sources.opening import Tagging
+from .sources.opening import TaggingOptions
 from .sources.source import is_live
 from .sources.texts import WholeFileSource
 from .tagging import TagCommand
@@ -41,7 +41,7 @@ def _list_files(paths: tuple[str, ...]) -> list[str]:
 
 
 def _sources(
-    files: list[str], reading: DataOptions, expected: Expectation, tagging: Tagging | None
+    files: list[str], reading: DataOptions, expected: Expectation, tagging: TaggingOptions | None
 ) -> Iterator[Source]:
     """Open each file in its turn. Without `tagging`, each is one text."""
     if tagging is None:
@@ -53,7 +53,7 @@ def _sources(
 
 
 class Output:
-    """It writes to standard output at once, and remembers how that ends."""
+    """The output writes to standard output at once, and remembers its last two bytes."""
 
     def __init__(self) -> None:
         self.stream = standard_output()
@@ -109,7 +109,7 @@ def tag(
     """
     names_parts = reading.columns or reading.label is not None or reading.table.describes_a_table or reading.format
     if (
-        text + whole > 1
+        (text and whole)
         or (text and (raw or html or reading.format not in (None, "columns")))
         or (whole and names_parts)
     ):
@@ -122,7 +122,9 @@ def tag(
     files = _list_files((path, *more_paths))
     check_apart_from_output(files)
     output = Output()
-    for number, source in enumerate(_sources(files, reading, expected, None if whole else Tagging(raw or html, text))):
+    for number, source in enumerate(
+        _sources(files, reading, expected, None if whole else TaggingOptions(raw or html, text))
+    ):
         has_texts = source.has_texts
         options.check_needs(
             (
@@ -143,7 +145,7 @@ def tag(
         output.write(work.head)
         # Threads read ahead, and a program at the other end of a pipe may be waiting for its answer.
         for answer in map_in_order(
-            work.make_output, work.blocks, n_jobs if work.suits_threads and not is_live(source.path) else 1
+            work.make_output, work.batches, n_jobs if work.suits_threads and not is_live(source.path) else 1
         ):
             output.write(answer)
         source.finish()

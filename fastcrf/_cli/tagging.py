@@ -1,4 +1,4 @@
-"""How `fastcrf tag` answers each kind of data: a block at a time, so that its memory does not grow with the input."""
+"""How `fastcrf tag` answers each kind of data: a batch at a time, so that its memory does not grow with the input."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -25,15 +25,15 @@ Writer = ColumnAppender | FieldFiller
 
 
 class Work(NamedTuple):
-    make_output: Callable[[Any], bytes]  # of a block
-    blocks: Iterable[Any]
+    make_output: Callable[[Any], bytes]  # of a batch
+    batches: Iterable[Any]
     head: bytes = b""  # comes before all that
-    suits_threads: bool = True  # or else a block is too little work for one
+    suits_threads: bool = True  # or else a batch is too little work for one
     needs_break: bool = False  # whether the output of a next file must come after an empty line
 
 
 class TagCommand:
-    """It plans the work of tagging, from a model and what the options ask of it."""
+    """The tag command plans the work of tagging, from a model and what the options ask of it."""
 
     def __init__(
         self, model: Model, request: Request, tokenizer: str | None, min_probability: float, as_html: bool

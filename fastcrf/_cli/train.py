@@ -28,7 +28,7 @@ MOST_LABELS_SHOWN = 20
 
 
 class TrainCommand(NamedTuple):
-    """It makes an estimator with the options' settings, and fits it."""
+    """The train command makes an estimator with the options' settings, and fits it."""
 
     settings: dict[str, Any]
     tunes: bool

@@ -25,15 +25,15 @@ from .texts import LineSource, RecordSource
 from .tokens import AttributeSource, ColumnSource, TokenRecordSource, WordLineSource
 
 
-class Tagging(NamedTuple):
-    """These are the options of `tag` that bear on the kind of its data."""
+class TaggingOptions(NamedTuple):
+    """Tagging options are those of `tag` that bear on the kind of its data."""
 
     wants_texts: bool  # as with --raw
     wants_words: bool  # as with --text
 
 
 class _Opener:
-    def __init__(self, path: str, options: DataOptions, expected: Expectation, tagging: Tagging | None) -> None:
+    def __init__(self, path: str, options: DataOptions, expected: Expectation, tagging: TaggingOptions | None) -> None:
         self.common = path, options, expected
         self.options = options
         self.expected = expected
@@ -64,7 +64,7 @@ class _Opener:
         if self.wants_texts or self.options.format == "annotations":
             return bool(layout.names) and Role.WORD not in map(layout.role, layout.content)
         key = self.options.text_key if len(self.options.columns or ()) == 1 else self.expected.keys.text
-        named = key is not None and layout.find(key)
+        named = None if key is None else layout.find(key)
         columns = [named.column] if named else text_columns(layout)
         has_words = not named and (Role.WORD in map(layout.role, layout.content) or not layout.names)
         is_prose = any(cells.are_mostly_phrases(layout.sample[column]) for column in columns)
@@ -76,9 +76,8 @@ class _Opener:
         if expected.columns:
             purpose = expected.columns.purpose(self.tagging is None, named)
         else:
-            purpose = Purpose(
-                named=named, may_split=bool if expected.has_macros else None
-            )  # into any number of columns
+            may_split = bool if expected.has_macros else None  # into any number of columns
+            purpose = Purpose(named=named, may_split=may_split)
         layout = find_layout(file, options.table, purpose)
         export: Export
         if (layout.has_texts and options.format != "columns") or self._is_table_of_texts(layout):
@@ -150,7 +149,7 @@ class _Opener:
 
 @contextmanager
 def open_source(
-    path: str, options: DataOptions, expected: Expectation, tagging: Tagging | None = None
+    path: str, options: DataOptions, expected: Expectation, tagging: TaggingOptions | None = None
 ) -> Iterator[Source]:
     """Open DATA. Without `tagging` it is opened for its examples."""
     opener = _Opener(path, options, expected, tagging)

@@ -16,7 +16,7 @@ from ..tagging import TagCommand, Work
 
 
 class LabelledData(NamedTuple):
-    """These are the arguments of `fit`. They may be streams, which are read in step."""
+    """Labelled data has the arguments of `fit`. They may be streams, which are read in step."""
 
     X: Iterable[Any]  # sequences of tokens, or texts
     y: Iterable[Any]  # their labels, or their spans

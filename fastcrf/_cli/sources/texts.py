@@ -36,7 +36,7 @@ def _in_batches(texts: Iterable[Text], most: int) -> Iterator[list[Text]]:
 
 
 class TextSource(Source):
-    """This has texts, and is the base of the kinds that do."""
+    """A text source has whole texts. Each kind that does inherits from it."""
 
     holds = "texts and spans"
     has_texts = True
@@ -47,7 +47,7 @@ class TextSource(Source):
 
 
 class RecordSource(TextSource):
-    """This is an export, whose records each have a text and perhaps its spans."""
+    """A record source is an export, whose records each have a text and perhaps its spans."""
 
     has_records = True
 
@@ -92,7 +92,7 @@ class RecordSource(TextSource):
 
 
 class LineSource(TextSource):
-    """This has a text on each line."""
+    """A line source has a text on each line."""
 
     holds = "lines of text"
 
@@ -110,7 +110,7 @@ class LineSource(TextSource):
 
 
 class WholeFileSource(TextSource):
-    """This is some files, of which each is one text. Offsets count its line ends as it has them."""
+    """A whole-file source is some files, of which each is one text. Offsets count its line ends as it has them."""
 
     holds = "whole files"
     has_records = True

@@ -28,7 +28,7 @@ from .source import LabelledData, Source
 
 
 class ColumnSource(Source):
-    """This is a column file, CoNLL-U or a sheet."""
+    """A column source is a column file, CoNLL-U or a sheet."""
 
     holds = "tokens and labels"
     fields: list[Field]
@@ -73,7 +73,7 @@ class ColumnSource(Source):
         return TokenExamples(self._in_scheme(batches), self.width), None, None
 
     def _in_scheme(self, batches: Iterator[LabelledTokens]) -> Iterator[LabelledTokens]:
-        converter = self.options.scheme and SchemeConverter(self.options.scheme)
+        converter = SchemeConverter(self.options.scheme) if self.options.scheme else None
         numbers = count()
         for batch in batches:
             yield batch._replace(labels=list(map(converter.convert, batch.labels, numbers))) if converter else batch
@@ -116,7 +116,7 @@ class ColumnSource(Source):
 
 
 class WordLineSource(Source):
-    """This has a sequence on each line, with white space between its words."""
+    """A word-line source has a sequence on each line, with white space between its words."""
 
     holds = "lines of words"
 
@@ -130,7 +130,7 @@ class WordLineSource(Source):
 
 
 class AttributeSource(Source):
-    """This is CRFsuite's text data."""
+    """An attribute source is CRFsuite's text data."""
 
     holds = "attributes and labels"
     features = "attributes"
@@ -155,14 +155,14 @@ class AttributeSource(Source):
             return None
         with open_text(self.path, self.options.table.encoding) as file:
             instance = next(islice(read_instances(file, labelled=True), sequence, None), None)
-        return instance and Place(self.name, instance.lines[token or 0])
+        return Place(self.name, instance.lines[token or 0]) if instance else None
 
     def tagging(self, tagger: TagCommand) -> Work:
         return tagger.tag_attributes(read_instances(self.file, labelled=False))
 
 
 class TokenRecordSource(Source):
-    """This is JSON whose records each have a list of tokens."""
+    """A token-record source is JSON whose records each have a list of tokens."""
 
     holds = "tokens and labels"
     has_records = True
