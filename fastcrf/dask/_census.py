@@ -34,7 +34,7 @@ from .._model.scorer import Scorer
 
 
 class BlankFeatures(NamedTuple):
-    """These are features without their attributes, in a form that can be pickled."""
+    """Blank features have no attributes, and are in a form that can be pickled."""
 
     contents: Contents
 
@@ -167,13 +167,13 @@ def merge(censuses: list[Census], n_labels: int) -> Census:
 
 
 class GlobalModel:
-    """It is the model to fit, with what a partition needs to find its own weights in it."""
+    """The global model is the one to fit, with what a partition needs to find its own weights in it."""
 
     def __init__(
         self, census: Census, summary: PartitionSummary, settings: FeatureSettings, earlier: Contents | None
     ) -> None:
         self.labels = tuple(sorted(summary.labels))
-        before = earlier and native.read_scorer(earlier)
+        before = native.read_scorer(earlier) if earlier else None
         old = EarlierModel(before.parameters if before else None, self.labels)
         if before:
             census = merge([Census(before.features.encoder.spell(), old.known), census], len(self.labels))

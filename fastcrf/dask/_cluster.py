@@ -25,7 +25,7 @@ from ..training._conditioning import Preconditioner, ValueSums
 from ..training._objective import EXACT_RESOLUTION
 from . import _census
 from ._census import GlobalModel, PartitionSummary
-from ._files import pieces_of
+from ._files import file_ranges_of
 from ._shards import PartialSums, PartitionShard, add_up
 from ._workers import worker_threads
 
@@ -43,23 +43,23 @@ def _reduce(client: Client, combine: Callable[..., Any], futures: list[Future], 
 
 
 class ClusterObjective:
-    """It sums the loss over a corpus that stays on the workers. The client holds only weights."""
+    """A cluster's objective sums the loss over a corpus that stays on the workers. The client holds only weights."""
 
     resolution = EXACT_RESOLUTION
     has_extreme_sample_weights = False
 
     def __init__(self, client: Client, bag: dask.bag.Bag, settings: FeatureSettings, earlier: Scorer | None) -> None:
         self.client = client
-        self.pieces = pieces_of(bag)
+        self.file_ranges = file_ranges_of(bag)
         partitions, summary = self._encode(bag, settings, earlier)
         self.whole = self._lay_out(partitions, summary, settings, earlier)
         # Left alone, the scheduler would put every shard beside the model, which is the larger input.
-        seats = cycle(worker_threads(client) or [None])
+        workers = cycle(worker_threads(client) or [None])
         self.shards = [
             client.submit(
-                PartitionShard, partition, self.whole, pure=False, workers=seat, allow_other_workers=bool(seat)
+                PartitionShard, partition, self.whole, pure=False, workers=worker, allow_other_workers=bool(worker)
             )
-            for partition, seat in zip(partitions.values(), seats, strict=False)
+            for partition, worker in zip(partitions.values(), workers, strict=False)
         ]
         del partitions  # so that the workers can free them
         contents, self.weight_scale, self.group_frequencies = client.submit(
@@ -82,8 +82,10 @@ class ClusterObjective:
         """Wait for a task on one partition. Its error gets the file and line, or else the partition's number."""
         error = future.exception()
         if isinstance(error, InputError) and error.sequence is not None:
-            find_token = self.pieces and self.pieces[number].find_token
-            line = find_token and self.client.submit(find_token, error.sequence, error.token or 0).result()
+            line = None
+            if self.file_ranges:
+                find_token = self.file_ranges[number].find_token
+                line = self.client.submit(find_token, error.sequence, error.token or 0).result()
             raise located(error, line or f"partition {number}, {place_of(error)}") from None
         if error is not None:
             raise error
@@ -103,7 +105,8 @@ class ClusterObjective:
         for number, future in enumerate(self.client.map(_census.summary_of, partitions)):
             self._wait(number, future)
             if summary := future.result():
-                summaries[f"partition {number}" + (f" ({self.pieces[number].path})" if self.pieces else "")] = summary
+                in_file = f" ({self.file_ranges[number].path})" if self.file_ranges else ""
+                summaries[f"partition {number}{in_file}"] = summary
                 filled[number] = partitions[number]
         if not filled:
             raise NoTokens

@@ -1,4 +1,4 @@
-"""Column files as a bag. Each worker finds for itself where its piece of a file begins and ends."""
+"""Column files as a bag. Each worker finds for itself where its range of a file begins and ends."""
 
 import codecs
 import glob
@@ -41,7 +41,7 @@ class ReadOptions(NamedTuple):
 
 
 def _next_break(file: io.BufferedIOBase, offset: int, limit: int) -> int | None:
-    """Where the first blank line after `offset` begins, unless that is past `limit`."""
+    """Find where the first blank line after `offset` begins, or return None if that is past `limit`."""
     file.seek(offset)
     line = offset
     is_blank = False  # where the line being read begins, and whether it is blank so far
@@ -58,15 +58,15 @@ def _next_break(file: io.BufferedIOBase, offset: int, limit: int) -> int | None:
     return None
 
 
-class FilePiece(NamedTuple):
-    """The sentences from the first break after `start` to the first after `end`."""
+class FileRange(NamedTuple):
+    """A file range has the sentences from the first break after the byte `start` to the first after `end`."""
 
     path: str
     start: int
     end: int
     size: int  # of the file
     options: ReadOptions
-    missing: bytes | None  # the label of a token that lacks its key, which all pieces must agree on
+    missing: bytes | None  # the label of a token that lacks its key, which all ranges must agree on
 
     @contextmanager
     def _open(self, counts_lines: bool) -> Iterator[TokenFile]:
@@ -89,8 +89,8 @@ class FilePiece(NamedTuple):
             above = TextFile(io.BytesIO(file.read(start)), self.path, "latin-1")
             line += sum(with_line_feeds(part).count("\n") for part in above.unchecked_parts())
         file.seek(start)
-        piece = TextFile(io.BytesIO(file.read(end - start)), self.path, self.options.file.encoding, first_line=line)
-        table.blocks = table.whole_sequences(piece.blocks())
+        own = TextFile(io.BytesIO(file.read(end - start)), self.path, self.options.file.encoding, first_line=line)
+        table.blocks = table.whole_sequences(own.blocks())
         return table
 
     def _sentences(self, counts_lines: bool) -> list[Any]:
@@ -114,7 +114,7 @@ class FilePiece(NamedTuple):
 
 
 def _look_at_top(path: str, options: ReadOptions) -> tuple[bool, bytes | None]:
-    """Tell whether blank lines alone mark the file's sequences, and give `FilePiece.missing`."""
+    """Tell whether blank lines alone mark the file's sequences, and give `FileRange.missing`."""
     with suppress(ValueError), open_text(path, options.file.encoding) as file:  # a worker reports any error, later
         table = open_tokens(file, options.file, options.purpose)
         _, label = choose_columns(table.layout, options.columns, options.label)
@@ -123,12 +123,12 @@ def _look_at_top(path: str, options: ReadOptions) -> tuple[bool, bytes | None]:
     return False, None
 
 
-def _pieces(path: str, size: int, blocksize: int, options: ReadOptions) -> Iterator[FilePiece]:
+def _cut_into_ranges(path: str, size: int, blocksize: int, options: ReadOptions) -> Iterator[FileRange]:
     is_plain, missing = _look_at_top(path, options)
     is_split = is_plain and not is_gzipped(path) and codecs.lookup(options.file.encoding).name.startswith(SPLITTABLE)
-    n_pieces = max(-(-size // blocksize), 1) if is_split else 1
-    for start, end in pairwise(size * k // n_pieces for k in range(n_pieces + 1)):
-        yield FilePiece(path, start, end, size, options, missing)
+    n_ranges = max(-(-size // blocksize), 1) if is_split else 1
+    for start, end in pairwise(size * k // n_ranges for k in range(n_ranges + 1)):
+        yield FileRange(path, start, end, size, options, missing)
 
 
 def _matches(pattern: FilePath) -> list[str]:
@@ -140,11 +140,14 @@ def _matches(pattern: FilePath) -> list[str]:
 
 
 def _even_blocksize(total: int) -> int:
-    """Each partition pays for its own copy of the common weights, so every thread gets as few as can be."""
+    """Choose the bytes in a partition, so that every thread gets equally many partitions, and as few as can be.
+
+    Each partition pays for its own copy of the common weights.
+    """
     client = current_client()
     n_threads = (len(worker_threads(client)) or EXPECTED_THREADS) if client else count_threads(-1)
-    n_pieces = n_threads * (total // (n_threads * LARGEST) + 1)
-    return max(total // n_pieces + 1, SMALLEST)
+    n_ranges = n_threads * (total // (n_threads * LARGEST) + 1)
+    return max(total // n_ranges + 1, SMALLEST)
 
 
 def read_files(paths: FilePath | Iterable[FilePath], options: ReadOptions, blocksize: int | None) -> dask.bag.Bag:
@@ -154,16 +157,16 @@ def read_files(paths: FilePath | Iterable[FilePath], options: ReadOptions, block
     files = [(path, os.path.getsize(path)) for pattern in patterns for path in _matches(pattern)]
     total = sum(size for _, size in files)
     blocksize = _even_blocksize(total) if blocksize is None else check_count("blocksize", blocksize)
-    pieces = [piece for path, size in files for piece in _pieces(path, size, blocksize, options)]
+    ranges = [each for path, size in files for each in _cut_into_ranges(path, size, blocksize, options)]
     name = f"read-conll-{uuid.uuid4().hex}"
-    bag = dask.bag.Bag({(name, k): (piece.read,) for k, piece in enumerate(pieces)}, name, len(pieces))
-    bag._fastcrf_pieces = pieces  # type: ignore[attr-defined]
+    bag = dask.bag.Bag({(name, k): (each.read,) for k, each in enumerate(ranges)}, name, len(ranges))
+    bag._fastcrf_file_ranges = ranges  # type: ignore[attr-defined]
     return bag
 
 
-def pieces_of(bag: dask.bag.Bag) -> list[FilePiece] | None:
-    """Each partition's place in its file, if the bag is straight from `read_conll`."""
-    return getattr(bag, "_fastcrf_pieces", None)
+def file_ranges_of(bag: dask.bag.Bag) -> list[FileRange] | None:
+    """Give each partition's range of its file, if the bag is straight from `read_conll`."""
+    return getattr(bag, "_fastcrf_file_ranges", None)
 
 
 def read_conll(

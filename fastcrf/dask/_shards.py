@@ -17,7 +17,10 @@ from ._census import EncodedPartition, GlobalModel
 
 
 class PartialSums(NamedTuple):
-    """Some partitions' total, such as their loss, and one for each weight that `places` lists, such as its gradient."""
+    """Partial sums are some partitions' total, such as their loss, and one for each weight that `places` lists.
+
+    For the loss, those are its gradient.
+    """
 
     total: float
     by_weight: Array
@@ -25,7 +28,10 @@ class PartialSums(NamedTuple):
 
 
 class PartitionShard:
-    """A partition, with a small model of only its own attributes. So its work does not grow with the whole model."""
+    """A shard is a partition with a small model of only its own attributes.
+
+    So its work does not grow with the whole model.
+    """
 
     def __init__(self, partition: list[EncodedPartition], whole: GlobalModel) -> None:
         (encoded,) = partition
@@ -55,11 +61,14 @@ class PartitionShard:
         self._idle: list[Loss] = []  # taken while in use, because Dask may run one task twice at once
 
     def extent(self) -> tuple[bool, float]:
-        """Whether all its labels are known, and its part of the objective's noise."""
+        """Tell whether all the shard's labels are known, and give its part of the objective's noise."""
         return not len(self.corpus.choices), noise_of(self.corpus)
 
     def value_sums(self) -> PartialSums:
-        """Without the places, which are all shards' tokens whether or not a weight occurs in them."""
+        """Sum the shard's values as ValueSums does, but without its `places`.
+
+        Those are all shards' tokens, whether or not a weight occurs in them.
+        """
         return PartialSums(len(self.corpus.gold), chain_value_sums(self.structure, self.corpus)[1:].T, self.places)
 
     def evaluate_exactly(self, weights: Array) -> PartialSums:

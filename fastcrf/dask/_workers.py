@@ -17,7 +17,7 @@ def current_client() -> Client | None:
 
 
 def worker_threads(client: Client) -> list[str | None]:
-    """Each thread's worker, with the workers taking turns."""
+    """List each thread's worker, with the workers taking turns."""
     counts = client.nthreads()
     return [worker for turn in range(max(counts.values(), default=0)) for worker in counts if turn < counts[worker]]
 
