@@ -10,12 +10,12 @@ from ._layer import CRF
 
 
 def _reordered(values: Tensor, order: Tensor) -> Tensor:
-    """B x T x D `values`, with each row's tokens in its B x T `order`."""
+    """Put each row of B x T x D `values` in its order, from the B x T `order`."""
     return values.gather(1, order[..., None].expand_as(values))
 
 
 def _run_in_order(lstm: nn.LSTM, vectors: Tensor, ranks: Tensor) -> Tensor:
-    """Feeds each row's tokens to the LSTM by rising rank, and puts the states back in the tokens' places."""
+    """Feed each row's tokens to the LSTM by rising rank, and put the states back in the tokens' places."""
     order = ranks.argsort(1)
     states, _ = lstm(_reordered(vectors, order))
     return _reordered(states, order.argsort(1))
@@ -78,7 +78,7 @@ class BiLSTMCRF(nn.Module):
         self.crf = CRF(num_labels, batch_first=True, constraints=constraints)
 
     def _default_mask(self, tokens: Tensor) -> Tensor:
-        """On from each row's first word to its last, so a `padding_idx` between words counts as a token."""
+        """Mask each row on from its first word to its last, so that a `padding_idx` between words counts as a token."""
         if tokens.dim() == 1 or self.embedding.padding_idx is None:
             return torch.ones_like(tokens, dtype=torch.bool)
         is_word = tokens != self.embedding.padding_idx
@@ -87,7 +87,7 @@ class BiLSTMCRF(nn.Module):
         return from_first_word & to_last_word
 
     def _score(self, tokens: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
-        """The emissions and the mask, as a batch."""
+        """Compute the emissions, and return them and the mask as a batch."""
         if tokens.dim() not in (1, 2) or (mask is not None and mask.shape != tokens.shape):
             raise ValueError(f"tokens has shape {tuple(tokens.shape)}; expected (T,) or (B, T), and a mask of the same")
         mask = torch.atleast_2d(self._default_mask(tokens) if mask is None else mask)

@@ -16,7 +16,7 @@ NO_TAG = -100
 
 
 class Chains(NamedTuple):
-    """The scores are all float32 or all float64, and may have any strides."""
+    """Chains are a padded batch's scores, which are all float32 or all float64, and may have any strides."""
 
     emissions: Tensor  # B x T x L
     mask: Tensor  # B x T, bool: the tokens that are in the chain

@@ -17,7 +17,7 @@ def ordered_labels(labels: Any) -> tuple[Any, ...]:
 
 
 def refuse(is_wrong: Tensor, problem: str, detail: Callable[[int, int], str] = lambda *_: "") -> None:
-    """Raises ValueError for the first token that `is_wrong`, which is B x T.
+    """Raise ValueError for the first token that `is_wrong`, which is B x T.
 
     `detail(sequence, token)` adds to the place that the message names. A compiled graph can only assert, and an
     exported one cannot check at all.

@@ -16,7 +16,7 @@ KEYS = (FORBIDDEN_KEY, LABELS_KEY)
 
 
 def forbidden_by(constraints: Any, n_tags: int) -> Tensor:
-    """What the constraints forbid, in one matrix: the transitions' rows, then the start, then the end."""
+    """Mark what the constraints forbid, in one matrix: the transitions' rows, then the start, then the end."""
     allowed = [torch.asarray(part, device="cpu", copy=True) for part in constraints]
     has_shapes = [part.shape for part in allowed] == [(n_tags, n_tags), (n_tags,), (n_tags,)]
     if not has_shapes or any(part.dtype != torch.bool for part in allowed):
@@ -25,7 +25,7 @@ def forbidden_by(constraints: Any, n_tags: int) -> Tensor:
 
 
 def digest_of(labels: tuple[Any, ...]) -> Tensor:
-    """Their CRC-32 as booleans, which no change of a checkpoint's precision can spoil."""
+    """Compute the labels' CRC-32 as booleans, which no change of a checkpoint's precision can spoil."""
     checksum = zlib.crc32(ascii(labels).encode())
     return torch.tensor([bool(checksum >> bit & 1) for bit in range(32)], device="cpu")
 

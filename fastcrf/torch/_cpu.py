@@ -23,14 +23,14 @@ THREAD_WORK = 1 << 25
 
 
 def _zero_bad_scores(scores: Array) -> tuple[Array, Array]:
-    """The scores in float64, with 0 for each that is NaN or too large; and which those are."""
+    """Convert the scores to float64, with 0 for each that is NaN or too large, and mark which those are."""
     scores = scores.astype(np.float64)
     is_bad = ~(scores < LARGEST_FLOAT64)
     return np.where(is_bad, 0, scores), is_bad
 
 
 class Packed:
-    """Some rows of a batch as a lattice, with their tokens end to end. Without padding, that is a view.
+    """Packed rows are some of a batch as a lattice, with their tokens end to end. Without padding, that is a view.
 
     A row that has a NaN or +inf score, or a bad tag, is `broken`. The kernels see a zero in that place, and the row's
     results are then replaced by NaN or NO_TAG.
@@ -68,13 +68,13 @@ class Packed:
         return path
 
     def pack(self, padded: Array) -> Array:
-        """From the whole batch's B x T x ..., to the entries of these rows' N tokens."""
+        """Take the entries of these rows' N tokens from the whole batch's B x T x ... array."""
         if self.is_full:
             return np.ascontiguousarray(padded[self.rows]).reshape(self.mask.size, *padded.shape[2:])
         return padded[self.rows][self.mask]
 
     def pad(self, values: Array, padding: int) -> Array:
-        """The reverse of `pack`, for these rows alone."""
+        """Spread the N tokens' values over these rows, with padding. It is the reverse of `pack`."""
         shape = (*self.mask.shape, *values.shape[1:])
         if self.is_full:
             return values.reshape(shape)
@@ -83,13 +83,13 @@ class Packed:
         return padded
 
     def pad_paths(self, paths: Array) -> Array:
-        """From the kernels' N or n x N labels, to B x T or B x T x n."""
+        """Turn the kernels' N or n x N labels into B x T or B x T x n."""
         if self.broken.any() or paths.min(initial=0) < 0:
             paths = np.where((paths < 0) | np.repeat(self.broken, self.lengths), NO_TAG, paths)
         return self.pad(paths.T.astype(np.int64), NO_TAG)
 
     def nan_where_broken(self, values: Array) -> Array:
-        """Changes `values`, which has one for each row, in place."""
+        """Set the values of the broken rows to NaN, in place. `values` has one for each row."""
         values[self.broken] = np.nan
         return values
 
@@ -108,7 +108,7 @@ class Packed:
 
 
 def _map_rows(chains: Chains, work: Callable[[Packed], Any]) -> list[Any]:
-    """Shares the rows out among threads, and returns each thread's result in order."""
+    """Share the rows out among threads, and return each thread's result in order."""
     n_rows, n_tokens, n_labels = chains.emissions.shape
     n_worthwhile = n_rows * n_tokens * n_labels**2 // THREAD_WORK
     n_threads = min(torch.get_num_threads(), n_rows, n_worthwhile)
@@ -121,14 +121,14 @@ def _map_rows(chains: Chains, work: Callable[[Packed], Any]) -> list[Any]:
 
 
 def _concatenated(parts: Sequence[Array], dtype: torch.dtype) -> Tensor:
-    """The threads' rows as one tensor."""
+    """Join the threads' rows into one tensor."""
     whole = np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
     tensor = torch.from_numpy(whole)
     return tensor if tensor.dtype == dtype else tensor.to(dtype)
 
 
 def _summed(parts: Sequence[Array], dtype: torch.dtype) -> Tensor:
-    """The sum of the threads' gradients for a parameter that all rows share."""
+    """Sum the threads' gradients for a parameter that all rows share."""
     return _concatenated([sum(parts[1:], parts[0])], dtype)
 
 
@@ -178,7 +178,7 @@ def entropy(chains: Chains) -> Tensor:
 
 
 def top_k(chains: Chains, k: int) -> Tensor:
-    """B x T x k."""
+    """Find the k best paths, as B x T x k."""
 
     def work(packed: Packed) -> Array:
         return packed.pad_paths(packed.kernels.top_k(packed.whole_lattice(), k))
@@ -187,7 +187,7 @@ def top_k(chains: Chains, k: int) -> Tensor:
 
 
 def sample(chains: Chains, uniforms: Tensor) -> Tensor:
-    """n paths, B x T x n, from as many random numbers between 0 and 1."""
+    """Draw n paths, as B x T x n, from as many random numbers between 0 and 1."""
 
     def work(packed: Packed) -> Array:
         draws = np.ascontiguousarray(packed.pack(uniforms.numpy()).T)
@@ -197,7 +197,7 @@ def sample(chains: Chains, uniforms: Tensor) -> Tensor:
 
 
 def spans(chains: Chains, spelling: SpanSpelling) -> tuple[Tensor, list[list[Span]]]:
-    """The best tags, and their spans."""
+    """Find the best tags, and their spans."""
 
     def work(packed: Packed) -> tuple[Array, list[list[Span]]]:
         answer = packed.infer(Query(path=True, spans=spelling.rules))

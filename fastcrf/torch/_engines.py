@@ -22,19 +22,19 @@ _is_in_torch_func = getattr(torch._C, "_are_functorch_transforms_active", bool)
 
 
 def _is_transformed(chains: Chains) -> bool:
-    """Whether an export, torch.func or forward mode is at work. They need to see each operation."""
+    """Tell whether an export, torch.func or forward mode is at work. They need to see each operation."""
     if torch.compiler.is_compiling():
         return is_exporting()
     return _is_in_torch_func() or any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in chains)
 
 
 def _on_kernels(chains: Chains) -> bool:
-    """Whether fastcrf's own kernels can take these chains."""
+    """Tell whether fastcrf's own kernels can take these chains."""
     return chains.emissions.is_cpu and not _is_transformed(chains)
 
 
 def _is_fused(chains: Chains) -> bool:
-    """Whether those kernels can, or Triton's, which have only the loss and Viterbi."""
+    """Tell whether fastcrf's kernels can take these chains, or Triton's, which have only the loss and Viterbi."""
     emissions = chains.emissions
     if USE_TRITON and emissions.is_cuda and not _is_transformed(chains):
         return emissions.dtype == torch.float32 and emissions.shape[2] <= TRITON_LABELS
@@ -54,7 +54,7 @@ def on_cpu(chains: Chains) -> Chains:
 
 
 def log_likelihoods(chains: Chains, tags: Tensor | None) -> Tensor:
-    """One value for each sequence. Without tags it is -log Z."""
+    """Compute each sequence's log-likelihood, or without tags its -log Z."""
     if _is_fused(chains):
         return _operators.LogLikelihoods.apply(*chains, tags)
     return _tensors.log_likelihood(chains, tags)
@@ -81,12 +81,12 @@ def entropy(chains: Chains) -> Tensor:
 
 
 def top_k(chains: Chains, k: int) -> Tensor:
-    """B x T x k."""
+    """Find the k best paths, as B x T x k."""
     return _operators.top_k(*on_cpu(chains), k).to(chains.mask.device)
 
 
 def sample(chains: Chains, n: int, generator: torch.Generator | None) -> Tensor:
-    """B x T x n."""
+    """Draw n paths, as B x T x n."""
     if not _on_kernels(chains):
         return _tensors.sample(detached(chains), n, generator)
     uniforms = torch.rand((*chains.mask.shape, n), generator=generator, dtype=torch.float64, device="cpu")

@@ -35,7 +35,7 @@ CODE_OPTIONS = ("code_revision", "trust_remote_code")
 
 
 class SavedLayer(NamedTuple):
-    """This is what a saved tagger has beside its network."""
+    """A saved layer is what a saved tagger has beside its network."""
 
     scheme: str | None
     weights: dict[str, Tensor]

@@ -37,7 +37,10 @@ class Initialised(nn.Module):
 
     @property
     def _is_hf_initialized(self) -> bool:
-        """transformers reads this just before it calls a model's `_init_weights`, which thus has the last word."""
+        """Fill the noted scores that no checkpoint gave, and report the flag of transformers.
+
+        transformers reads this just before it calls a model's `_init_weights`, which thus has the last word.
+        """
         for name in SCORES:
             if name in self._assigned_on_meta and not is_from_checkpoint(getattr(self, name)):
                 draw_scores(getattr(self, name))

@@ -145,13 +145,13 @@ class CRF(Constrained, Initialised):
         return f"num_tags={self.num_tags}"
 
     def _swapped(self, tensor: Tensor, batch_first: bool | None = None) -> Tensor:
-        """From the caller's layout to the engines' B x T, or back. `batch_first` overrules the layer's own."""
+        """Turn the caller's layout into the engines' B x T, or back. `batch_first` overrules the layer's own."""
         if batch_first is None:
             batch_first = self.batch_first
         return tensor if batch_first else tensor.transpose(0, 1)
 
     def _by_token(self, name: str, tensor: Tensor, emissions: Tensor, batch_first: bool | None) -> Tensor:
-        """Checks an argument that has an entry for each token, and returns it as B x T."""
+        """Check an argument that has an entry for each token, and return it as B x T."""
         if not isinstance(tensor, Tensor):
             raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
         if tensor.shape != emissions.shape[:2]:
@@ -161,7 +161,7 @@ class CRF(Constrained, Initialised):
         return self._swapped(tensor, batch_first)
 
     def _checked_allowed(self, allowed: Tensor, emissions: Tensor) -> Tensor:
-        """Checks it, and returns it as B x T x L."""
+        """Check `allowed`, and return it as B x T x L."""
         if not (isinstance(allowed, Tensor) and allowed.dtype == torch.bool):
             raise TypeError(f"allowed must be a tensor of booleans, not {getattr(allowed, 'dtype', type(allowed))}")
         if allowed.shape != emissions.shape:
@@ -172,7 +172,7 @@ class CRF(Constrained, Initialised):
     def _chains(
         self, emissions: Tensor, mask: Tensor | None, allowed: Tensor | None = None, batch_first: bool | None = None
     ) -> Chains:
-        """The checked arguments and the constrained parameters, as the engines take them."""
+        """Check the arguments, and join them with the constrained parameters, as the engines take them."""
         if not (isinstance(emissions, Tensor) and emissions.is_floating_point()):
             given = getattr(emissions, "dtype", type(emissions))
             raise TypeError(f"emissions must be a floating-point tensor, not {given}")
@@ -204,7 +204,7 @@ class CRF(Constrained, Initialised):
         return chains if allowed is None else _restricted(chains, self._checked_allowed(allowed, emissions))
 
     def _tags(self, tags: Tensor, emissions: Tensor, batch_first: bool | None = None) -> Tensor:
-        """As B x T int64."""
+        """Check the tags' shape and type, and return them as B x T int64."""
         given = self._by_token("tags", tags, emissions, batch_first)
         if given.is_floating_point() or given.is_complex():
             raise TypeError(f"tags must be integers, not {given.dtype}")
@@ -219,7 +219,7 @@ class CRF(Constrained, Initialised):
             )
 
     def _with_paths(self, chains: Chains, tags: Tensor) -> Tensor:
-        """Passes decoded tags through, unless some sequence had no path."""
+        """Pass decoded tags through, unless some sequence had no path."""
         if self._checks_values:
             require_paths(chains.mask, tags)
         return tags
@@ -243,7 +243,10 @@ class CRF(Constrained, Initialised):
             refuse_forbidden_steps(tags, mask, self._forbidden.to(tags.device), self._tag_labels)
 
     def _of_full_tags(self, chains: Chains, tags: Tensor, is_summed: bool) -> Tensor:
-        """The log-likelihood. A bad tag makes it NaN, so on the CPU only a loss that is not finite needs a check."""
+        """Compute the log-likelihood of tags that are all known.
+
+        A bad tag makes it NaN, so on the CPU only a loss that is not finite needs a check.
+        """
         is_cheap_to_read = self._checks_values and tags.is_cpu and not torch.compiler.is_compiling()
         if not is_cheap_to_read:
             self._check_tags(tags, chains.mask, is_summed)
@@ -253,7 +256,7 @@ class CRF(Constrained, Initialised):
         return value
 
     def _of_partial_tags(self, chains: Chains, tags: Tensor | None, allowed: Tensor, is_summed: bool) -> Tensor:
-        """For each sequence, log Z over the tag sequences that fit, less log Z over all."""
+        """Compute each sequence's log Z over the tag sequences that fit, less log Z over all."""
         chains = _tensors.centred(chains)[0]
         factor: Tensor | int = 1
         if tags is not None:

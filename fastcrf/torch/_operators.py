@@ -18,7 +18,7 @@ _GRADIENTS = "(Tensor, Tensor, Tensor, Tensor, Tensor)"
 
 
 def _engine(emissions: Tensor) -> Any:
-    """The module for this device. Triton is imported only when it is needed."""
+    """Choose the engine's module for this device. Triton is imported only when it is needed."""
     if emissions.is_cpu:
         return _cpu
     from . import _triton
@@ -27,14 +27,14 @@ def _engine(emissions: Tensor) -> Any:
 
 
 def _define(name: str, arguments: list[str], results: str, run: Callable[..., Any], fake: Callable[..., Any]) -> Any:
-    """An operator that takes the five tensors of a `Chains`, and then `arguments`.
+    """Define an operator that takes the five tensors of a `Chains`, and then `arguments`.
 
     `run` and `fake` take the `Chains` whole. `fake` makes empty results of the right shapes and types, for tracing.
     """
     untraced = cache(lambda: torch.compiler.disable(run))
 
     def kernel(*given: Any) -> Any:
-        """Where a compiled function falls back to Python, the compiler would try to trace the engine."""
+        """Run the engine untraced. Where a compiled function falls back to Python, the compiler would trace it."""
         return (untraced() if "torch._dynamo" in sys.modules else run)(Chains(*given[:5]), *given[5:])
 
     _LIBRARY.define(f"{name}({', '.join([_CHAINS, *arguments])}) -> {results}")
@@ -45,12 +45,12 @@ def _define(name: str, arguments: list[str], results: str, run: Callable[..., An
 
 
 def _on_device(name: str) -> Callable[..., Any]:
-    """Calls the function of this name in the engine for the tensors' device."""
+    """Make a function that calls the one of this name in the engine for the tensors' device."""
     return lambda chains, *arguments: getattr(_engine(chains.emissions), name)(chains, *arguments)
 
 
 def _empty(scores: Tensor) -> Tensor:
-    """Of the same shape, and contiguous whatever the strides of `scores` are."""
+    """Make an empty tensor of the same shape, which is contiguous whatever the strides of `scores` are."""
     return scores.new_empty(scores.shape)
 
 
@@ -68,7 +68,7 @@ def _fake_marginals(chains: Chains) -> Tensor:
 
 
 def _fake_paths(chains: Chains, *n_paths: int) -> Tensor:
-    """B x T, or B x T x n."""
+    """Make empty paths, of B x T or B x T x n."""
     return chains.mask.new_empty(*chains.mask.shape, *n_paths, dtype=torch.int64)
 
 
@@ -89,7 +89,7 @@ sample = _define("sample", ["Tensor uniforms"], "Tensor", _cpu.sample, _fake_sam
 
 
 def _differentiable_gradients(inputs: tuple[Tensor, ...], weights: Tensor) -> tuple[Tensor | None, ...]:
-    """For a backward pass under create_graph, whose results need derivatives of their own."""
+    """Compute gradients that have derivatives of their own, for a backward pass under create_graph."""
     scores = [tensor.view_as(tensor) if tensor.requires_grad else tensor for tensor in inputs[:5]]
     values = _tensors.log_likelihood(Chains(*scores), inputs[5])
     tracked = [tensor for tensor in scores if tensor.requires_grad]
@@ -98,7 +98,7 @@ def _differentiable_gradients(inputs: tuple[Tensor, ...], weights: Tensor) -> tu
 
 
 class LogLikelihoods(torch.autograd.Function):
-    """One for each chain, from the five tensors of a `Chains` and the tags.
+    """This function gives each chain's log-likelihood, from the five tensors of a `Chains` and the tags.
 
     The backward pass redoes the recursions, now that it knows each chain's weight. The mask and tags have no gradient.
     """
@@ -117,7 +117,7 @@ class LogLikelihoods(torch.autograd.Function):
 
 
 class TotalLogLikelihood(torch.autograd.Function):
-    """The sum over the chains, from the same inputs.
+    """This function sums the chains' log-likelihoods, from the same inputs as `LogLikelihoods`.
 
     All chains have one weight, so one pass gives the sum and its gradient, which the backward pass only scales.
     """

@@ -82,7 +82,7 @@ def _words_begun(word_ids: Iterable[int | None], n_words: int) -> list[int | Non
 
 
 class Window(NamedTuple):
-    """The pieces from `start` to `end` are read together. They give the scores of those from `first` to `last`."""
+    """A window reads the pieces from `start` to `end` together, and scores those from `first` to `last`."""
 
     start: int
     first: int
@@ -91,7 +91,7 @@ class Window(NamedTuple):
 
 
 def windows(n_pieces: int, size: int) -> Iterator[Window]:
-    """Every piece is scored once, with a quarter of a window on each side, where the text has that much."""
+    """Yield windows that score every piece once, with a quarter of a window on each side where the text has that."""
     margin = size // 4
     first = 0
     while first < n_pieces:

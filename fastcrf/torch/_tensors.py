@@ -20,7 +20,7 @@ Reduce = Callable[[Tensor, int], Tensor]  # combines paths along a dimension: `_
 
 
 class Trellis(NamedTuple):
-    """A batch's tokens, as the recursions read them."""
+    """A trellis holds a batch's tokens, as the recursions read them."""
 
     scores: Tensor  # T x B x L: the emissions, with the start and end scores added
     has_before: Tensor  # T x B x 1: whether a token is in the chain, and not its first
@@ -28,7 +28,7 @@ class Trellis(NamedTuple):
 
 
 class Sweep(NamedTuple):
-    """One recursion along the chains. Its values lack a constant for each token, which `shifts` keeps."""
+    """A sweep is one recursion along the chains. Its values lack a constant for each token, which `shifts` keeps."""
 
     reached: Tensor  # T x B x L: what reaches each token, before its own score
     alphas: Tensor  # the same, plus that score less the token's highest
@@ -37,20 +37,23 @@ class Sweep(NamedTuple):
 
 
 def _with_a_token(chains: Chains) -> Chains:
-    """A scan needs a step, so a batch of length 0 gets one token of padding."""
+    """Give a batch of length 0 one token of padding, since a scan needs a step."""
     if chains.mask.shape[1] != 0:
         return chains
     return chains._replace(emissions=pad(chains.emissions, (0, 0, 0, 1)), mask=pad(chains.mask, (0, 1)))
 
 
 def centred(chains: Chains) -> tuple[Chains, Tensor]:
-    """With each token's top emission at 0, so that a huge one cannot round other scores away; and those tops, B x T."""
+    """Shift each token's top emission to 0, so that a huge one cannot round other scores away.
+
+    The second result is those tops, B x T.
+    """
     tops = torch.where(chains.mask[..., None], _peak(chains.emissions, 2), 0)
     return chains._replace(emissions=chains.emissions - tops), tops[..., 0]
 
 
 def _trellis(chains: Chains) -> Trellis:
-    """Its scores are `centred`."""
+    """Lay out the chains for the recursions, with their scores `centred`."""
     chains = centred(chains)[0]
     is_on = chains.mask.T[..., None]
     n_so_far = is_on.long().cumsum(0)
@@ -63,7 +66,7 @@ def _trellis(chains: Chains) -> Trellis:
 
 
 def _scan(step: Step, carry: Tensor, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
-    """Runs `step` along the first dimension of `inputs`. Returns the last carry, and the stacked outputs."""
+    """Run `step` along the first dimension of `inputs`, and return the last carry and the stacked outputs."""
     if is_exporting():  # a Python loop would fix the length
         from torch._higher_order_ops import scan
 
@@ -77,30 +80,32 @@ def _scan(step: Step, carry: Tensor, inputs: list[Tensor]) -> tuple[Tensor, Tens
 
 
 def finite(scores: Tensor) -> Tensor:
-    """With 0 for -inf, so that subtracting them from -inf gives no NaN."""
+    """Replace -inf with 0, so that subtracting these scores from -inf gives no NaN."""
     return scores.masked_fill(scores == -inf, 0)
 
 
 def _peak(scores: Tensor, dim: int) -> Tensor:
-    """The highest score, as a constant that is safe to subtract."""
+    """Find the highest score, as a constant that is safe to subtract."""
     return finite(scores.detach().amax(dim, keepdim=True))
 
 
 def _log_sum(scores: Tensor, dim: int) -> Tensor:
-    """logsumexp, whose gradient is 0 and not NaN where all the scores are -inf."""
+    """Compute logsumexp, with a gradient of 0 and not NaN where all the scores are -inf."""
     top = scores.detach().amax(dim, keepdim=True)
     total = (scores - finite(top)).exp().sum(dim, keepdim=True)
     return (total.masked_fill(top == -inf, 1).log() + top).squeeze(dim)
 
 
 def _log_softmax(scores: Tensor, dim: int) -> Tensor:
-    """It gives -inf and not NaN where all the scores are -inf."""
+    """Compute log_softmax, with -inf and not NaN where all the scores are -inf."""
     lowered = scores - _peak(scores, dim)
     return lowered - finite(_log_sum(lowered, dim)).unsqueeze(dim)
 
 
 def _sweep(scores: Tensor, is_linked: Tensor, transitions: Tensor, reduce: Reduce) -> Sweep:
-    """The forward recursion, or on reversed inputs the backward one. A transition leads into a token that `is_linked`.
+    """Run the forward recursion, or on reversed inputs the backward one.
+
+    A transition leads into a token that `is_linked`.
 
     Shifting the best label to 0 at each token keeps float32 accurate along a long chain.
     """
@@ -123,15 +128,17 @@ def _alphas(trellis: Trellis, transitions: Tensor, reduce: Reduce) -> Tensor:
 
 
 def token_scores(chains: Chains, tags: Tensor) -> Tensor:
-    """Each token's part of a path's score, less its top emission. `tags` and the result are B x T x n, for n paths."""
+    """Compute each token's part of a path's score, less its top emission.
+
+    `tags` and the result are B x T x n, for n paths.
+    """
     return _token_scores(chains, _trellis(chains), tags)
 
 
 def _token_scores(chains: Chains, trellis: Trellis, tags: Tensor) -> Tensor:
     is_off = ~chains.mask.T[..., None]
-    labels = (
-        tags.transpose(0, 1).clamp(0, len(chains.start) - 1).masked_fill(is_off, 0)
-    )  # any label will do where it does not count
+    # Any label will do where it does not count.
+    labels = tags.transpose(0, 1).clamp(0, len(chains.start) - 1).masked_fill(is_off, 0)
     # The token before is the last earlier one that is masked on.
     positions = torch.arange(len(labels), device=labels.device)[:, None, None]
     positions_before = torch.where(is_off, 0, positions).cummax(0).values.roll(1, 0)
@@ -141,7 +148,10 @@ def _token_scores(chains: Chains, trellis: Trellis, tags: Tensor) -> Tensor:
 
 
 def log_likelihood(chains: Chains, tags: Tensor | None) -> Tensor:
-    """log Z is the sum of the shifts, and a remainder. Taking each from its own token's score keeps the sum small."""
+    """Compute each chain's log-likelihood, or without tags its -log Z.
+
+    log Z is the sum of the shifts, and a remainder. Taking each from its own token's score keeps the sum small.
+    """
     n_tokens = chains.mask.shape[1]
     chains = _with_a_token(chains)
     trellis = _trellis(chains)
@@ -167,11 +177,14 @@ def marginals(chains: Chains) -> Tensor:
 
 
 def entropy(chains: Chains) -> Tensor:
-    """By the chain rule. For each label of a token, the carry is the entropy of all earlier labels, given that one."""
+    """Compute each chain's entropy, by the chain rule.
+
+    For each label of a token, the carry is the entropy of all earlier labels, given that one.
+    """
     chains = _with_a_token(chains)
 
     def joint_entropy(scores: Tensor, entropies: Tensor) -> Tensor:
-        """Of a label that is drawn by its `scores`, together with the labels before it, which have `entropies`."""
+        """Compute the entropy of a label drawn by its `scores`, with the labels before it, which have `entropies`."""
         log_probs = _log_softmax(scores, 1)
         return (log_probs.exp() * (entropies - finite(log_probs))).sum(1)
 
@@ -188,7 +201,7 @@ def entropy(chains: Chains) -> Tensor:
 
 
 def _trace_back(chains: Chains, reduce: Reduce, choose: Callable[[Tensor], Tensor], n_paths: int) -> Tensor:
-    """B x T x n paths, from the last token back.
+    """Choose n paths for each chain, from the last token back, and return them as B x T x n.
 
     `choose` picks a label from B x n x L scores, which include the transition to the label that was picked after it.
     """
@@ -221,7 +234,7 @@ def viterbi(chains: Chains) -> Tensor:
 
 def sample(chains: Chains, n: int, generator: torch.Generator | None) -> Tensor:
     def choose(scores: Tensor) -> Tensor:
-        """The Gumbel-max trick. The noise is finite, so a forbidden label is never drawn."""
+        """Draw labels by the Gumbel-max trick. The noise is finite, so a forbidden label is never drawn."""
         uniforms = torch.rand(scores.shape, generator=generator, dtype=scores.dtype, device=scores.device)
         exponentials = -uniforms.clamp(min=1e-30).log()
         return (scores - exponentials.log()).argmax(2)

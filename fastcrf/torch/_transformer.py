@@ -40,7 +40,7 @@ class TaggerOutput(ModelOutput):
 
 
 class EncodedText(NamedTuple):
-    """One text, cut into words and then into pieces."""
+    """An encoded text has been cut into words, and those into pieces."""
 
     offsets: list[tuple[int, int]]  # of the words that have pieces
     inputs: dict[str, list[int]]  # of the network: the ids of all pieces, and their types if the tokenizer gives any
@@ -270,7 +270,7 @@ class TransformerCRF(PreTrainedModel):
         return EncodedText(kept, inputs, torch.tensor(owners) != NO_TAG, start)
 
     def _score_windows(self, batch: list[tuple[EncodedText, Window]]) -> list[Tensor]:
-        """For each window, the emissions of the words that it is to score."""
+        """Compute, for each window, the emissions of the words that it is to score."""
         inputs = {}
         for name in batch[0][0].inputs:
             rows = [text.row(name, window) for text, window in batch]
@@ -285,7 +285,7 @@ class TransformerCRF(PreTrainedModel):
         ]
 
     def _score_words(self, texts: list[EncodedText], size: int, batch_size: int) -> list[Tensor]:
-        """For each text, its words' emissions. Windows of like lengths share a batch."""
+        """Compute the emissions of each text's words. Windows of like lengths share a batch."""
         jobs = [(number, window) for number, text in enumerate(texts) for window in windows(len(text.is_first), size)]
         jobs.sort(key=lambda job: job[1].end - job[1].start)  # a text's windows are equally long, and stay in order
         parts = [[torch.empty(0, len(self.labels), dtype=torch.float32)] for _ in texts]

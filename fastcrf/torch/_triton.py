@@ -17,7 +17,7 @@ INF = tl.constexpr(float("inf"))
 
 @triton.jit
 def _finite(scores: tl.tensor) -> tl.tensor:
-    """With 0 for -inf, so that subtracting them from -inf gives no NaN."""
+    """Replace -inf with 0, so that subtracting these scores from -inf gives no NaN."""
     return tl.where(scores == -INF, 0.0, scores)
 
 
@@ -56,7 +56,7 @@ def _forward(
     BEST: tl.constexpr,
     HAS_TAGS: tl.constexpr,
 ) -> None:
-    """The forward recursion of one chain. It writes every token's alpha, and one result.
+    """Run the forward recursion of one chain, and write every token's alpha and one result.
 
     The result is the score of the tags, or 0 without them, less log Z; or if BEST, less the best path's score.
     """
@@ -102,7 +102,7 @@ def _forward(
 
 @triton.jit
 def _softmax(scores: tl.tensor) -> tl.tensor:
-    """A softmax over the whole block, or zeros where all are -inf."""
+    """Take a softmax over all the scores together, or give zeros where all are -inf."""
     weights = tl.exp(scores - _finite(tl.max(scores)))
     total = tl.sum(weights)
     return weights / tl.where(total == 0, 1.0, total)
@@ -125,7 +125,7 @@ def _backward(
     BLOCK: tl.constexpr,
     HAS_TAGS: tl.constexpr,
 ) -> None:
-    """The backward recursion of one chain. It writes the gradients, which are observed minus expected counts."""
+    """Run the backward recursion of one chain, and write the gradients, which are observed minus expected counts."""
     row = tl.program_id(0).to(tl.int64)
     labels = tl.arange(0, BLOCK)
     steps = _load_transitions(transitions, L, BLOCK)
@@ -175,7 +175,7 @@ def _trace_back(
     L: tl.tensor,
     BLOCK: tl.constexpr,
 ) -> None:
-    """Writes one chain's best path, from the last token back. `onward` scores the step to what was chosen after."""
+    """Write one chain's best path, from the last token back. `onward` scores the step to what was chosen after."""
     row = tl.program_id(0).to(tl.int64)
     labels = tl.arange(0, BLOCK)
     onward = _load_row(end, L, BLOCK)
@@ -188,7 +188,7 @@ def _trace_back(
 
 
 def _launch(kernel: Any, shape: torch.Size, *tensors: Tensor, **flags: bool) -> None:
-    """Runs a program for each chain. `shape` is that of the emissions."""
+    """Run a program for each chain. `shape` is that of the emissions."""
     n_rows, n_tokens, n_labels = shape
     block = max(triton.next_power_of_2(n_labels), 2)
     n_warps = min(max(block**2 // 512, 1), 8)  # about one for every 512 transitions
@@ -197,7 +197,7 @@ def _launch(kernel: Any, shape: torch.Size, *tensors: Tensor, **flags: bool) -> 
 
 
 class ForwardPass(NamedTuple):
-    """The inputs of `_forward`, made contiguous, and what it wrote."""
+    """A forward pass keeps the inputs of `_forward`, made contiguous, and what it wrote."""
 
     chains: Chains
     tags: Tensor  # without tags, the mask stands in, and is never read as tags
