@@ -25,7 +25,7 @@ OUTLYING_RANGES = 4  # neighbours that differ by more times the usual range of c
 
 
 def _steps(n_axes: int, n_neighbors: Any) -> list[tuple[int, ...]]:
-    """To half of a pixel's neighbours, so that each edge comes once."""
+    """List the steps to half of a pixel's neighbours, so that each edge comes once."""
     reaches = REACHES[n_axes]
     if not isinstance(n_neighbors, int | np.integer) or n_neighbors not in reaches:
         choices = "4 or 8 for an image" if n_axes == 2 else "6, 18 or 26 for a volume"
@@ -35,13 +35,13 @@ def _steps(n_axes: int, n_neighbors: Any) -> list[tuple[int, ...]]:
 
 
 def _sides(step: tuple[int, ...]) -> tuple[tuple[slice, ...], ...]:
-    """The pixels that can take this step, and those that it leads to."""
+    """Slice out the pixels that can take this step, and those that it leads to."""
     ranges = {-1: slice(1, None), 0: slice(None), 1: slice(None, -1)}
     return tuple(tuple(ranges[way * move] for move in step) for way in (1, -1))
 
 
 def _usual_distance(distances: Array, colours: Array) -> float:
-    """The mean of the squared differences in colour, without those of outliers."""
+    """Average the squared differences in colour, without those of outliers."""
     is_usual = distances <= np.square(OUTLYING_RANGES * measure_spread(colours).ranges).sum()
     total = distances.sum(where=is_usual)
     return float(total / np.count_nonzero(is_usual) if total else distances.mean())
@@ -50,7 +50,10 @@ def _usual_distance(distances: Array, colours: Array) -> float:
 def _grid_edges(
     shape: tuple[int, ...], steps: list[tuple[int, ...]], colours: Array | None, smoothness: float
 ) -> Edges:
-    """An edge's weight is smoothness * exp(-d / (2 mean d)) / its length, for the squared difference d in colour."""
+    """Join each pixel to its neighbours.
+
+    An edge's weight is smoothness * exp(-d / (2 mean d)) / its length, for the squared difference d in colour.
+    """
     numbers = np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
     sides = list(map(_sides, steps))
     counts = [numbers[here].size for here, _ in sides]
@@ -61,9 +64,10 @@ def _grid_edges(
     for (here, there), own_ends, distances in zip(sides, np.split(ends, cuts), parts, strict=True):
         own_ends[:, 0] = numbers[here].ravel()
         own_ends[:, 1] = numbers[there].ravel()
-        for channel in () if colours is None else np.moveaxis(colours, -1, 0):
-            differences = np.subtract(channel[here], channel[there], dtype=float).ravel()
-            distances += np.square(differences, out=differences)
+        if colours is not None:
+            for channel in np.moveaxis(colours, -1, 0):
+                differences = np.subtract(channel[here], channel[there], dtype=float).ravel()
+                distances += np.square(differences, out=differences)
     if colours is not None and weights.any():
         with np.errstate(over="ignore"):
             weights /= -2 * _usual_distance(weights, colours)

@@ -28,13 +28,13 @@ WEIGHT_OF_SPECKS = 150  # so 2% of specks earn the most, however unsure the mask
 
 
 def _side(shape: tuple[int, ...]) -> float:
-    """The geometric mean of the sides. One slice of a volume counts as an image."""
+    """Compute the geometric mean of the sides. One slice of a volume counts as an image."""
     sides = [side for side in shape if side > 1]
     return float(math.prod(sides) ** (1 / max(len(sides), 1)))
 
 
 def _share_of_specks(probabilities: Array) -> float:
-    """Of pixels whose best label none of their eight neighbours in the plane has."""
+    """Estimate the share of pixels whose best label none of their eight neighbours in the plane has."""
     shape = probabilities.shape[:-1]
     places = sample_places(shape)
     labels = probabilities[places].argmax(axis=-1)
@@ -47,14 +47,17 @@ def _share_of_specks(probabilities: Array) -> float:
 
 
 def _usual_margin(probabilities: Array) -> float:
-    """The median log odds of a pixel's best label against its second best."""
+    """Estimate the median log odds of a pixel's best label against its second best."""
     ranked = np.sort(probabilities[sample_places(probabilities.shape[:-1])].astype(float), axis=-1)
     with np.errstate(all="ignore"):  # bad probabilities are refused by inference
         return float(np.median(np.log(ranked[:, -1] / ranked[:, -2])))
 
 
 def _total_weight(probabilities: Array) -> float:
-    """A mask that is unsure and yet smooth gets less, since the whole weight would wear its shapes away."""
+    """Choose the two kernels' weight in all.
+
+    A mask that is unsure and yet smooth gets less, since the whole weight would wear its shapes away.
+    """
     if probabilities.shape[-1] == 1 or not probabilities.size:
         return MOST_WEIGHT
     weight = float(np.interp(_usual_margin(probabilities), MARGINS, WEIGHTS))
@@ -62,7 +65,10 @@ def _total_weight(probabilities: Array) -> float:
 
 
 def _channel_widths(colours: Array) -> ChannelWidths:
-    """Wide enough to join neighbours through the noise. Any number of channels counts for as much as three."""
+    """Choose widths in colour that join neighbours through the noise.
+
+    Any number of channels counts for as much as three.
+    """
     centres, ranges = measure_spread(colours)
     widths = np.maximum(SHARE_OF_RANGE * ranges, measure_noise(colours))
     return ChannelWidths(centres, widths * math.sqrt(np.count_nonzero(widths) / 3))
@@ -76,7 +82,7 @@ def _bilateral(picture: Picture, weight: float) -> Kernel:
 
 
 def kernels_for(settings: Sequence[Setting], picture: Picture) -> list[Kernel]:
-    """The kernels that were given, and those that this picture calls for in place of "auto"."""
+    """List the kernels that were given, and those that this picture calls for in place of "auto"."""
     given = [setting for setting in settings if isinstance(setting, Kernel)]
     if len(given) == len(settings):
         return given

@@ -24,7 +24,10 @@ class Filter(NamedTuple):
     totals: list[Array]  # what it makes of all ones
 
     def term(self, gains: Any, power_before: float = 0.5, power_after: float = 0.5) -> Pairwise:
-        """A pixel's values are divided by a power of its total before the filter, and by another after."""
+        """Make this filter's pairwise term.
+
+        A pixel's values are divided by a power of its total before the filter, and by another after.
+        """
         factors = {power: [1 / band**power for band in self.totals] for power in {power_before, power_after} - {0}}
         return Pairwise(
             self.lattice, np.asarray(gains, np.float32), factors.get(power_before), factors.get(power_after)
@@ -32,7 +35,7 @@ class Filter(NamedTuple):
 
 
 class PixelField:
-    """Its bands are whole rows of `row_size` pixels."""
+    """A field cuts the pixels into bands, which are whole rows of `row_size` pixels."""
 
     def __init__(self, n_rows: int, row_size: int, n_labels: int) -> None:
         self.kernels = _kernels.current().image

@@ -15,17 +15,17 @@ MAX_PIXELS = 1 << 27
 MAX_SCORES = 1 << 31  # pixels x labels
 MAX_CHANNELS = 256
 MAX_COLOUR = 1e15
-MOVE_AXIS = "Labels and channels come last: np.moveaxis(array, 0, -1) moves them there"
-STACK = "For one probability p at each pixel, pass np.stack([1 - p, p], axis=-1)"
+AXIS_ADVICE = "Labels and channels come last: np.moveaxis(array, 0, -1) moves them there"
+STACK_ADVICE = "For one probability p at each pixel, pass np.stack([1 - p, p], axis=-1)"
 
 
 def as_scores(given: Any, name: str) -> Array:
-    """S x L."""
+    """Check the shape and size of some scores, and return them as an array of S x L."""
     if isinstance(given, list | tuple) and given and getattr(given[0], "ndim", 0) == 3:
         raise ValueError(f"{name} is a list of arrays. Pass one image a call, or np.stack the slices of a volume")
     scores = as_array(given, name, "biuf")
     if scores.ndim not in (3, 4):
-        advice = f". {STACK}" * (scores.ndim == 2)
+        advice = f". {STACK_ADVICE}" if scores.ndim == 2 else ""
         raise ValueError(f"{name} has the shape {scores.shape}, but must be H x W x L, or D x H x W x L{advice}")
     check_size(math.prod(scores.shape[:-1]), scores.shape[-1], f"{name} has the shape {scores.shape}")
     return scores
@@ -40,7 +40,7 @@ def check_size(n_pixels: int, n_labels: int, where: str) -> None:
 
 def mismatch(name: str, shape: tuple[int, ...], scores_name: str, scores: Array) -> ValueError:
     is_batch = scores.ndim == 4 and len(scores) == 1
-    advice = MOVE_AXIS + f". From a batch, take {scores_name}[0] before that" * is_batch
+    advice = f"{AXIS_ADVICE}. From a batch, take {scores_name}[0] before that" if is_batch else AXIS_ADVICE
     return ValueError(f"{name} has the shape {shape}, but {scores_name} has {scores.shape}. {advice}")
 
 
@@ -51,7 +51,7 @@ def refuse(is_bad: Array, values: Array, name: str, need: str) -> None:
 
 
 def as_colours(given: Any, scores_name: str, scores: Array) -> Array:
-    """S x C, without an alpha channel that is the same everywhere."""
+    """Check an image, and return it as S x C, without an alpha channel that is the same everywhere."""
     if isinstance(given, str | os.PathLike):
         raise ValueError("image is a path, but must be an array of pixels. Load it first, as with PIL.Image.open")
     has_palette = getattr(given, "mode", None) in ("P", "PA")  # Pillow would give the palette's indices
@@ -73,7 +73,7 @@ def as_colours(given: Any, scores_name: str, scores: Array) -> Array:
 
 
 def as_labels(given: Any, name: str, scores_name: str, scores: Array) -> Array:
-    """S: a label for each pixel, or -1."""
+    """Check that each pixel has a label or -1, and return those as an array of the shape S."""
     labels = as_array(given, name, "biu")
     if labels.shape != scores.shape[:-1]:
         raise mismatch(name, labels.shape, scores_name, scores)

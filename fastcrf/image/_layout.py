@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._core.arrays import Array
-from ._inputs import STACK
+from ._inputs import STACK_ADVICE
 
 Reading = Callable[[Array], Array]  # turns scores into what may be probabilities
 
@@ -15,7 +15,7 @@ FEWEST_SUSPECT_LABELS = 32
 
 
 def _sums_to_one(values: Array, axis: int, read: Reading = np.asarray) -> bool:
-    """Judges by up to 16 places along each other axis, which is enough to tell."""
+    """Tell whether the values sum to 1 along an axis, judging by up to 16 places along each other axis."""
     steps = [slice(None, None, side // 16 + 1) for side in values.shape]
     steps[axis] = slice(None)
     with np.errstate(all="ignore"):
@@ -25,7 +25,7 @@ def _sums_to_one(values: Array, axis: int, read: Reading = np.asarray) -> bool:
 
 def _refuse_one_label(scores: Array, name: str, certainty: int) -> None:
     if scores.shape[-1] == 1 and (scores != certainty).any():
-        advice = f"{STACK}, or its log for a cut. For one logit z, p is scipy.special.expit(z)"
+        advice = f"{STACK_ADVICE}, or its log for a cut. For one logit z, p is scipy.special.expit(z)"
         raise ValueError(
             f"{name} has the shape {scores.shape}, and so one label, which every pixel would get. {advice}"
         )
@@ -39,7 +39,7 @@ def _refuse_other_axis(scores: Array, name: str, subject: str, read: Reading) ->
         moved = np.moveaxis(scores[0], 0, -1) if is_batch and len(scores) == 1 else np.moveaxis(scores, axis, -1)
         advice = f"np.moveaxis({name}, {axis}, -1)"
         if is_batch:
-            of_volume = f", or {advice} if the images are the slices of a volume" * (len(scores) > 1)
+            of_volume = f", or {advice} if the images are the slices of a volume" if len(scores) > 1 else ""
             advice = f"one image a call, as in np.moveaxis({name}[0], 0, -1){of_volume}"
         shapes = f"{scores.shape}, where {moved.shape} is expected"
         raise ValueError(f"{subject} sum to 1 along axis {axis} of {shapes}. Labels come last: pass {advice}")
@@ -58,7 +58,7 @@ def _refuse_side_as_labels(name: str, problem: str, remedy: str) -> None:
     raise ValueError(
         f"{problem}, so the last axis of {name} seems to be a side of the picture. "
         f"If the labels come first, pass np.moveaxis({name}, 0, -1), and likewise for an image's channels. "
-        f"From a batch, take {name}[0] before that. {STACK}, or its log for a cut. "
+        f"From a batch, take {name}[0] before that. {STACK_ADVICE}, or its log for a cut. "
         f"If the last axis does hold the labels, {remedy}"
     )
 
@@ -71,19 +71,22 @@ def _refuse_against_image(scores: Array, name: str, subject: str, colours: Array
 
 
 def _has_labels_first(shape: tuple[int, ...]) -> bool:
-    """Whether it is a few large planes, rather than a thin strip of pixels with very many labels."""
+    """Tell whether a shape is a few large planes, rather than a thin strip of pixels with very many labels."""
     *leading, height, width = shape
     n_planes = min((side for side in leading if side > 1), default=width)
     return width >= max(FEWEST_SUSPECT_LABELS, 8 * n_planes, height / 4)
 
 
 def _are_energies(scores: Array) -> bool:
-    """Scores such as 0 and 10 also pass for the energies of a sure pixel, so some pixel must be unsure."""
+    """Tell whether scores are the negative logs of probabilities.
+
+    Scores such as 0 and 10 also pass for the energies of a sure pixel, so some pixel must be unsure.
+    """
     return _sums_to_one(scores, -1, lambda some: np.exp(-some)) and bool(scores.min(axis=-1).max() > 0.1)
 
 
 def check_probabilities_layout(probabilities: Array, colours: Array | None) -> None:
-    """For the dense CRF. Probabilities that sum to 1 along the last axis always pass."""
+    """Refuse a wrong layout for the dense CRF. Probabilities that sum to 1 along the last axis always pass."""
     name, shape = "probabilities", probabilities.shape
     if not probabilities.size or _sums_to_one(probabilities, -1) or np.isnan(probabilities).any():
         return
@@ -97,7 +100,7 @@ def check_probabilities_layout(probabilities: Array, colours: Array | None) -> N
 
 
 def check_scores_layout(scores: Array, colours: Array | None, has_marks: bool) -> None:
-    """For a cut. The logs of probabilities that sum to 1 along the last axis always pass."""
+    """Refuse a wrong layout for a cut. The logs of probabilities that sum to 1 along the last axis always pass."""
     name, subject = "scores", "the exponentiated scores"
     if not scores.size or _sums_to_one(scores, -1, np.exp) or _sums_to_one(scores, -1):
         return

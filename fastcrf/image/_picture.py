@@ -21,20 +21,20 @@ FARTHEST_COLOUR = 1000  # in widths from a channel's centre. Outliers are brough
 
 @dataclass(frozen=True, eq=False)
 class ChannelWidths:
-    """A kernel's width in each channel, and the centre that it measures from; both in the image's own units."""
+    """Channel widths are a kernel's width and the centre that it measures from, in the image's own units."""
 
     centres: Array
     widths: Array  # 0 for a channel that is the same everywhere
 
     def measure(self, colours: Array) -> Array:
-        """Each colour's distance from the centres, in widths."""
+        """Measure each colour's distance from the centres, in widths."""
         with np.errstate(over="ignore"):
             measured = (colours - self.centres) / np.where(self.widths > 0, self.widths, 1)
         return np.clip(measured, -FARTHEST_COLOUR, FARTHEST_COLOUR, out=measured)
 
 
 class Kernel(NamedTuple):
-    """One Gaussian over the pixels' positions, and perhaps their colours."""
+    """A kernel is one Gaussian over the pixels' positions, and perhaps their colours."""
 
     sigma: Any  # a number, or one for each axis
     colour_sigma: float | ChannelWidths | None
@@ -42,9 +42,10 @@ class Kernel(NamedTuple):
 
 
 def _is_grey(colours: Array) -> bool:
-    """Whether it has three equal channels. A few pixels rule most images out."""
-    samples = (colours[::16, ::16], colours) if colours.shape[-1] == 3 else ()
-    return bool(samples) and all((some[..., 1:] == some[..., :1]).all() for some in samples)
+    """Tell whether an image has three equal channels. A few pixels rule most images out."""
+    if colours.shape[-1] != 3:
+        return False
+    return all((some[..., 1:] == some[..., :1]).all() for some in (colours[::16, ::16], colours))
 
 
 class Picture:
@@ -61,7 +62,7 @@ class Picture:
             self._read_colours(colours)
 
     def _read_colours(self, colours: Array) -> None:
-        """A grey level counts as three equal channels."""
+        """Keep the colours, with their range and scale. A grey level counts as three equal channels."""
         colours = colours[..., :1] if _is_grey(colours) else colours
         self.colours = colours.reshape(math.prod(self.shape[:-1]), *colours.shape[-2:])
         lowest, highest = (float(colours.min()), float(colours.max())) if colours.size else (0, 0)
@@ -71,7 +72,7 @@ class Picture:
         self.colour_scale = (255 if is_unit else 1) * (math.sqrt(3) if colours.shape[-1] == 1 else 1)
 
     def is_hard_mask(self) -> bool:
-        """Whether each pixel has only one label that is possible. A few pixels rule most pictures out."""
+        """Tell whether each pixel has only one label that is possible. A few pixels rule most pictures out."""
         samples = (self.probabilities[::16, ::16], self.probabilities)
         has_choice = self.n_labels > 1 and self.field.n_pixels > 1
         return has_choice and all(np.count_nonzero(some) * self.n_labels == some.size for some in samples)
@@ -90,7 +91,7 @@ class Picture:
         )
 
     def scores(self, map_bands: MapBands) -> list[Array]:
-        """The logs of the probabilities."""
+        """Check the probabilities, and take their logs, a band at a time."""
         rows = self.probabilities.reshape(math.prod(self.shape[:-1]), *self.probabilities.shape[-2:])
 
         def of_band(own: slice) -> Array:
@@ -105,7 +106,10 @@ class Picture:
         return map_bands(of_band, self.field.rows)
 
     def features(self, kernel: Kernel) -> Callable[[int], Array]:
-        """For each band, x, y, then z for a volume, and any colours; each divided by its width."""
+        """Make the function that gives a band's features.
+
+        They are x, y, then z for a volume, and any colours; each divided by its width.
+        """
         n_axes = len(self.shape)
         if np.size(kernel.sigma) not in (1, n_axes):
             raise ValueError(f"the width {kernel.sigma} must be one number, or one for each of the {n_axes} axes")
@@ -115,7 +119,8 @@ class Picture:
             raise ValueError("the bilateral kernel needs an image. Without one, use DenseCRF(bilateral=None)")
         factor = self.colour_scale / kernel.colour_sigma if isinstance(kernel.colour_sigma, int | float) else 0
         n_features = n_axes + (0 if colours is None else colours.shape[-1])
-        self.field.check_features(n_features, max(*(self.shape / sigmas), factor and factor * self.largest_colour))
+        largest_colour = factor * self.largest_colour if factor else 0
+        self.field.check_features(n_features, max(*(self.shape / sigmas), largest_colour))
 
         def of_band(band: int) -> Array:
             rows = self.field.rows[band]
@@ -133,7 +138,7 @@ class Picture:
         return of_band
 
     def infer(self, kernels: list[Kernel], n_iter: int, n_jobs: int | None, as_labels: bool) -> Array:
-        """The marginals, or the best labels in int32."""
+        """Run mean field, and return the marginals, or the best labels in int32."""
         field = self.field
         out = np.empty(field.n_pixels, np.int32) if as_labels else np.empty((field.n_pixels, self.n_labels), np.float32)
         if field.n_pixels:

@@ -22,7 +22,7 @@ MAX_SWEEPS = 5
 
 
 def mean_iou(confusion: Array) -> float:
-    """Over the labels that occur: the pixels that have one in both, over those that have it in either."""
+    """Average, over the labels that occur, the pixels that have one in both over those that have it in either."""
     unions = confusion.sum(axis=0) + confusion.sum(axis=1) - confusion.diagonal()
     return float(np.mean(confusion.diagonal()[unions > 0] / unions[unions > 0]))
 
@@ -44,7 +44,7 @@ def scorer(examples: list[tuple[Picture, Array]], n_iter: int, n_jobs: int | Non
 
 
 def _scaled(kernel: Kernel, name: str, factor: float) -> Kernel:
-    """To three digits."""
+    """Multiply one of a kernel's settings by a factor, within its limits and to three digits."""
     value = getattr(kernel, name)
     moved = [float(f"{each:.3g}") for each in np.clip(np.ravel(value) * factor, *LIMITS[name])]
     changes: dict[str, Any] = {name: tuple(moved) if np.ndim(value) else moved[0]}
@@ -52,14 +52,14 @@ def _scaled(kernel: Kernel, name: str, factor: float) -> Kernel:
 
 
 def _one_colour_sigma(kernel: Kernel, picture: Picture) -> float | None:
-    """In the units of a setting that is given in numbers."""
+    """Give a kernel's width in colour as one number, in the units of a setting that is given in numbers."""
     if isinstance(kernel.colour_sigma, ChannelWidths):
         return float(picture.colour_scale * kernel.colour_sigma.widths.mean())
     return kernel.colour_sigma
 
 
 def in_numbers(settings: tuple[Setting, ...], pictures: list[Picture]) -> Kernels:
-    """In place of "auto", the medians of what it means for these pictures."""
+    """Replace each "auto" with the medians of what it means for these pictures."""
     derived = [kernels_for(settings, picture) for picture in pictures]
 
     def median(values: list[Any]) -> Any:
@@ -80,7 +80,11 @@ def in_numbers(settings: tuple[Setting, ...], pictures: list[Picture]) -> Kernel
 
 
 def _starts(given: Kernels, colour_range: float) -> Iterator[Kernels]:
-    """The usual kernels for this range of colours, and narrower and weaker ones, which suit finer masks."""
+    """Yield the kernels from which a search may start.
+
+    After the given ones come the usual ones for this range of colours, and then narrower and weaker ones, which suit
+    finer masks.
+    """
     yield given
     bilateral = _scaled(Kernel(80, 13, 10), "colour_sigma", colour_range / 255 or 1)
     usual = [Kernel(3, None, 3) if kernel.colour_sigma is None else bilateral for kernel in given]
@@ -93,7 +97,7 @@ def _starts(given: Kernels, colour_range: float) -> Iterator[Kernels]:
 
 
 def search(given: Kernels, colour_range: float, score: Score) -> Kernels:
-    """Moves one setting at a time for as long as that helps. If nothing beats no CRF, the weights are 0."""
+    """Move one setting at a time for as long as that helps. If nothing beats no CRF, the weights are 0."""
     best = max(_starts(given, colour_range), key=score)
     settings = [
         (number, name) for number, kernel in enumerate(given) for name in LIMITS if getattr(kernel, name) is not None

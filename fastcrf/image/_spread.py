@@ -16,14 +16,14 @@ Places = tuple[Array, ...]  # an index for each axis
 
 
 class Spread(NamedTuple):
-    """For each channel, in the image's own units."""
+    """A spread has the centre and the range of each channel, in the image's own units."""
 
     centres: Array
     ranges: Array  # 0 only for a channel that is the same everywhere
 
 
 def sample_places(shape: tuple[int, ...]) -> Places:
-    """Every pixel of a small picture, and an even scatter over a large one."""
+    """Choose every pixel of a small picture, or an even scatter over a large one."""
     n_pixels = math.prod(shape)
     if n_pixels <= SAMPLE_SIZE:
         return np.unravel_index(np.arange(n_pixels), shape)
@@ -32,14 +32,17 @@ def sample_places(shape: tuple[int, ...]) -> Places:
 
 
 def neighbours(places: Places, shape: tuple[int, ...], axis: int, step: int) -> Places:
-    """A step along one axis. A pixel at the border is its own neighbour."""
+    """Move each place a step along one axis. A pixel at the border is its own neighbour."""
     moved = list(places)
     moved[axis] = np.clip(places[axis] + step, 0, shape[axis] - 1)
     return tuple(moved)
 
 
 def _middle_values(sample: Array) -> tuple[float, float]:
-    """The lowest and highest without the tails. A flat background or a mark for missing data counts for little."""
+    """Find the lowest and highest value without the tails.
+
+    A flat background or a mark for missing data counts for little.
+    """
     values, counts = np.unique(sample, return_counts=True)
     totals = np.minimum(counts, max(1, LARGEST_SHARE * len(sample))).cumsum()
     lowest, highest = values[np.searchsorted(totals, [TAIL * totals[-1], (1 - TAIL) * totals[-1]])]
@@ -47,13 +50,13 @@ def _middle_values(sample: Array) -> tuple[float, float]:
 
 
 def _range_of_flat(channel: Array, background: float) -> float:
-    """How far the few other pixels usually lie from the background."""
+    """Measure how far the few other pixels usually lie from the background."""
     others = channel[channel != background].astype(float)
     return float(np.median(np.abs(others - background))) if others.size else 0.0
 
 
 def measure_spread(colours: Array) -> Spread:
-    """The middle and the range of each channel's usual values. There must be a pixel."""
+    """Measure the middle and the range of each channel's usual values. There must be a pixel."""
     places = sample_places(colours.shape[:-1])
     centres, ranges = [], []
     for channel in np.moveaxis(colours, -1, 0):
@@ -64,7 +67,7 @@ def measure_spread(colours: Array) -> Spread:
 
 
 def measure_noise(colours: Array) -> Array:
-    """For each channel, the median difference between neighbours in a row."""
+    """Measure each channel's median difference between neighbours in a row."""
     shape = colours.shape[:-1]
     places = sample_places(shape)
     differences = np.subtract(colours[places], colours[neighbours(places, shape, -1, 1)], dtype=float)
