@@ -126,7 +126,7 @@ class GraphCRF(Estimator):
         return LossSettings(GraphLoss(self.loss), inference, schedule)
 
     def fit(self, X: Iterable[Graph], y: Iterable[Any]) -> Self:
-        """Learns the weights from labelled graphs.
+        """Learn the weights from labelled graphs.
 
         Parameters
         ----------
@@ -175,7 +175,7 @@ class GraphCRF(Estimator):
             )
 
     def objective(self, X: Iterable[Graph], y: Iterable[Any]) -> Float64Objective:
-        """Gives the training objective as a function in float64, for other optimisers and for checks.
+        """Make the training objective as a function in float64, for other optimisers and for checks.
 
         It is the counterpart of `CRF.objective`. Belief propagation runs in float64, to a tolerance of at most 1e-10.
 
@@ -218,7 +218,7 @@ class GraphCRF(Estimator):
         )
 
     def predict(self, X: Iterable[Graph], *, n_jobs: Any = ..., method: str | None = None) -> Array:
-        """Labels each graph with the best labels that inference finds.
+        """Label each graph with the best labels that inference finds.
 
         Parameters
         ----------
@@ -236,7 +236,7 @@ class GraphCRF(Estimator):
         return np.fromiter(self._ask("predict", X, n_jobs=n_jobs, method=method), object)
 
     def predict_marginals(self, X: Iterable[Graph], *, n_jobs: Any = ...) -> list[Array]:
-        """Gives the probability of each label at each node.
+        """Compute the probability of each label at each node.
 
         Parameters
         ----------
@@ -258,7 +258,7 @@ class GraphCRF(Estimator):
         return self._ask("predict_marginals", X, n_jobs=n_jobs)
 
     def score(self, X: Iterable[Graph], y: Iterable[Any], sample_weight: Any = None) -> float:
-        """Measures the accuracy of `predict` on the nodes that have a label.
+        """Measure the accuracy of `predict` on the nodes that have a label.
 
         Parameters
         ----------
@@ -292,7 +292,7 @@ class GraphCRF(Estimator):
 def _model_with(
     labels: tuple[Label, ...], layout: WeightLayout, method: str, schedule: PropagationSchedule, weights: Array
 ) -> GraphModel:
-    """A model's vector always holds the nodes' weights, whether they were learnt or fixed."""
+    """Make the model of these weights. Its vector always holds the nodes' weights, whether learnt or fixed."""
     if layout.fixed_node_weights is not None:
         weights = np.append(layout.fixed_node_weights, weights)
         layout = WeightLayout(layout.n_labels, layout.n_node_features, layout.signatures)

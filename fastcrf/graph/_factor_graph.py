@@ -21,7 +21,7 @@ from ._engine import ExactBudget, InferenceEngine, PropagationSchedule, check_me
 
 MAX_SCORE = 1e100
 BUDGET = ExactBudget(entries=1 << 24, times=2)
-FEW = 16  # so few factors fill no vector, so they get a table each and join others of their shape
+FEW_FACTORS = 16  # so few factors fill no vector, so they get a table each and join others of their shape
 
 
 @pickled_in("fastcrf.graph")
@@ -86,7 +86,7 @@ def _as_scores(given: ArrayLike, name: str) -> Array:
 
 
 def _recognise_potts(group: FactorGroup, tables: Array) -> tuple[FactorGroup, Array]:
-    """Tables with one value on the diagonal and one off it take the path that is linear in the states."""
+    """Turn tables with one value on the diagonal and one off it into Potts factors, which are linear in the states."""
     n_states = group.shape[0]
     if group.shape == (n_states, n_states) and n_states > 2:
         columns = 1 - np.eye(n_states, dtype=np.int8).ravel()
@@ -97,7 +97,7 @@ def _recognise_potts(group: FactorGroup, tables: Array) -> tuple[FactorGroup, Ar
 
 
 def _concatenated(parts: list[tuple[FactorGroup, Array]]) -> tuple[FactorGroup, Array]:
-    """Groups of one kind and shape as one, with a table for each factor."""
+    """Join groups of one kind and shape into one, with a table for each factor."""
     groups = [group for group, _ in parts]
     variables = np.concatenate([group.variables for group in groups])
     own_tables = [tables.repeat(group.n_factors, 0) if group.is_shared else tables for group, tables in parts]
@@ -165,7 +165,7 @@ class FactorGraph(Versioned):
         return self._sizes.astype(np.intp)
 
     def _shape_of(self, variables: Array) -> tuple[int, ...]:
-        """The numbers of states of a factor's variables, which must be the same for all the factors."""
+        """Find the numbers of states of a factor's variables, which must be the same for all the factors."""
         shapes = self._sizes[variables]
         if (differs := shapes != shapes[:1]).any():
             factor = first_true(differs)[0]
@@ -176,7 +176,7 @@ class FactorGraph(Versioned):
         return tuple(shapes[0].tolist())
 
     def add_factors(self, variables: ArrayLike, log_potentials: ArrayLike) -> None:
-        """Adds factors of one shape, given their tables.
+        """Add factors of one shape, given their tables.
 
         Both arrays are copied. Tables of pairs that have one value on the diagonal and one off it are recognised, and
         are as fast as those of `add_potts`.
@@ -226,7 +226,7 @@ class FactorGraph(Versioned):
             self._groups.append(_recognise_potts(group, tables))
 
     def add_potts(self, variables: ArrayLike, weights: ArrayLike) -> None:
-        """Adds pairs that score their weight where both states are the same, and 0 otherwise.
+        """Add pairs that score their weight where both states are the same, and 0 otherwise.
 
         No table is made, so belief propagation takes time linear in the number of states.
 
@@ -266,11 +266,13 @@ class FactorGraph(Versioned):
         self._groups.append((group, np.column_stack([agree.ravel(), np.zeros(agree.size)])))
 
     def _fixed(self, evidence: Any) -> Array:
-        """Each variable's state in the evidence, or -1."""
+        """Check the evidence, and give each variable its state there, or -1."""
         fixed = np.full(len(self._sizes), -1)
-        if not isinstance(evidence, Mapping | None):
+        if evidence is None:
+            return fixed
+        if not isinstance(evidence, Mapping):
             raise ValueError(f"evidence must map variables to states, as in {{3: 1}}, not be {reprlib.repr(evidence)}")
-        for variable, state in () if evidence is None else evidence.items():
+        for variable, state in evidence.items():
             if not isinstance(variable, numbers.Integral) or not 0 <= int(variable) < len(fixed):
                 raise ValueError(f"evidence: there is no variable {variable!r}; the graph has {len(fixed)}, from 0")
             n_states = self._sizes[int(variable)]
@@ -282,7 +284,7 @@ class FactorGraph(Versioned):
     def _merged_groups(self) -> Iterator[tuple[FactorGroup, Array]]:
         small = defaultdict(list)
         for group, tables in self._groups:
-            if group.n_factors < FEW:
+            if group.n_factors < FEW_FACTORS:
                 small[group.kind, group.shape].append((group, tables))
             else:
                 yield group, tables
@@ -318,7 +320,7 @@ class FactorGraph(Versioned):
         damping: float = 0.5,
         tol: float = 1e-5,
     ) -> Inference:
-        """Finds each variable's marginal probabilities, and log Z.
+        """Find each variable's marginal probabilities, and log Z.
 
         Parameters
         ----------
@@ -369,7 +371,7 @@ class FactorGraph(Versioned):
         damping: float = 0.5,
         tol: float = 1e-5,
     ) -> Decoding:
-        """Finds the states with the highest joint score.
+        """Find the states with the highest joint score.
 
         Parameters
         ----------

@@ -39,7 +39,7 @@ class LossSettings(NamedTuple):
 
 
 class GraphBatch(ABC):
-    """Labelled graphs whose loss is worked out together."""
+    """A batch is some labelled graphs whose loss is worked out together."""
 
     work: float  # about the multiplications in one pass
     is_approximate = False  # whether it uses belief propagation
@@ -54,10 +54,13 @@ class GraphBatch(ABC):
 
     @abstractmethod
     def _loss(self, scores: GraphScores, must_stop: Callable[[], bool]) -> tuple[float, GraphScores]:
-        """The loss, and its gradient by the scores."""
+        """Compute the loss, and its gradient by the scores."""
 
     def add_gradient(self, weights: Array, gradient: Array, must_stop: Callable[[], bool], precise: bool) -> float:
-        """Exact inference is always in float64. `precise` asks that of the products with the features too."""
+        """Add the batch's gradient, and return its loss.
+
+        Exact inference is always in float64. `precise` asks that of the products with the features too.
+        """
         precise |= self.settings.precise
         loss, slopes = self._loss(self.graphs.scores(weights, precise), must_stop)
         self.graphs.add_gradient(slopes, gradient, precise)
@@ -106,7 +109,7 @@ class LikelihoodBatch(GraphBatch):
         return log_z - log_gold, slopes
 
     def _subtract_gold(self, scores: GraphScores, slopes: GraphScores) -> float:
-        """Takes the labels' counts from `slopes`, and returns their score."""
+        """Take the labels' counts from `slopes`, and return their score."""
         slopes.unary[self.graphs.starts[:-1] + self.gold] -= 1
         for group, tables in zip(self.graphs.groups, slopes.tables, strict=True):
             np.subtract.at(tables.reshape(-1), group.chosen_entries(self.gold), 1.0)
@@ -116,7 +119,7 @@ class LikelihoodBatch(GraphBatch):
 def _batches(
     examples: list[LabelledGraph], layout: WeightLayout, settings: LossSettings, may_join: bool
 ) -> Iterator[GraphBatch]:
-    """Each graph has the inference that it would have alone."""
+    """Join small graphs into batches, if they may be. Each graph keeps the inference that it would have alone."""
     make_batch = LikelihoodBatch if settings.loss is GraphLoss.LIKELIHOOD else PseudoLikelihoodBatch
     waiting: dict[str, tuple[list[LabelledGraph], float]] = {}  # for each inference, graphs and their work
     for example in examples:
@@ -136,7 +139,7 @@ def _batches(
 
 
 class GraphObjective:
-    """A SeparableObjective whose sequences are batches, and whose groups are the rows of the weight matrices."""
+    """A graph objective is a SeparableObjective: its sequences are batches, and its groups the rows of the weights."""
 
     has_extreme_sample_weights = False
 
@@ -155,7 +158,8 @@ class GraphObjective:
         self.costs = np.array([batch.work for batch in self.batches], np.int64)
         self.is_approximate = any(batch.is_approximate for batch in self.batches)
         # Messages stop short of their fixed point, which blurs the loss.
-        self.resolution = max(self.is_approximate * settings.schedule.tol / 100, EXACT_RESOLUTION)
+        blur = settings.schedule.tol / 100 if self.is_approximate else 0
+        self.resolution = max(blur, EXACT_RESOLUTION)
         self.noise = TOKEN_NOISE * sum(len(batch.gold) for batch in self.batches)
 
         self.matrices = matrices = layout.matrices
@@ -165,7 +169,7 @@ class GraphObjective:
         self.weight_scale = weight_scale_of(self._largest_values(len(row_sizes)), row_sizes)
 
     def _largest_values(self, n_rows: int) -> Array:
-        """For each row of weights, the largest magnitude that multiplies it."""
+        """Find the largest magnitude that multiplies each row of weights."""
         largest = np.zeros(n_rows)
         for batch in self.batches:
             for features in batch.graphs.learnt_features():
@@ -174,7 +178,7 @@ class GraphObjective:
         return largest
 
     def occurrences(self, batches: Array) -> Array:
-        """Each row of weights, once for each of these batches that uses it."""
+        """List each row of weights, once for each of these batches that uses it."""
         listed = (self.batches[number].graphs for number in batches)
         rows = [features.row_numbers() for graphs in listed for features in graphs.learnt_features()]
         return np.concatenate([np.empty(0, np.int64), *rows])
@@ -211,7 +215,7 @@ class GraphObjective:
         return None
 
     def preconditioner(self, c2: float) -> Preconditioner:
-        """A family is one cell of a weight matrix's tables."""
+        """Make a preconditioner in which a family is one cell of a weight matrix's tables."""
         sums = np.zeros((len(ValueSums._fields), len(self.group_starts) - 1))
         for batch in self.batches:
             batch.graphs.add_value_sums(sums)
