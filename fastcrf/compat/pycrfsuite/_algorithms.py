@@ -35,7 +35,7 @@ def figures_of(iteration: Iteration, weights: Array) -> Figures:
 
 
 class CRFsuiteJudge(ConvergenceJudge):
-    """It stops where CRFsuite would. `figures` must be set to those of each iteration first."""
+    """This judge stops where CRFsuite would. `figures` must be set to those of each iteration first."""
 
     def __init__(self, algorithm: str, params: Params, n_sequences: int) -> None:
         super().__init__()
@@ -78,7 +78,9 @@ def _calibrate(task: Task[ChainObjective], params: Params) -> float:
     lowest = untrained
     is_rising = True
     n_good = 0
-    for _ in range(params["calibration.max_trials"] if n_wanted else 0):
+    if not n_wanted:
+        return best
+    for _ in range(params["calibration.max_trials"]):
         loss = _trial_loss(task, rate, sample)
         if loss < lowest:
             best = rate

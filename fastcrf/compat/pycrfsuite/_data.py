@@ -26,7 +26,7 @@ class Labelled(NamedTuple):
 
 
 class TrainerData:
-    """It holds a trainer's data. Labels are numbered as they first appear, as in CRFsuite, so that ties go its way."""
+    """A trainer's data has its labels numbered as they first appear, as in CRFsuite, so that ties go its way."""
 
     def __init__(self) -> None:
         self.encoder = AttributeEncoder()

@@ -21,7 +21,7 @@ from ._items import as_dicts, read_labels
 
 
 class OpenModel:
-    """It holds a model, and the sequence that was last set or tagged. Its session holds that, under the lock."""
+    """An open model also remembers the sequence that was last set or tagged. Its session holds that, under the lock."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data  # which the arrays of `file` lie in
@@ -85,7 +85,7 @@ class OpenModel:
 
 
 class Tagger:
-    """Labels sequences with a model in CRFsuite's format.
+    """A tagger labels sequences with a model in CRFsuite's format.
 
     Open a model first. Until then, queries raise ValueError, and `info` and `dump` RuntimeError. The tagger
     remembers its current sequence, the one that was last set or tagged, and `marginal` and `probability` refer to that.

@@ -23,7 +23,7 @@ from ._parameters import LONG_NAMES, PARAMETERS, Parameter, coerce
 
 
 class BaseTrainer:
-    """Collects labelled sequences, and trains a model in CRFsuite's format on them.
+    """A trainer collects labelled sequences, and trains a model in CRFsuite's format on them.
 
     Each line of its log goes to `message`. The subclass `Trainer` also parses the log.
 

@@ -91,7 +91,7 @@ class DenseCRF:
         self._scores = scores
 
     def _gains(self, compat: ArrayLike) -> Array:
-        """A number rewards equal labels, but a vector or a matrix holds costs."""
+        """Turn `compat` into gains. A number rewards equal labels, but a vector or a matrix holds costs."""
         given = as_array(compat, "compat", "biuf").astype(np.float64)
         n_labels = self._shape[0]
         if given.shape not in ((), (n_labels,), (n_labels, n_labels)):

@@ -28,9 +28,9 @@ def unary_from_labels(labels: ArrayLike, n_labels: int, gt_prob: float, zero_uns
     if not 0 < gt_prob < 1:
         raise ValueError(f"gt_prob must be between 0 and 1, not {gt_prob!r}")
     given = as_array(labels, "labels", "biu").astype(np.int64)
-    highest = n_labels - (not zero_unsure)
+    highest = n_labels if zero_unsure else n_labels - 1
     refuse((given < 0) | (given > highest), given, "labels", f"from 0 to {highest}")
-    numbers = given.ravel() - bool(zero_unsure)
+    numbers = given.ravel() - 1 if zero_unsure else given.ravel()
     wrong = (1 - gt_prob) / max(n_labels - 1, 1)
     energy = np.where(numbers == np.arange(n_labels)[:, None], -math.log(gt_prob), -math.log(wrong))
     energy[:, numbers < 0] = math.log(n_labels)
@@ -63,7 +63,7 @@ def unary_from_softmax(sm: ArrayLike, scale: float | None = None, clip: float | 
 
 
 def _widths(given: ArrayLike, count: int, name: str) -> Array:
-    """One for each of `count` features."""
+    """Check some widths, and give one for each of `count` features."""
     widths = as_array(given, name, "iuf").ravel()
     if len(widths) not in (1, count) or not (widths > 0).all():
         raise ValueError(f"{name} must be one width above 0, or {count} of them, not {given!r}")
@@ -104,7 +104,7 @@ def create_pairwise_bilateral(sdims: ArrayLike, schan: ArrayLike, img: ArrayLike
 
 
 def compute_unary(labels: ArrayLike, M: int, GT_PROB: float = 0.5) -> Array:
-    """The old name of `unary_from_labels`.
+    """Call `unary_from_labels`, by its old name.
 
     Parameters
     ----------
@@ -115,7 +115,7 @@ def compute_unary(labels: ArrayLike, M: int, GT_PROB: float = 0.5) -> Array:
 
 
 def softmax_to_unary(sm: ArrayLike, GT_PROB: float = 1) -> Array:
-    """The old name of `unary_from_softmax`. It does not clip.
+    """Call `unary_from_softmax`, by its old name. It does not clip.
 
     Parameters
     ----------
