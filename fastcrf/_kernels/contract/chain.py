@@ -15,7 +15,10 @@ from .text import EDGE, STATE, ChainFactor, PieceScores, Reader, StringIndex, Te
 
 
 class Lattice(NamedTuple):
-    """Scores of B sequences laid end to end. Both score arrays are contiguous, and both float32 or both float64."""
+    """A lattice holds the scores of B sequences, laid end to end.
+
+    Both score arrays are contiguous, and both float32 or both float64.
+    """
 
     emissions: Array  # N x L
     transitions: Array  # L x L, or N x L x L
@@ -23,7 +26,7 @@ class Lattice(NamedTuple):
 
 
 class Support(NamedTuple):
-    """Which weights each attribute has."""
+    """A support says which weights each attribute has."""
 
     starts: Array  # A + 1, int64
     columns: Array  # int32, ascending within an attribute: see ChainFactor.n_columns
@@ -32,7 +35,7 @@ class Support(NamedTuple):
 
 @pickled_in(STORED)
 class Constraints(NamedTuple):
-    """Which steps, first labels and last labels are allowed."""
+    """Constraints say which steps, first labels and last labels are allowed."""
 
     transitions: Array  # L x L, bool
     start: Array  # L, bool
@@ -40,7 +43,7 @@ class Constraints(NamedTuple):
 
 
 class WeightParts(NamedTuple):
-    """Views of a weight vector."""
+    """The parts are views of one weight vector."""
 
     states: Array
     edges: Array
@@ -51,7 +54,7 @@ class WeightParts(NamedTuple):
 
 
 class Structure(NamedTuple):
-    """The meaning of a weight vector, which holds the states' weights, the edges', then L x L transitions."""
+    """A structure gives meaning to a weight vector: the states' weights, the edges', then L x L transitions."""
 
     n_labels: int
     states: Support
@@ -67,7 +70,7 @@ class Structure(NamedTuple):
         return {STATE: self.states} if self.edges is None else {STATE: self.states, EDGE: self.edges}
 
     def group_starts(self) -> Array:
-        """Where each attribute's weights begin, then the transitions, then the end."""
+        """Find where each attribute's weights begin, then the transitions, then the end."""
         edge_starts = self.edges.starts[1:] + len(self.states.columns) if self.edges else self.states.starts[:0]
         return np.concatenate([self.states.starts, edge_starts, [self.size]])
 
@@ -79,7 +82,10 @@ class Structure(NamedTuple):
 
 
 class SpanRules(NamedTuple):
-    """How labels spell spans. Label j continues the span of label i just before it if leaves[i] == needs[j]."""
+    """Span rules say how labels spell spans.
+
+    Label j continues the span of label i just before it if leaves[i] == needs[j].
+    """
 
     kinds: Array  # L, int32: the kind of span that a label lies in, or -1 for none
     leaves: Array  # L, int32
@@ -87,7 +93,7 @@ class SpanRules(NamedTuple):
 
 
 class Query(NamedTuple):
-    """What to work out from one scoring of some sequences."""
+    """A query says what to work out from one scoring of some sequences."""
 
     path: bool = False
     log_z: bool = False
@@ -108,7 +114,7 @@ SPAN = np.dtype([("start", np.int32), ("end", np.int32), ("kind", np.int32), ("p
 
 
 class Answer(NamedTuple):
-    """Each field is an array, or None if the query did not need it."""
+    """An answer has an array in each field that the query needed, and None in the others."""
 
     path: Any = None  # N, int32: the best labels
     log_z: Any = None  # B, float64
@@ -118,7 +124,7 @@ class Answer(NamedTuple):
 
 
 class Likelihood(NamedTuple):
-    """The gradients are those of the sum of the weighted values, or None without weights."""
+    """A likelihood has a value for each sequence, and the gradients of their weighted sum, or None without weights."""
 
     values: Array  # B, float64: the log-probability of each sequence's path, or without paths -log Z
     d_emissions: Any = None  # N x L
@@ -126,30 +132,30 @@ class Likelihood(NamedTuple):
 
 
 class Session(Protocol):
-    """One thread's use of a tagger, which remembers what it has read."""
+    """A session is one thread's use of a tagger, and remembers what it has read."""
 
     def tag(self, sequence: Any) -> list[Any] | None: ...
 
     def last_input(self) -> Any:
-        """What the reader made of the sequence that was last tagged."""
+        """Give what the reader made of the sequence that was last tagged."""
 
 
 class Tagger(Protocol):
-    """Fixed weights. Any number of threads may use it at once.
+    """A tagger holds fixed weights. Any number of threads may use it at once.
 
     It takes `Tokens` if it has a TemplateIndex, `Items` if it has a StringIndex, and otherwise a `Batch`.
     """
 
     def infer(self, given: Any, query: Query, log_mask: Array | None = None) -> Answer:
-        """`log_mask` is N x L in float32, and is added to the emissions."""
+        """Score some sequences, and answer a query. `log_mask` is N x L in float32, and is added to the emissions."""
 
     def lattice(self, given: Any) -> Lattice:
-        """The scores, with -inf for all that the constraints forbid."""
+        """Compute the scores, with -inf for all that the constraints forbid."""
 
     # These two need a reader.
 
     def tag(self, sequence: Any) -> list[Any] | None:
-        """Reads, decodes and names in one call. None if no path is allowed."""
+        """Read a sequence, decode it and name its labels, in one call. Return None if no path is allowed."""
 
     def session(self) -> Session: ...
 
@@ -167,21 +173,27 @@ class ChainKernels(Protocol):
     ) -> Tagger: ...
 
     def infer(self, lattice: Lattice, query: Query, ends: Array | None = None) -> Answer:
-        """`ends` (2 x L) scores the first label and the last. With them, log Z leaves out each token's top emission."""
+        """Answer a query on a lattice.
+
+        `ends` (2 x L) scores the first label and the last. With them, log Z leaves out each token's top emission.
+        """
 
     def likelihood(self, lattice: Lattice, ends: Array, path: Array | None, weights: Array | None) -> Likelihood:
-        """`path` has N labels, and `weights` B numbers in float64. The transitions are L x L."""
+        """Compute each sequence's log-likelihood, and with `weights` the gradients.
+
+        `path` has N labels, and `weights` B numbers in float64. The transitions are L x L.
+        """
 
     def pair_marginals(self, lattice: Lattice) -> tuple[Array, Array, Array]:
-        """In float64: log Z, the marginals, and those of the step into each token (N x L x L)."""
+        """Compute log Z, the marginals, and those of the step into each token (N x L x L), all in float64."""
 
     def prefixes(self, lattice: Lattice) -> Array:
-        """N x L in float64: the log total of all paths into a label, before its emission."""
+        """Compute the log total of all paths into each label, before its emission, as N x L in float64."""
 
     def entropy(self, lattice: Lattice) -> Array: ...
 
     def top_k(self, lattice: Lattice, k: int) -> Array:
-        """k x N labels, best first; -1 where a sequence has fewer paths."""
+        """Find the k best paths, as k x N labels, best first. A sequence that has fewer gets -1."""
 
     def sample(self, lattice: Lattice, uniforms: Array) -> Array:
-        """n x N labels from as many numbers in [0, 1), each drawn given the label after it."""
+        """Draw n x N labels from as many numbers in [0, 1), each given the label after it."""

@@ -18,7 +18,7 @@ DENSE_ROWS = 1 << 23
 
 
 class Corpus(NamedTuple):
-    """A labelled batch, with no attribute id of -1. N counts its tokens, and B its sequences."""
+    """A corpus is a labelled batch, with no attribute id of -1. N counts its tokens, and B its sequences."""
 
     batch: Batch
     gold: Array  # N, int32: a label, or ~k for the set of labels k
@@ -28,7 +28,7 @@ class Corpus(NamedTuple):
     free_steps: Array | None = None  # L x L, bool: the transitions that are learnt. None is all; the others stay 0
 
     def log_mask(self, tokens: Array | slice, n_labels: int) -> Array:
-        """For each of these tokens, 0 at the labels that it may have, and -inf at the others."""
+        """Give each of these tokens 0 at the labels that it may have, and -inf at the others."""
         gold = self.gold[tokens]
         log_mask = np.full((len(gold), n_labels), -np.inf)
         known = np.flatnonzero(gold >= 0)
@@ -40,19 +40,19 @@ class Corpus(NamedTuple):
 
 
 class DescentRule(NamedTuple):
-    """A mini-batch update: see csrc/learning/descent.h."""
+    """A descent rule sets the update after a mini-batch: see csrc/learning/descent.h."""
 
     c1: float
     c2: float
     adam: tuple[float, float, float] | None  # beta1, beta2, epsilon
 
     def shrinks_all(self, structure: Structure) -> bool:
-        """Whether a chain's batch carries its share of every weight's penalty, as in csrc/learning/decay.h."""
+        """Tell whether a chain's batch carries its share of every weight's penalty, as in csrc/learning/decay.h."""
         return self.adam is None and self.c1 == 0 and structure.edges is None
 
 
 class MarginRule(NamedTuple):
-    """A step after a wrong path: see csrc/learning/margin.h."""
+    """A margin rule sets the step after a wrong path: see csrc/learning/margin.h."""
 
     is_perceptron: bool = False
     averaging: bool = False
@@ -63,7 +63,10 @@ class MarginRule(NamedTuple):
 
 
 class Moments(NamedTuple):
-    """Adam's memory, in float32. The transitions count as one last attribute, after the states' and the edges'."""
+    """Moments are Adam's memory, in float32.
+
+    The transitions count as one last attribute, after the states' and the edges'.
+    """
 
     first: Array  # one for each weight
     second: Array
@@ -79,69 +82,72 @@ class Moments(NamedTuple):
 
 
 class Loss(Protocol):
-    """The weighted sum of -log p(y | x), in parts that may run on a thread each."""
+    """A loss is the weighted sum of -log p(y | x), in parts that may run on a thread each."""
 
     def load(self, weights: Array) -> None: ...
 
     def add(self, part: int, sequences: Array, with_gradient: bool) -> float:
-        """Returns these sequences' loss, and if asked adds their gradient to the part's total."""
+        """Return these sequences' loss, and if asked add their gradient to the part's total."""
 
     def collect(self, part: int, gradient: Array) -> None:
-        """Moves the part's total into `gradient`."""
+        """Move the part's total into `gradient`."""
 
 
 class ExactLoss(Protocol):
-    """The same sum, with weights and gradient in float64."""
+    """An exact loss is the same sum as a `Loss`, with weights and gradient in float64."""
 
     def add_gradient(self, weights: Array, sequences: Array, gradient: Array) -> float: ...
 
 
 class Learner(Protocol):
     def store(self, weights: Array) -> None:
-        """Writes out the present weights."""
+        """Write out the present weights."""
 
 
 class Descent(Learner, Protocol):
     def steps(self, sequences: Array, batch_size: int, rates: Array) -> float:
-        """One update for each batch, by its summed gradient times its rate. Returns the loss met on the way."""
+        """Update once for each batch, by its summed gradient times its rate, and return the loss met on the way."""
 
 
 class DualAscent(Protocol):
-    """Steps on some blocks of a corpus, with a surplus of its own for each weight. See csrc/learning/dual.h."""
+    """An ascent steps on some blocks of a corpus, with its own surplus for each weight. See csrc/learning/dual.h."""
 
     gaps: Array  # for each block, how far its marginals were from the model's at its last step
     entropies: Array  # for each block, in float64: at most the entropy of its marginals, times its weight
 
     def load(self, surplus: Array) -> None:
-        """Here and in `store`, the weights go by falling level, and the array may stop after any of them."""
+        """Set the surplus. Here and in `store`, the weights go by falling level, and the array may stop after any."""
 
     def steps(self, blocks: Array, damping: float) -> None: ...
 
     def adopt(self, blocks: Array) -> None:
-        """These blocks hold the model's marginals from now on. The surplus stays as it is."""
+        """Let these blocks hold the model's marginals from now on. The surplus stays as it is."""
 
     def recount(self, blocks: Array) -> None:
-        """Adds the surplus of the marginals that these blocks hold."""
+        """Add the surplus of the marginals that these blocks hold."""
 
     def store(self, surplus: Array) -> None: ...
 
 
 class DualRounds(Protocol):
-    """Passes of several `DualAscent`s, each on a thread of its own. See training/_shards.py."""
+    """Dual rounds run the passes of several `DualAscent`s, each on a thread of its own. See training/_shards.py."""
 
     def run(self, number: int, blocks: Array, bounds: Array, start: Array, surplus: Array) -> None:
-        """One thread's pass, from the surplus `start`. `bounds` cuts its blocks into rounds, and after each it waits
-        for the others. All their changes are added to `surplus`."""
+        """Make one thread's pass, from the surplus `start`.
+
+        `bounds` cuts its blocks into rounds, and after each it waits for the others. All their changes are added to
+        `surplus`.
+        """
 
     def abort(self) -> None:
-        """For a thread that has failed. The others then raise CancelledError, and wait no longer."""
+        """Stop the pass, from a thread that has failed. The others then raise CancelledError, and wait no longer."""
 
 
 class Margin(Learner, Protocol):
-    """See csrc/learning/margin.h. With averaging, `store` gives the average."""
+    """A margin learner learns from wrong paths: see csrc/learning/margin.h. With averaging, it stores the average."""
 
     def steps(self, sequences: Array) -> float:
-        """Returns the loss met on the way."""
+        """Learn from each of these sequences in turn, and return the loss met on the way."""
 
 
 class LearningKernels(Protocol):
@@ -158,21 +164,30 @@ class LearningKernels(Protocol):
         shares: Array,
         moments: Moments | None,
     ) -> Descent:
-        """`shares` is the part of an attribute's penalty for each occurrence, and last the transitions' for each
-        sequence. `moments` is updated in place."""
+        """Make a learner that runs SGD or Adam from these weights.
+
+        `shares` is the part of an attribute's penalty for each occurrence, and last the transitions' for each sequence.
+        `moments` is updated in place.
+        """
 
     def dual_ascent(
         self, structure: Structure, corpus: Corpus, blocks: Array, levels: Array, responses: Array
     ) -> DualAscent:
-        """Each row of `blocks` is the start and end of a run of sequences that share a sample weight.
+        """Make an ascent on some blocks of a corpus.
+
+        Each row of `blocks` is the start and end of a run of sequences that share a sample weight.
 
         `levels` names a row of `responses` for each attribute, and last for the transitions. That row is a threshold
-        and a gain: a weight is gain * shrink(surplus, threshold)."""
+        and a gain: a weight is gain * shrink(surplus, threshold).
+        """
 
     def dual_rounds(
         self, ascents: Sequence[DualAscent], shares: Array, n_merged: Sequence[int], damping: float
     ) -> DualRounds:
-        """Each ascent holds the surplus times `shares`. After round k, its first `n_merged[k]` numbers are merged."""
+        """Join some ascents, so that they can run their passes together.
+
+        Each holds the surplus times `shares`. After round k, its first `n_merged[k]` numbers are merged.
+        """
 
     def margin(self, structure: Structure, corpus: Corpus, weights: Array, rule: MarginRule) -> Margin: ...
 

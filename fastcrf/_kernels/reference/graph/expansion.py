@@ -15,7 +15,7 @@ Capacities = dict[int, dict[int, float]]  # from, to
 
 
 def _ways_to_sink(capacities: Capacities) -> dict[int, int]:
-    """For each node that can reach the sink, the next node on a shortest way."""
+    """Map each node that can reach the sink to the next node on a shortest way."""
     following = {SINK: SINK}
     queue = deque([SINK])
     while queue and SOURCE not in following:
@@ -28,7 +28,7 @@ def _ways_to_sink(capacities: Capacities) -> dict[int, int]:
 
 
 def _sink_side(capacities: Capacities) -> list[int] | None:
-    """Of a minimum cut. None if every cut is infinite."""
+    """Find the nodes on the sink's side of a minimum cut, or return None if every cut is infinite."""
     while SOURCE in (following := _ways_to_sink(capacities)):
         path = [SOURCE]
         while path[-1] != SINK:
@@ -57,7 +57,7 @@ class Expansion:
         return own + sum(table[states[u], states[v]] for u, v, table in self.edges)
 
     def _capacities(self, alpha: int, states: Array) -> Capacities:
-        """A cut costs what the score loses if the sink's side moves to alpha."""
+        """Build the network in which a cut costs what the score loses if the sink's side moves to alpha."""
         capacities: Capacities = defaultdict(lambda: defaultdict(float))
 
         def join(tail: int, head: int, capacity: float) -> None:

@@ -25,11 +25,11 @@ class DenseFactors:
         self.tables = np.broadcast_to(whole, (group.n_factors, *group.shape))
 
     def cells(self, starts: Array, axis: int) -> Array:
-        """F x states: where the states of each factor's variable on this axis are, among those of all variables."""
+        """Find where each factor's variable on this axis has its states, among those of all variables (F x states)."""
         return starts[self.variables[:, axis], None] + np.arange(self.shape[axis])
 
     def fold(self, amounts: Array) -> Array:
-        """Sums amounts for the whole tables' entries into the shape that the tables were given in."""
+        """Sum amounts for the whole tables' entries into the shape that the tables were given in."""
         flat = amounts.reshape(len(amounts), np.prod(self.shape))
         if self.kind is FactorKind.POTTS:
             agrees = np.eye(self.shape[0], dtype=bool).ravel()

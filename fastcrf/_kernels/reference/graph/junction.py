@@ -15,13 +15,13 @@ from .topology import Topology
 
 
 class Potential(NamedTuple):
-    """A table with an axis for each variable."""
+    """A potential is a table with an axis for each variable."""
 
     variables: list[int]
     values: Array
 
     def over(self, variables: list[int]) -> Array:
-        """With an axis for each of these variables, which include its own."""
+        """View the table with an axis for each of these variables, which include its own."""
         turned = self.values.transpose(np.argsort([variables.index(v) for v in self.variables]).astype(int))
         return np.expand_dims(turned, [axis for axis, v in enumerate(variables) if v not in self.variables])
 
@@ -32,7 +32,7 @@ class Potential(NamedTuple):
 
 
 class JunctionTree:
-    """A variable's clique is itself and its separator: its neighbours when it is eliminated."""
+    """A junction tree has a clique for each variable: itself and its separator, or neighbours when it is eliminated."""
 
     def __init__(self, topology: Topology, fixed: Array, max_entries: float, max_fill: int) -> None:
         self.topology = topology
@@ -82,7 +82,11 @@ class JunctionTree:
     def climb(
         self, scores: GraphScores, maximise: bool
     ) -> tuple[float, dict[int, Potential], dict[int, list[tuple[int, int]]]]:
-        """Returns log Z; each clique's scores less the message that it sends; and each one's (group, factor) pairs."""
+        """Eliminate the variables in turn, passing messages towards the roots.
+
+        The results are log Z; each clique's scores less the message that it sends; and each one's (group, factor)
+        pairs.
+        """
         places = {v: place for place, v in enumerate(self.separators)}
         inputs = defaultdict(list)
         owned = defaultdict(list)
@@ -119,9 +123,10 @@ class JunctionTree:
             joint = Potential(cliques[v].variables, np.exp(cliques[v].values) * given)
             cliques[v] = joint
             marginals[self.starts[v] : self.starts[v + 1]][self.cut([v])] = joint.summed_to(self.free([v]))
-            for number, factor in owned[v] if of_factors else ():
-                scope = groups[number].variables[factor].tolist()
-                totals[number][factor][self.cut(scope)] = joint.summed_to(self.free(scope))
+            if of_factors:
+                for number, factor in owned[v]:
+                    scope = groups[number].variables[factor].tolist()
+                    totals[number][factor][self.cut(scope)] = joint.summed_to(self.free(scope))
         expected = [group.fold(total) for group, total in zip(groups, totals, strict=True)]
         return Beliefs(log_z, GraphScores(marginals, expected))
 

@@ -13,8 +13,8 @@ from .topology import Topology
 POLISH_PASSES = 10
 
 
-def less(a: Array, b: Any) -> Array:
-    """a - b, where -inf stays -inf."""
+def minus(a: Array, b: Any) -> Array:
+    """Subtract b from a, so that -inf stays -inf."""
     return a - np.where(a > -np.inf, b, 0)
 
 
@@ -35,10 +35,10 @@ class Propagation:
         return totals
 
     def cavities(self, totals: Array, group: DenseFactors, messages: list[Array]) -> list[Array]:
-        """Each lines up with the tables."""
+        """Compute each variable's total without the factor's own message, shaped to line up with the tables."""
         axes = range(1, len(messages) + 1)
         return [
-            np.expand_dims(less(totals[group.cells(self.starts, axis - 1)], message), [a for a in axes if a != axis])
+            np.expand_dims(minus(totals[group.cells(self.starts, axis - 1)], message), [a for a in axes if a != axis])
             for axis, message in zip(axes, messages, strict=True)
         ]
 
@@ -54,7 +54,7 @@ class Propagation:
                     joint = group.tables + sum(cavities[:axis] + cavities[axis + 1 :])
                     others = tuple(1 + a for a in range(len(messages)) if a != axis)
                     sent = joint.max(axis=others) if self.maximise else log_sum(joint, others)
-                    sent = less(sent, sent.max(axis=1, keepdims=True))
+                    sent = minus(sent, sent.max(axis=1, keepdims=True))
                     sent = np.where(sent > -np.inf, np.maximum(sent, self.floor), sent)
                     is_settled &= np.allclose(old, sent, rtol=tol, atol=tol)
                     messages[axis] = damping * old + (1 - damping) * sent if damping else sent
