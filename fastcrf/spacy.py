@@ -48,7 +48,7 @@ def _add_entities(doc: Doc, spans: Iterable[Span | None]) -> None:
 
 
 class _Component:
-    """It sets `doc.ents`, or `token.tag_` if the labels form no spans."""
+    """The component sets `doc.ents`, or `token.tag_` if the labels form no spans."""
 
     def __init__(self, name: str, path: str | None, min_probability: float, n_jobs: int) -> None:
         self.min_probability = check_min_probability(min_probability)

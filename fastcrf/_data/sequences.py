@@ -13,7 +13,7 @@ Sequences = Iterable[Any]
 
 
 class LabelledTokens(NamedTuple):
-    """These are some sequences to train on."""
+    """Labelled tokens are a batch of sequences to train on."""
 
     tokens: Tokens
     labels: list[list[Any]]  # for each sequence, as in y

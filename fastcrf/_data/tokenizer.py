@@ -24,7 +24,7 @@ _pattern = lru_cache(64)(TimedRegex)
 @pickled_in("fastcrf")
 @dataclass(frozen=True)
 class Tokenizer(Versioned):
-    """Cuts a text into tokens, which are the units that a model labels.
+    """A tokenizer cuts a text into tokens, which are the units that a model labels.
 
     Parameters
     ----------
@@ -82,7 +82,7 @@ class Tokenizer(Versioned):
         return list(zip(starts, ends, strict=True))
 
     def _split(self, texts: Strings, first: int) -> Tokens:
-        """Errors count texts from `first`."""
+        """Cut some texts into tokens. Errors count texts from `first`."""
         if self.pattern is None:
             tokens = _kernels.current().text.find_tokens(texts, self.kind)
         else:

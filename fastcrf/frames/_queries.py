@@ -166,11 +166,9 @@ def tag(model: Any, *columns: Any, n_jobs: int | None = -1) -> Any:
     labels = _label_array(pipeline.chain.labels)
 
     def name(path: Array) -> pa.Array:
-        return (
-            pa.DictionaryArray.from_arrays(path, labels, safe=False)
-            if labels.type == pa.string()
-            else labels.take(path)
-        )
+        if labels.type == pa.string():
+            return pa.DictionaryArray.from_arrays(path, labels, safe=False)
+        return labels.take(path)
 
     def work(job: tuple[list[ListChunk], Array]) -> pa.Array:
         chunks, is_null = job

@@ -62,7 +62,7 @@ def take_head(blocks: Iterator[Block], n_lines: int) -> tuple[bytes, Iterator[Bl
 
 
 class TokenFile:
-    """Its `blocks` hold whole sequences, and any thread may `parse` one."""
+    """A token file is read as `blocks` of lines that hold whole sequences. Any thread may `parse` one."""
 
     def __init__(self, file: TextFile, layout: Layout, options: TableOptions) -> None:
         if layout.has_texts:
@@ -215,7 +215,7 @@ class TokenFile:
         self, fields: Sequence[Field], label: Field | None, missing: bytes | None = None
     ) -> Iterator[Labelled]:
         """Yield each sequence's tokens and labels. Without a label's field, the labels are an empty list."""
-        reader = label and self.label_reader(label, missing)
+        reader = self.label_reader(label, missing) if label else None
         for chunk in map(self.parse, self.blocks):
             X = list_sentences(chunk.tokens(fields))
             yield from zip(X, reader.read(chunk) if reader else ([] for _ in X), strict=True)
