@@ -191,7 +191,13 @@ class TransformerCRF(PreTrainedModel):
         return self.network.get_input_embeddings()
 
     def resize_token_embeddings(self, *arguments: Any, **options: Any) -> Any:
-        """Resize that table, after you have added pieces to the tokenizer."""
+        """Resize that table, after you have added pieces to the tokenizer.
+
+        Parameters
+        ----------
+        *arguments, **options
+            As transformers' own models take them.
+        """
         return self.network.resize_token_embeddings(*arguments, **options)
 
     @torch.compiler.disable

@@ -8,7 +8,7 @@ from typing import Literal
 
 from ..._core.patterns import TimedRegex
 from ..._core.strings import encode_text
-from .lexicons import Entries
+from .lexicons import LexiconEntries
 
 MAX_AFFIX = 1000
 MOST_GROWTH = 8  # bytes
@@ -54,7 +54,7 @@ NAMES = (*PLAIN, "prefix", "suffix", "match", "member", "lookup", "phrase", "vec
 OTHERWISE = {"member": "False", "lookup": ""}  # the value of a cell that is not in the lexicon
 
 
-def bind(name: str, arguments: list[object], lexicons: Mapping[str, Entries]) -> Callable[[str], str]:
+def bind(name: str, arguments: list[object], lexicons: Mapping[str, LexiconEntries]) -> Callable[[str], str]:
     """Make the named function of a cell, with the arguments that follow the cell checked and fixed."""
     match name, arguments:
         case _, [] if name in PLAIN:

@@ -10,7 +10,7 @@ from ... import _kernels
 from ..._core.arrays import Array, owners_of
 from ..._core.strings import NO_STRINGS, Strings
 from ..._data.texts import end_to_end
-from .lexicons import Entries
+from .lexicons import LexiconEntries
 
 MAX_PHRASE_WORDS = 100
 PLACES = ("single", "begin", "end", "inside")  # at 2 * (a word is before it) + (a word is after it)
@@ -29,7 +29,7 @@ def has_entry(described: Strings) -> bool:
 
 
 class Gazetteer:
-    def __init__(self, title: str, entries: Entries) -> None:
+    def __init__(self, title: str, entries: LexiconEntries) -> None:
         self.title = title
         self.text = _kernels.current().text
         self.words = self.text.string_index(NO_STRINGS)

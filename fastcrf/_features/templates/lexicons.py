@@ -16,14 +16,14 @@ from ..._kernels.contract.text import Lexicon
 
 MAX_VALUE_LENGTH = 10_000
 
-Entries = frozenset[str] | dict[str, str]
+LexiconEntries = frozenset[str] | dict[str, str]
 
 
 def _is_value(value: Any) -> bool:
     return len(value) <= MAX_VALUE_LENGTH if isinstance(value, str) else isinstance(value, Integral)
 
 
-def read_entries(title: str, given: Iterable[str]) -> Entries:
+def read_entries(title: str, given: Iterable[str]) -> LexiconEntries:
     """Copy a lexicon. An integer value, such as a cluster's, becomes its digits. With only None, it is a list."""
     keys = as_strings(f"the lexicon {title!r}", given)
     if not isinstance(given, Mapping) or (given and all(value is None for value in given.values())):
@@ -36,19 +36,19 @@ def read_entries(title: str, given: Iterable[str]) -> Entries:
     return dict(zip(keys, map(str, given.values()), strict=True))
 
 
-def in_order(entries: Entries) -> list[str] | dict[str, str]:
+def in_order(entries: LexiconEntries) -> list[str] | dict[str, str]:
     """Sort the entries, as a model file has them."""
     return dict(sorted(entries.items())) if isinstance(entries, dict) else sorted(entries)
 
 
-def as_table(entries: Entries, function: Callable[[str], str], otherwise: str) -> Lexicon:
+def as_table(entries: LexiconEntries, function: Callable[[str], str], otherwise: str) -> Lexicon:
     """Tabulate a function that gives `otherwise` for all but these entries."""
     numbers = {otherwise: 0}
     choices = np.array([numbers.setdefault(value, len(numbers)) for value in map(function, entries)], np.int32)
     return Lexicon(end_to_end(entries), choices, end_to_end(numbers))
 
 
-def cut_by(entries: Entries, tokenizer: Tokenizer) -> Entries:
+def cut_by(entries: LexiconEntries, tokenizer: Tokenizer) -> LexiconEntries:
     """Cut each entry into tokens, and put a space between them."""
     listed = sorted(entries)
     spaced = []

@@ -14,7 +14,7 @@ from ..._kernels.contract.text import Lexicon, Pattern, Program, View
 from ..vectors import Vectors
 from . import cell_functions
 from .gazetteer import Gazetteer
-from .lexicons import Entries, as_table
+from .lexicons import LexiconEntries, as_table
 from .syntax import Cell, ParsedTemplate, Step
 
 Path = tuple[int, tuple[Step, ...]]  # a column, and some functions of its cell
@@ -60,7 +60,7 @@ class Compiler:
     """A compiler makes programs of some templates, and keeps the tables that it has made of their lexicons."""
 
     def __init__(
-        self, parsed: dict[ParsedTemplate, str], lexicons: Mapping[str, Entries], vectors: Mapping[str, Vectors]
+        self, parsed: dict[ParsedTemplate, str], lexicons: Mapping[str, LexiconEntries], vectors: Mapping[str, Vectors]
     ) -> None:
         self.parsed = parsed
         self.lexicons = lexicons

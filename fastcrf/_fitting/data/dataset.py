@@ -104,7 +104,10 @@ def arrange_dataset(
     earlier = EarlierModel(earlier_parameters, labels)
     entries = corpus.batch.by_factor()
     with_pairs = not settings.all_states
-    counts = {each: count_attributes(corpus, each, len(labels), with_pairs, earlier.known[each]) for each in entries}
+    # A part of a corpus may lack a dense block, which still has weights.
+    n_states = max(earlier.n_attributes(STATE), dense_ids.max(initial=-1) + 1)
+    known = earlier.known | {STATE: AttributeCounts.unseen(n_states, earlier.known[STATE].pairs)}
+    counts = {each: count_attributes(corpus, each, len(labels), with_pairs, known[each]) for each in entries}
     if settings.min_mass:
         pairs = counts[STATE].pairs
         is_heavy = state_masses(corpus, len(labels), pairs) >= settings.min_mass

@@ -1,5 +1,6 @@
 """What the estimators share: the optimiser's settings, and the run of a fit."""
 
+import inspect
 import warnings
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -28,6 +29,14 @@ FEW_ITERATIONS = 30
 
 def classes_of(labels: tuple[Any, ...]) -> Array:
     return np.array(labels, object if isinstance(labels[0], str) else None)
+
+
+def _callers_level() -> int:
+    """Count the frames from the function that calls this one out to the user's own, as a warning's `stacklevel`."""
+    level, frame = 0, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("fastcrf."):
+        level, frame = level + 1, frame.f_back
+    return level
 
 
 class Estimator(Versioned, BaseEstimator):
@@ -103,7 +112,8 @@ class Estimator(Versioned, BaseEstimator):
         if ending in advice and not isinstance(settings.algorithm, MarginSettings):
             gap = self.history_[-1].get("gap") if self.history_ else None
             distance = "" if gap is None else f". The objective may be up to {gap:.4g} above its optimum"
-            warnings.warn(f"training did not converge: {advice[ending]}{distance}", ConvergenceWarning, stacklevel=3)
+            problem = f"training did not converge: {advice[ending]}{distance}"
+            warnings.warn(problem, ConvergenceWarning, stacklevel=_callers_level())
         return weights
 
     if not TYPE_CHECKING:  # or a type checker would accept any name

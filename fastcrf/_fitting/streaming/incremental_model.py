@@ -128,14 +128,14 @@ class IncrementalModel:
 
     @contextmanager
     def forgetting_on_error(self) -> Iterator[None]:
-        """Forget the attributes of a batch that is refused."""
+        """Forget the attributes and the words of a batch that is refused."""
         sizes = {factor: self.features.n_attributes(factor) for factor in ChainFactor}
         observed = self.features.observed
         try:
             yield
         except BaseException:
-            spelling = self.features.spell({factor: np.arange(size) for factor, size in sizes.items()})
-            self.features = self.features.from_spelling(spelling, self.settings.min_count)
+            ids = {factor: np.arange(size) for factor, size in sizes.items()}
+            self.features = self.features.from_spelling(self.features.spell(ids), self.settings.min_count).prune(ids)
             self.features.observed = observed
             raise
 

@@ -94,11 +94,15 @@ class Stream:
     def state(self) -> dict[str, Any]:
         """Give the stream as plain values, for a pickle. Unlike `model`, it keeps the weights that are 0 for now."""
         scorer, moments, rare = self._take_snapshot()
+        given = pipeline_of(self._model) if self._model else None  # one that users have assigned may have a tokenizer
+        contents = (
+            native.to_contents(scorer, given.tokenizer, given.trained_on) if given else native.to_contents(scorer)
+        )
         return {
             "n_sequences": self.n_sequences,
             "epochs_done": self.epochs_done,
             "random": self.random,
-            "parameters": container.pack(native.to_contents(scorer)),
+            "parameters": container.pack(contents),
             "moments": tuple(moments) if moments.filled.any() else None,
             "rare": {factor.name: (*each.spelled, each.counts) for factor, each in rare.items()},
         }
@@ -107,11 +111,13 @@ class Stream:
     def from_state(cls, state: dict[str, Any]) -> "Stream":
         self = cls(state["n_sequences"], state["random"], state["epochs_done"])
         with container.reading("the pickled stream"):
-            scorer = native.read_scorer(container.unpack(state["parameters"]))
+            scorer, tokenizer, trained_on = native.from_contents(container.unpack(state["parameters"]))
         moments = zero_moments(scorer.parameters.structure) if state["moments"] is None else Moments(*state["moments"])
         rare = {
             ChainFactor[name]: RareAttributes(Strings(data, offsets), counts)
             for name, (data, offsets, counts) in state["rare"].items()
         }
         self._snapshot = Snapshot(scorer, moments, rare)
+        if tokenizer or trained_on:
+            self._model = Model(Pipeline(scorer, tokenizer, trained_on))
         return self
