@@ -70,6 +70,7 @@ static double decay_step(const fcrf_weights *weights, const fcrf_corpus *corpus,
         const int64_t length = corpus->bounds[sequences[s] + 1] - first;
         if ((float)corpus->sample_weight[sequences[s]]) {
             multiply(&weights->states, &corpus->states, first, length, residuals, TO_WEIGHTS);
+            add_vector_residuals(&weights->states, &corpus->vectors, first, length, residuals);
             residuals += length * stride;
         }
     }

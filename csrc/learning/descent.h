@@ -59,8 +59,16 @@ INLINE void count_attributes(const fcrf_descent *descent, const fcrf_entries *en
     const int32_t dense_below = descent->weights.n_dense;
     int32_t *counts = descent->counts;
     int32_t *distinct = descent->distinct;
-    int64_t front = 0;
+    int64_t n_tokens = 0;
+    for (int64_t s = 0; s < count; s++) {
+        n_tokens += bounds[sequences[s] + 1] - bounds[sequences[s]];
+    }
+    int64_t front = n_tokens ? descent->n_elements : 0;
     int64_t back = descent->n_attributes;
+    for (int32_t id = 0; id < front; id++) {
+        counts[id] = (int32_t)n_tokens;
+        distinct[id] = id;
+    }
     for (int64_t s = 0; s < count; s++) {
         const int64_t end = entries->offsets[bounds[sequences[s] + 1]];
         for (int64_t k = entries->offsets[bounds[sequences[s]]]; k < end; k++) {

@@ -8,7 +8,7 @@
 typedef struct {
     const int64_t *bounds; /* sequences + 1 */
     fcrf_entries states, edges;
-    fcrf_vectors vectors;         /* none for descent.h or margin.h */
+    fcrf_vectors vectors;
     const int32_t *gold;          /* tokens: a label, or ~k for the set of labels k */
     const int64_t *choice_starts; /* sets + 1 */
     const int32_t *choices;       /* each set's labels, ascending */
@@ -120,6 +120,7 @@ typedef struct {
     int32_t *counts;     /* attributes; 0 between updates */
     int32_t *distinct;   /* attributes + 1 */
     int64_t n_attributes;
+    int64_t n_elements; /* of the vectors: the first attributes, which every token has */
 } fcrf_descent;
 
 /* The state of SGD under an L2 penalty alone. A state's weight is `scale` times what its row holds. */

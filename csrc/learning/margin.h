@@ -34,6 +34,19 @@ static void note_column(fcrf_margin *margin, const fcrf_rows *rows, int64_t base
     }
 }
 
+/* The same for the elements of a token's vectors, which have a weight for every label. */
+static void note_elements(fcrf_margin *margin, const fcrf_weights *weights, const fcrf_vectors *vectors, int64_t token,
+                          int64_t label, double sign) {
+    int64_t id = 0;
+    for (int64_t k = 0; k < vectors->count; k++) {
+        const float *vector = vectors->table + vectors->places[token * vectors->count + k];
+        for (int64_t d = 0; d < vectors->sizes[k]; d++, id++) {
+            float *weight = weights->states.dense + id * weights->states.stride + label;
+            note_change(margin, id * weights->transitions.n_labels + label, weight, sign * vector[d]);
+        }
+    }
+}
+
 /* The counts of `path` wherever it parts from `other`. */
 static void note_path(fcrf_margin *margin, const fcrf_weights *weights, const fcrf_corpus *corpus, int64_t first,
                       int64_t length, const int32_t *path, const int32_t *other, double sign) {
@@ -41,6 +54,7 @@ static void note_path(fcrf_margin *margin, const fcrf_weights *weights, const fc
     const int64_t stride = weights->transitions.stride;
     for (int64_t t = 0; t < length; t++) {
         if (path[t] != other[t]) {
+            note_elements(margin, weights, &corpus->vectors, first + t, path[t], sign);
             note_column(margin, &weights->states, 0, &corpus->states, first + t, path[t], sign);
         }
         if (t == 0 || (path[t] == other[t] && path[t - 1] == other[t - 1])) {

@@ -68,7 +68,7 @@ cdef extern from "learning/learning.h" nogil:
         const float *shares
         int32_t *counts
         int32_t *distinct
-        int64_t n_attributes
+        int64_t n_attributes, n_elements
     ctypedef struct fcrf_decay:
         double scale
         int64_t n_sparse

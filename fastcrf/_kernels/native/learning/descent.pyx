@@ -28,7 +28,6 @@ cdef class Descent(CorpusPass):
         cdef Weights weights = Weights(target, structure, start, True)
         cdef int64_t n_attributes = weights.n_state_attributes + weights.n_edge_attributes
         CorpusPass.__init__(self, weights, corpus)
-        require(corpus.batch.vectors is None, "vectors that are not listed")
         self.gradient = RunningGradient(self)
         self.rule.c1 = rule.c1
         self.rule.c2 = rule.c2
@@ -45,6 +44,7 @@ cdef class Descent(CorpusPass):
         self.decays = rule.shrinks_all(structure)
         self.decay = fcrf_decay(1, weights.n_states, NULL)
         self.states = self.section(weights.c.states, self.gradient.c.states, 0, 0, weights.n_state_attributes)
+        self.states.n_elements = self.corpus.vectors.n_elements
         self.edges = self.section(
             weights.c.edges, self.gradient.c.edges, weights.n_states, weights.n_state_attributes,
             weights.n_edge_attributes)
@@ -67,6 +67,7 @@ cdef class Descent(CorpusPass):
         section.counts = <int32_t *>self.memory.zeros(4 * n_attributes)
         section.distinct = <int32_t *>self.memory.zeros(4 * n_attributes + 4)
         section.n_attributes = n_attributes
+        section.n_elements = 0
         return section
 
     cdef double step(self, const int64_t *batch, int64_t count) noexcept nogil:

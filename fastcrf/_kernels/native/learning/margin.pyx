@@ -20,7 +20,6 @@ cdef class Margin(CorpusPass):
     def __init__(self, target, structure, corpus, start, rule):
         cdef Weights weights = Weights(target, structure, start, False)
         CorpusPass.__init__(self, weights, corpus)
-        require(corpus.batch.vectors is None, "vectors that are not listed")
         require(corpus.gold.min() >= 0, "these trainers need full labels")
         self.workspace = self.new_workspace()
         self.c.is_perceptron = rule.is_perceptron
@@ -35,9 +34,11 @@ cdef class Margin(CorpusPass):
         if rule.averaging:
             self.c.lags = <double *>self.memory.zeros(8 * weights.size)
         # A step changes a weight for each attribute and each transition, of the gold path and of the best one.
+        # It may change every weight of the vectors' elements.
         bounds = corpus.batch.bounds
         n_entries = sum([np.diff(entries.offsets[bounds]).max() for entries in corpus.batch.by_factor().values()])
-        n_changes = min(2 * (n_entries + self.longest), weights.size)
+        n_element_weights = self.corpus.vectors.n_elements * weights.n_labels
+        n_changes = min(2 * (n_entries + self.longest) + n_element_weights, weights.size)
         self.c.changes = <fcrf_change *>self.memory.zeros(n_changes * sizeof(fcrf_change))
         self.c.place_of = <uint32_t *>self.memory.zeros(4 * weights.size)
         self.c.path = <int32_t *>self.memory.zeros(4 * self.longest)

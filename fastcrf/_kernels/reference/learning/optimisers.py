@@ -15,11 +15,12 @@ def chain_descent(
     structure: Structure, corpus: Corpus, weights: Array, rule: DescentRule, shares: Array, moments: Moments | None
 ) -> GroupDescent:
     starts = structure.group_starts()
+    elements = np.arange(corpus.batch.vectors.sizes.sum() if corpus.batch.vectors else 0)  # every token has them all
 
     def occurrences(sequences: Array) -> Array:
         """The groups are the states' attributes, the edges', and last the transitions, once in each sequence."""
         tokens = gather_runs(corpus.batch.bounds, sequences)[0]
-        found = []
+        found = [np.tile(elements, len(tokens))]
         first_group = 0
         for factor, support in structure.by_factor().items():
             entries = corpus.batch.by_factor()[factor]
