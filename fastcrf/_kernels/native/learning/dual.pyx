@@ -28,7 +28,7 @@ cdef class DualAscent(CorpusPass):
         sizes = np.diff(blocks)
         require(n_blocks > 0 and sizes.min() > 0 and 0 <= blocks.min() <= blocks.max() <= self.n_sequences, "blocks")
         require(not has_edges or sizes.max() == 1, "with edges, a block is one sequence")
-        token_runs = np.ascontiguousarray(corpus.batch.bounds[blocks], np.int64)
+        token_runs = corpus.batch.bounds[blocks].astype(np.int64)
         lengths = np.diff(token_runs).ravel()
         described = np.column_stack([blocks, lengths.cumsum() - lengths])
         self.c.blocks = <fcrf_block *>self.memory.hold(described, np.int64, 3 * n_blocks)
@@ -59,16 +59,19 @@ cdef class DualAscent(CorpusPass):
 
     cdef int plan(self, token_runs) except -1:
         cdef Weights weights = self.weights
+        cdef Memory scratch = Memory()
+        cdef int64_t n_blocks = len(token_runs)
+        cdef const int64_t *runs = <int64_t *>scratch.hold(token_runs, np.int64, 2 * n_blocks)
         cdef PlannedFactor factor = PlannedFactor(
             rows=weights.c.states, entries=self.corpus.states, levels=self.c.levels,
             n_attributes=weights.n_state_attributes, n_skipped=0, n_elements=self.corpus.vectors.n_elements)
-        self.c.states = make_plan(factor, token_runs, self.memory)
+        self.c.states = make_plan(factor, runs, n_blocks, self.memory)
         self.c.states.present = self.mark_weights(&weights.c.states)
         if weights.c.edges.stride:
             factor = PlannedFactor(
                 rows=weights.c.edges, entries=self.corpus.edges, levels=self.c.levels + weights.n_state_attributes,
                 n_attributes=weights.n_edge_attributes, n_skipped=1, n_elements=0)
-            self.c.edges = make_plan(factor, token_runs, self.memory)
+            self.c.edges = make_plan(factor, runs, n_blocks, self.memory)
             self.c.edges.present = self.mark_weights(&weights.c.edges)
         return 0
 

@@ -14,4 +14,4 @@ ctypedef struct PlannedFactor:
     int64_t n_elements  # of the vectors
 
 
-cdef fcrf_plan make_plan(PlannedFactor factor, const int64_t[:, ::1] token_runs, Memory memory) except *
+cdef fcrf_plan make_plan(PlannedFactor factor, const int64_t *token_runs, int64_t n_blocks, Memory memory) except *

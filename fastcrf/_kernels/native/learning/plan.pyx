@@ -114,16 +114,17 @@ cdef fcrf_plan_start most_needed(const PlannedFactor *factor, int64_t first, int
     return size
 
 
-cdef fcrf_plan make_plan(PlannedFactor factor, const int64_t[:, ::1] token_runs, Memory memory) except *:
-    """All but `present`. Pages that are never written cost nothing, so the lists are as long as they could get."""
-    cdef int64_t n_blocks = len(token_runs)
+cdef fcrf_plan make_plan(PlannedFactor factor, const int64_t *token_runs, int64_t n_blocks, Memory memory) except *:
+    """Makes all of a plan but `present`. `token_runs` has the first token and the end of each block.
+
+    Pages that are never written cost nothing, so the lists are as long as they could get."""
     cdef int64_t block, first, end, k, n_distinct, most_rows = 0
     cdef bint fits = factor.rows.starts[factor.n_attributes] < 1LL << 32 and factor.rows.n_dense <= 1 << 23
     cdef fcrf_plan_start size = fcrf_plan_start(SLACK, 0, 0, 0), own
     with nogil:
         for block in range(n_blocks):
-            first = token_runs[block, 0]
-            end = token_runs[block, 1]
+            first = token_runs[2 * block]
+            end = token_runs[2 * block + 1]
             own = most_needed(&factor, first, end)
             fits &= end - first <= 1 << 16 and (end - first) * factor.rows.stride <= 1 << 23
             fits &= factor.entries.offsets[end] - factor.entries.offsets[first] < 1 << 24 and own.cell < 1LL << 31
@@ -144,8 +145,8 @@ cdef fcrf_plan make_plan(PlannedFactor factor, const int64_t[:, ::1] token_runs,
     plan.present = NULL
     with nogil:
         for block in range(n_blocks):
-            first = token_runs[block, 0]
-            end = token_runs[block, 1]
+            first = token_runs[2 * block]
+            end = token_runs[2 * block + 1]
             n_distinct = count_attributes(&factor, first, end, uses, distinct)
             own = plan.starts[block]
             plan.starts[block + 1] = place_attributes(&factor, distinct, n_distinct, uses, own, &plan)
