@@ -75,6 +75,13 @@ INLINE int32_t first_reaching(const float *a, const float *b, int64_t stride, fl
 }
 
 /* Runs the statement with `stride` as a constant when a row is one block, so that loops over it unroll. */
+#ifdef NO_CONSTANT_STRIDES
+#define WITH_STRIDE(value, ...)         \
+    {                                   \
+        const int64_t stride = (value); \
+        __VA_ARGS__;                    \
+    }
+#else
 #define WITH_STRIDE(value, ...)           \
     if ((value) == WIDTH) {               \
         const int64_t stride = WIDTH;     \
@@ -89,3 +96,4 @@ INLINE int32_t first_reaching(const float *a, const float *b, int64_t stride, fl
         const int64_t stride = (value);   \
         __VA_ARGS__;                      \
     }
+#endif
