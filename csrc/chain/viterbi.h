@@ -204,8 +204,8 @@ INLINE void trace_back(const fcrf_transitions *transitions, int64_t stride, cons
 /* Writes the best paths of `count` sequences, whose tokens lie between `bounds`, and whose emissions fill the
  * workspace's from the start. Transitions that vary are those of one sequence. Ties go to the lowest label.
  * A sequence with no allowed path gets labels of -1. Returns whether there is no such sequence. */
-static int viterbi(const fcrf_transitions *shared, const int64_t *bounds, int64_t count, fcrf_workspace *workspace,
-                   int32_t *path) {
+ONE_COPY static int viterbi(const fcrf_transitions *shared, const int64_t *bounds, int64_t count,
+                            fcrf_workspace *workspace, int32_t *path) {
     const fcrf_transitions copy = *shared; /* which the stores below cannot alias */
     const fcrf_transitions *transitions = &copy;
     WITH_STRIDE(transitions->stride, {

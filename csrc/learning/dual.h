@@ -19,7 +19,7 @@
 #define DUAL_TINY 1e-9f /* keeps the logarithms finite */
 
 /* The left side above without the damping, and minus its derivative by g. */
-INLINE float entropy_slope(const float *model, const float *moves, int64_t size, float g, float *curvature) {
+static float entropy_slope(const float *model, const float *moves, int64_t size, float g, float *curvature) {
     vec slope = v_set(0);
     vec bend = v_set(0);
     for (int64_t k = 0; k < size; k += WIDTH) {
@@ -48,7 +48,7 @@ INLINE float independence(const float *moves, int64_t stride, int64_t length) {
 
 /* Solves entropy_slope(g) = g * stiffness, by Newton's method on log g from the root for a quadratic entropy.
  * `gap` is the slope at 0. */
-INLINE float step_share(const float *model, const float *moves, int64_t size, float gap, float stiffness) {
+static float step_share(const float *model, const float *moves, int64_t size, float gap, float stiffness) {
     float g = gap / (gap + stiffness);
     for (int round = 0; round < 4; round++) {
         float curvature;
@@ -195,7 +195,7 @@ INLINE void cover_moves(const int32_t *gold, int64_t stride, const block_step *s
 }
 
 /* The sum of residual * score. What is forbidden has no residual. */
-INLINE float mean_excess(const float *residuals, const float *scores, int64_t size) {
+static float mean_excess(const float *residuals, const float *scores, int64_t size) {
     vec total = v_set(0);
     for (int64_t k = 0; k < size; k += WIDTH) {
         const vec score = v_load(scores + k);
@@ -205,7 +205,7 @@ INLINE float mean_excess(const float *residuals, const float *scores, int64_t si
 }
 
 /* Sums the pairs' moves into the first matrix of dual->pair_moves, and returns the squares of those that are learnt. */
-INLINE float sum_pair_changes(const fcrf_weights *weights, int64_t matrix, int64_t length, fcrf_dual *dual) {
+static float sum_pair_changes(const fcrf_weights *weights, int64_t matrix, int64_t length, fcrf_dual *dual) {
     float *total = dual->pair_moves;
     if (weights->edges.stride) {
         memset(total, 0, (size_t)matrix * sizeof(float));
@@ -259,7 +259,7 @@ static void move_transitions(fcrf_transitions *transitions, float factor, fcrf_d
     prepare(transitions, 0);
 }
 
-INLINE void move_surplus(fcrf_weights *weights, int64_t n_element_cells, const block_step *step, float factor,
+static void move_surplus(fcrf_weights *weights, int64_t n_element_cells, const block_step *step, float factor,
                          fcrf_dual *dual) {
     const float *change = dual->states.change;
     add_multiple(weights->states.dense, factor, change, n_element_cells);

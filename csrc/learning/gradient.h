@@ -84,7 +84,7 @@ static void flush_pairs(const fcrf_transitions *transitions, const uint8_t *free
 
 /* Returns one sequence's loss. For a gradient it leaves the residuals, expected minus observed, in
  * workspace->marginals, and adds `weight` times those of the pairs to workspace->pairs. */
-INLINE double sequence_loss(const fcrf_transitions *transitions, const fcrf_corpus *corpus, int64_t first,
+static double sequence_loss(const fcrf_transitions *transitions, const fcrf_corpus *corpus, int64_t first,
                             int64_t length, float weight, int for_gradient, fcrf_workspace *workspace) {
     const int64_t matrix = transitions->n_labels * transitions->stride;
     const int32_t *gold = corpus->gold + first;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #ifdef FCRF_X86
-#include <immintrin.h>
+#include <xmmintrin.h>
 #endif
 
 #ifdef _MSC_VER
@@ -20,6 +20,13 @@ INLINE int lowest_bit(uint32_t bits) {
 #define INLINE static inline __attribute__((always_inline))
 #define PREFETCH(address) __builtin_prefetch(address)
 #define lowest_bit __builtin_ctz
+#endif
+
+/* For a large function, which GCC would compile again for a caller that passes constants. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define ONE_COPY __attribute__((noclone))
+#else
+#define ONE_COPY
 #endif
 
 #define FLOATS_PER_LINE 16 /* of the cache */

@@ -2,6 +2,8 @@
 #include "platform.h"
 
 #ifdef FCRF_X86
+#include <immintrin.h>
+
 #include "../simd/base.h"
 
 #if defined(__clang__)
