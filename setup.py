@@ -1,5 +1,6 @@
 """Builds a module from each .pyx file. Each instruction set is chosen inside its own C file, so flags are shared."""
 
+import gc
 import os
 import sys
 import tempfile
@@ -10,15 +11,39 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, ExecError, PlatformError
+from setuptools.modified import newer_group
 
 # Unaligned inner loops run up to 15% slower, by where the linker happens to put them.
 FLAGS = ["/std:c11"] if sys.platform == "win32" else ["-std=c11", "-O3", "-g0", "-falign-loops=64"]
+# These modules spend their time in csrc or in NumPy, and compile in half the time with less optimisation.
+WRAPPERS = {
+    "chain/answers",
+    "chain/exact",
+    "chain/workspace",
+    "graph/expansion",
+    "graph/junction",
+    "graph/propagation",
+    "image/filters",
+    "image/lattice",
+    "interrupt",
+    "learning/barrier",
+    "learning/descent",
+    "learning/dual",
+    "learning/losses",
+    "learning/margin",
+    "learning/vectors",
+    "targets",
+    "text/templates",
+}
 DIRECTIVES = {
     "language_level": 3,
     "auto_pickle": False,
+    "binding": False,  # or each module compiles a type of its own for its functions
     "boundscheck": False,
     "cdivision": True,
+    "emit_code_comments": False,
     "freethreading_compatible": True,
+    "optimize.unpack_method_calls": False,
     "wraparound": False,
 }
 
@@ -29,7 +54,10 @@ def files(folder: str, pattern: str) -> list[str]:
 
 def module_of(source: str) -> Extension:
     name = source.removesuffix(".pyx").replace("/", ".")
-    return Extension(name, [source], ["csrc"], depends=files("csrc", "*.[ch]"), extra_compile_args=FLAGS)
+    is_wrapper = source.removeprefix("fastcrf/_kernels/native/").removesuffix(".pyx") in WRAPPERS
+    level = ["-O1"] if is_wrapper else ["-O2", "-ftree-vectorize"]  # the last level given is the one that counts
+    flags = FLAGS if sys.platform == "win32" else FLAGS + level
+    return Extension(name, [source], extra_compile_args=flags)
 
 
 class BuildKernels(build_ext):
@@ -45,8 +73,17 @@ class BuildKernels(build_ext):
                 return False
         return True
 
-    def compile_file(self, source: str) -> str:
-        return self.compiler.compile([source], self.build_temp, extra_postargs=FLAGS)[0]
+    def compile_file(self, source: str, flags: list[str]) -> str:
+        """Returns the path of the object file, which it compiles unless that is up to date."""
+        (compiled,) = self.compiler.object_filenames([source], output_dir=self.build_temp)
+        if self.force or newer_group([source, "setup.py", *files("csrc", "*.h")], compiled):
+            self.compiler.compile([source], self.build_temp, include_dirs=["csrc"], extra_postargs=flags)
+        return compiled
+
+    def translate(self, extension: Extension) -> str:
+        """Returns the path of the module's C file."""
+        (in_c,) = cythonize([extension], build_dir=self.build_temp, compiler_directives=DIRECTIVES, force=self.force)
+        return in_c.sources[0]
 
     def build_extensions(self) -> None:
         if os.environ.get("FASTCRF_REQUIRE_EXTENSION") != "1" and not self.can_compile():
@@ -55,16 +92,25 @@ class BuildKernels(build_ext):
             return
         self.parallel = os.cpu_count() if self.compiler.compiler_type == "unix" else 1  # MSVC sets itself up lazily
 
+        gc.set_threshold(100_000)  # Cython makes many objects, and little garbage
+
+        # Only linking needs csrc, so each module is compiled as soon as it is translated.
+        with ThreadPoolExecutor(self.parallel) as pool:
+            slowest_first = files("csrc", "*.c")[::-1]
+            kernels = [pool.submit(self.compile_file, source, FLAGS) for source in slowest_first]
+            modules = [
+                pool.submit(self.compile_file, self.translate(extension), extension.extra_compile_args)
+                for extension in self.extensions
+            ]
+
         # csrc becomes a static library, from which the linker gives each module only what it calls.
         library = Path(self.build_temp, self.compiler.library_filename("kernels"))
         library.unlink(missing_ok=True)
-        with ThreadPoolExecutor(self.parallel) as pool:
-            objects = pool.map(self.compile_file, files("csrc", "*.c")[::-1])  # the slowest sort last
-            translated = cythonize(self.extensions, build_dir=self.build_temp, compiler_directives=DIRECTIVES)
-            self.compiler.create_static_lib(list(objects), "kernels", self.build_temp)
-        for extension, in_c in zip(self.extensions, translated, strict=True):
-            extension.sources = in_c.sources
-            extension.extra_objects = [str(library)]
+        self.compiler.create_static_lib([kernel.result() for kernel in kernels], "kernels", self.build_temp)
+        for extension, module in zip(self.extensions, modules, strict=True):
+            extension.sources = []
+            extension.extra_objects = [module.result(), str(library)]
+            extension.depends = extension.extra_objects
         super().build_extensions()
 
 
