@@ -5,6 +5,7 @@ import os
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -35,6 +36,7 @@ WRAPPERS = {
     "targets",
     "text/templates",
 }
+MACROS = [("PY_SSIZE_T_CLEAN", "")]  # Cython defines it, so the precompiled Python.h must have it too
 DIRECTIVES = {
     "language_level": 3,
     "auto_pickle": False,
@@ -77,8 +79,20 @@ class BuildKernels(build_ext):
         """Returns the path of the object file, which it compiles unless that is up to date."""
         (compiled,) = self.compiler.object_filenames([source], output_dir=self.build_temp)
         if self.force or newer_group([source, "setup.py", *files("csrc", "*.h")], compiled):
-            self.compiler.compile([source], self.build_temp, include_dirs=["csrc"], extra_postargs=flags)
+            self.compiler.compile([source], self.build_temp, MACROS, [self.build_temp, "csrc"], extra_postargs=flags)
         return compiled
+
+    def precompile_python_header(self) -> None:
+        """Saves GCC from parsing Python.h for each module. A compiler that cannot use the result ignores it."""
+        source = Path(self.build_temp, "python_header.c")
+        source.parent.mkdir(parents=True, exist_ok=True)
+        source.write_text("#include <Python.h>\n")
+        precompiled = source.with_name("Python.h.gch")
+        precompiled.unlink(missing_ok=True)
+        with suppress(CCompilerError):
+            flags = ["-x", "c-header", *FLAGS]
+            (made,) = self.compiler.compile([str(source)], self.build_temp, MACROS, extra_preargs=flags)
+            Path(made).replace(precompiled)
 
     def translate(self, extension: Extension) -> str:
         """Returns the path of the module's C file."""
@@ -91,8 +105,9 @@ class BuildKernels(build_ext):
             self.warn("there is no C compiler, or no Python.h: fastcrf will run in pure Python, and far slower")
             return
         self.parallel = os.cpu_count() if self.compiler.compiler_type == "unix" else 1  # MSVC sets itself up lazily
-
         gc.set_threshold(100_000)  # Cython makes many objects, and little garbage
+        if sys.platform == "linux":
+            self.precompile_python_header()
 
         # Only linking needs csrc, so each module is compiled as soon as it is translated.
         with ThreadPoolExecutor(self.parallel) as pool:

@@ -2,6 +2,14 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uintptr_t
 
 
+cdef extern from *:
+    """
+    /* Cython releases each temporary this way on every path of errors. A call compiles faster than the inlined form. */
+    #undef Py_XDECREF
+    #define Py_XDECREF(object) Py_DecRef((PyObject *)(object))
+    """
+
+
 cdef int require(bint condition, str what) except -1
 cdef char *address(array) except? NULL
 cdef void *writable(array, dtype, int64_t size) except? NULL
