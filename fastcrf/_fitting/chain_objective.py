@@ -120,12 +120,8 @@ class ChainObjective:
         sums = ValueSums(*chain_value_sums(self.structure, self.corpus))
         return Preconditioner(sums, chain_families(self.structure), typical_weight(self.corpus), c2)
 
-    def _listed_corpus(self) -> Corpus:
-        """For the trainers that step through each sequence's own attributes."""
-        return self.corpus._replace(batch=self.corpus.batch.with_vectors_listed())
-
     def descent(self, weights: Array, rule: DescentRule, shares: Array, moments: Moments | None) -> Descent:
-        return self.kernels.descent(self.structure, self._listed_corpus(), weights, rule, shares, moments)
+        return self.kernels.descent(self.structure, self.corpus, weights, rule, shares, moments)
 
     def has_full_labels(self) -> bool:
         return not len(self.corpus.choices)
@@ -150,7 +146,7 @@ class ChainObjective:
         return self.kernels.dual_ascent(self.structure, self.corpus, blocks, levels, responses)
 
     def margin(self, weights: Array, rule: MarginRule) -> Margin:
-        return self.kernels.margin(self.structure, self._listed_corpus(), weights, rule)
+        return self.kernels.margin(self.structure, self.corpus, weights, rule)
 
 
 def _team_size(dataset: Dataset, n_jobs: int | None) -> int:

@@ -136,19 +136,6 @@ class Batch(NamedTuple):
     def of(cls, bounds: Array, entries: dict[ChainFactor, Entries], vectors: TokenVectors | None = None) -> "Batch":
         return cls(bounds, entries[STATE], entries.get(EDGE), vectors)
 
-    def with_vectors_listed(self) -> "Batch":
-        """The same with each element as an entry, which takes far more memory."""
-        if self.vectors is None:
-            return self
-        offsets, ids, values = self.states
-        dense = self.vectors.of_tokens(slice(None))
-        width = dense.shape[1]
-        listed = np.tile(np.arange(width, dtype=np.int32), len(dense))
-        at = np.repeat(offsets[:-1], width)
-        values = np.insert(np.ones(len(ids), np.float32) if values is None else values, at, dense.ravel())
-        states = Entries(offsets + width * np.arange(len(offsets)), np.insert(ids, at, listed), values)
-        return Batch(self.bounds, states, self.edges)
-
     def by_factor(self) -> dict[ChainFactor, Entries]:
         return {STATE: self.states} if self.edges is None else {STATE: self.states, EDGE: self.edges}
 
