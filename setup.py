@@ -76,14 +76,14 @@ class BuildKernels(build_ext):
         return True
 
     def compile_file(self, source: str, flags: list[str]) -> str:
-        """Returns the path of the object file, which it compiles unless that is up to date."""
+        """Compile a file unless its object is up to date, and return the path of that."""
         (compiled,) = self.compiler.object_filenames([source], output_dir=self.build_temp)
         if self.force or newer_group([source, "setup.py", *files("csrc", "*.h")], compiled):
             self.compiler.compile([source], self.build_temp, MACROS, [self.build_temp, "csrc"], extra_postargs=flags)
         return compiled
 
     def precompile_python_header(self) -> None:
-        """Saves GCC from parsing Python.h for each module. A compiler that cannot use the result ignores it."""
+        """Save GCC from parsing Python.h for each module. A compiler that cannot use the result ignores it."""
         source = Path(self.build_temp, "python_header.c")
         source.parent.mkdir(parents=True, exist_ok=True)
         source.write_text("#include <Python.h>\n")
@@ -95,7 +95,7 @@ class BuildKernels(build_ext):
             Path(made).replace(precompiled)
 
     def translate(self, extension: Extension) -> str:
-        """Returns the path of the module's C file."""
+        """Translate a module, and return the path of its C file."""
         (in_c,) = cythonize([extension], build_dir=self.build_temp, compiler_directives=DIRECTIVES, force=self.force)
         return in_c.sources[0]
 

@@ -11,7 +11,6 @@ from .. import _kernels
 from .._core.arrays import Array, bounds_of
 from .._core.threads import ThreadTeam, count_threads
 from .._kernels.contract.learning import (
-    Corpus,
     Descent,
     DescentRule,
     DualAscent,
@@ -150,7 +149,7 @@ class ChainObjective:
 
 
 def _team_size(dataset: Dataset, n_jobs: int | None) -> int:
-    """As many threads as are worth it."""
+    """Count as many threads as are worth it."""
     costs = sequence_costs(dataset)
     return max(min(count_threads(n_jobs), len(costs), int(costs.sum()) // THREAD_WORK), 1)
 
@@ -162,7 +161,7 @@ def threaded_objective(dataset: Dataset, n_jobs: int | None) -> Iterator[ChainOb
 
 
 def exact_gradient(dataset: Dataset, n_jobs: int | None) -> Callable[[Array, Array], float]:
-    """`add_exact_gradient` for a caller who keeps it. Each call has threads of its own."""
+    """Make an `add_exact_gradient` for a caller who keeps it. Each call has threads of its own."""
     objective = ChainObjective(dataset, ThreadTeam(_team_size(dataset, n_jobs)))
 
     def add_gradient(weights: Array, gradient: Array) -> float:

@@ -20,7 +20,7 @@ KNOWN_WORD_BYTES = 13
 
 
 class Tokens(NamedTuple):
-    """Raw tokens in Arrow's shape. Lists, texts, files and tables all become this before a template sees them."""
+    """Tokens are raw, in Arrow's shape. Lists, texts, files and tables all become this before a template sees them."""
 
     columns: tuple[Strings, ...]  # N cells of UTF-8 each
     bounds: Array  # B + 1, int64: where each sequence's tokens begin
@@ -54,7 +54,7 @@ TOKEN_KINDS = ("words", "whitespace", "characters")  # docs/text.md gives their 
 
 
 class Entities(NamedTuple):
-    """The E spans that were found in B texts."""
+    """Entities are the E spans that were found in B texts."""
 
     offsets: Array  # E x 2, int64: where each starts and ends, in characters of its own text
     kinds: Array  # E, int32
@@ -64,7 +64,7 @@ class Entities(NamedTuple):
 
 
 class DenseBlock(NamedTuple):
-    """An array that a token has under a key, such as an embedding."""
+    """A dense block is an array that a token has under a key, such as an embedding."""
 
     sequence: int  # for errors, with the next field
     position: int
@@ -74,7 +74,7 @@ class DenseBlock(NamedTuple):
 
 
 class Items(NamedTuple):
-    """Tokens that came as dicts, lists or sets of attributes, flattened."""
+    """Items are tokens that came as dicts, lists or sets of attributes, flattened."""
 
     names: Strings  # of all tokens' attributes
     offsets: Array  # N + 1, int64: where each token's attributes begin
@@ -84,13 +84,13 @@ class Items(NamedTuple):
 
 
 class ChainFactor(Enum):
-    """The two kinds of factor that attributes score. The value is the number of labels that one looks at."""
+    """Attributes score two kinds of factor. The value is the number of labels that one looks at."""
 
     STATE = 1  # a token's label
     EDGE = 2  # the step into a token
 
     def n_columns(self, n_labels: int) -> int:
-        """A column is a label, or for an edge from * L + to."""
+        """Count the columns. One is a label, or for an edge from * L + to."""
         return int(n_labels**self.value)
 
 
@@ -99,7 +99,7 @@ EDGE = ChainFactor.EDGE
 
 
 class Entries(NamedTuple):
-    """Each token's attributes, in compressed sparse rows."""
+    """Entries list each token's attributes, in compressed sparse rows."""
 
     offsets: Array  # N + 1, int64
     ids: Array  # int32; -1 is an attribute that has no weights
@@ -107,25 +107,25 @@ class Entries(NamedTuple):
 
     @classmethod
     def even(cls, ids: Array) -> "Entries":
-        """From tokens x templates."""
+        """Make entries from ids, as tokens x templates."""
         return cls(np.arange(len(ids) + 1, dtype=np.int64) * ids.shape[1], ids.ravel(), None)
 
 
 class TokenVectors(NamedTuple):
-    """K vectors for each token. Laid end to end, their elements are the values of the first state attributes."""
+    """Each token has K vectors. Laid end to end, their elements are the values of the first state attributes."""
 
     sizes: Array  # K, int32
     places: Array  # N x K, int64: where each vector begins in the table, which has each word's only once
     table: Array  # float32
 
     def of_tokens(self, tokens: Array | slice) -> Array:
-        """Those values, with a row for each of these tokens."""
+        """Gather those values, with a row for each of these tokens."""
         starts = zip(self.places[tokens].T, self.sizes.tolist(), strict=True)
         return np.hstack([self.table[first[:, None] + np.arange(size)] for first, size in starts])
 
 
 class Batch(NamedTuple):
-    """Encoded sequences."""
+    """A batch holds encoded sequences."""
 
     bounds: Array  # B + 1, int64
     states: Entries
@@ -141,7 +141,7 @@ class Batch(NamedTuple):
 
 
 class Lexicon(NamedTuple):
-    """A function that is a table."""
+    """A lexicon is a function that is a table."""
 
     keys: Strings
     choices: Array  # for each key, the number of its value, as int32
@@ -149,7 +149,7 @@ class Lexicon(NamedTuple):
 
 
 class View(NamedTuple):
-    """A function of one cell, such as its suffix. A program lists views by column, each after its parent."""
+    """A view is a function of one cell, such as its suffix. A program lists views by column, each after its parent."""
 
     column: int
     parent: int  # the view that it transforms; -1 for the cell itself
@@ -160,14 +160,14 @@ class View(NamedTuple):
 
 
 class Pattern(NamedTuple):
-    """One template."""
+    """A pattern is one compiled template."""
 
     is_edge: bool
     cells: tuple[tuple[int, int], ...]  # (view, offset)
 
 
 class Program(NamedTuple):
-    """Parsed templates."""
+    """A program holds compiled templates."""
 
     n_columns: int
     views: tuple[View, ...]
@@ -183,7 +183,7 @@ class Program(NamedTuple):
 
 
 class TemplateVocabulary(NamedTuple):
-    """A program's attributes. A key is a pattern's number, and then the numbers of its cells' values, padded with 0."""
+    """A vocabulary has a key for each attribute: a pattern's number, then those of its cells' values, padded with 0."""
 
     values: Strings  # the markers come first
     keys: dict[ChainFactor, Array]  # attributes x key_width, int32
@@ -193,7 +193,7 @@ WORD_START = b" "
 
 
 class Pieces(NamedTuple):
-    """What has a vector: words, or parts of words.
+    """Pieces are what has a vector: words, or parts of words.
 
     A word is read with WORD_START before it. Each step takes the longest piece that comes next, or else skips a byte.
     """
@@ -203,7 +203,7 @@ class Pieces(NamedTuple):
 
 
 class PieceScores(NamedTuple):
-    """Vectors times their weights. A cell scores the mean of its pieces' rows, and a marker scores nothing."""
+    """These are vectors times their weights. A cell scores the mean of its pieces' rows, and a marker nothing."""
 
     column: int
     views: tuple[View, ...]  # that are applied to the cell in turn
@@ -219,7 +219,7 @@ TABBED_COMMENT = re.compile(rb"[ \t]*# ([A-Za-z]|[^\t]*$)")
 
 
 class ColumnLayout(NamedTuple):
-    """How a column file splits its lines."""
+    """A layout says how a column file splits its lines."""
 
     n_columns: int
     tabs: bool  # whether only tabs separate columns, so that a cell may hold spaces
@@ -227,7 +227,7 @@ class ColumnLayout(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """The lines of a piece of a column file that are tokens."""
+    """Rows are the lines that are tokens, in a block of a column file."""
 
     cells: Array  # N x columns x 2, int64: where each cell starts and ends
     bounds: Array  # B + 1, int64
@@ -238,10 +238,10 @@ Read_co = TypeVar("Read_co", covariant=True)
 
 
 class Reader(Protocol[Read_co]):
-    """Copies users' sequences out of their Python objects, so that any thread can work on them."""
+    """A reader copies users' sequences out of their Python objects, so that any thread can work on them."""
 
     def read(self, sequences: Iterator[Any], first: int, limit: int) -> Read_co:
-        """Takes sequences until they and their tokens number `limit`. Errors count sequences from `first`."""
+        """Take sequences until they and their tokens number `limit`. Errors count sequences from `first`."""
 
 
 # In both indexes, what is unknown gets the next id if `learn`, and otherwise -1. Only one thread may be learning.
@@ -257,7 +257,7 @@ class StringIndex(Protocol):
 
 class PieceIndex(Protocol):
     def split(self, words: Strings) -> Entries:
-        """Each word's pieces, with their shares of it as values."""
+        """List each word's pieces, with their shares of it as values."""
 
 
 class TemplateIndex(Protocol):
@@ -270,10 +270,10 @@ class TemplateIndex(Protocol):
 
 class TextKernels(Protocol):
     def token_reader(self, n_columns: int, takes_more: bool) -> Reader[Tokens]:
-        """If `takes_more`, a token may have further columns, which are left out."""
+        """Make a reader of raw tokens. If `takes_more`, a token may have further columns, which are left out."""
 
     def item_reader(self, keeps_zeros: bool, follows_crfsuite: bool, in_float64: bool = False) -> Reader[Items]:
-        """If `follows_crfsuite`, a token may be any collection of names, and no value an array."""
+        """Make a reader of attributes. If `follows_crfsuite`, a token is any collection, and no value an array."""
 
     # A repeated entry in a vocabulary is a ValueError.
 
@@ -282,27 +282,27 @@ class TextKernels(Protocol):
     def piece_index(self, pieces: Pieces) -> PieceIndex: ...
 
     def view_chain(self, views: tuple[View, ...]) -> Callable[[Strings], Strings]:
-        """It applies the views in turn to each cell."""
+        """Make a function that applies the views in turn to each cell."""
 
     def template_index(
         self, program: Program, vocabulary: TemplateVocabulary, ids: dict[ChainFactor, Array] | None = None
     ) -> TemplateIndex:
-        """With `ids`, each key gives that attribute in place of its own number. Such an index cannot learn."""
+        """Make an index. With `ids`, each key gives that attribute in place of its own number, and it cannot learn."""
 
     # Texts, which are UTF-8 that may have lone surrogates.
 
     def find_tokens(self, texts: Strings, kind: str) -> Tokens:
-        """A sequence for each text, with places in `texts.data`. `kind` is one of TOKEN_KINDS."""
+        """Make a sequence of each text, with places in `texts.data`. `kind` is one of TOKEN_KINDS."""
 
     def place_spans(
         self, texts: Strings, tokens: Tokens, spans: Array, span_bounds: Array, min_probability: float
     ) -> Entities:
-        """From an `Answer` about these texts' tokens."""
+        """Find the entities in an `Answer` about these texts' tokens."""
 
     # Back to Python objects.
 
     def list_entities(self, entities: Entities, kinds: tuple[Any, ...], record: type) -> list[list[Any]]:
-        """`record` is a named tuple of a start, an end, a kind, a text and a probability."""
+        """Make objects by `record`, a named tuple of a start, an end, a kind, a text and a probability."""
 
     def list_tokens(self, tokens: Tokens) -> list[tuple[str, ...]]: ...
 
@@ -313,7 +313,7 @@ class TextKernels(Protocol):
     def scan(self, text: bytes, layout: ColumnLayout) -> Rows: ...
 
     def gather(self, text: bytes | Array, cells: Array, column: int) -> Strings:
-        """One column of `Rows.cells`, or of any such places in any bytes."""
+        """Copy one column of `Rows.cells`, or of any such places in any bytes."""
 
-    def splice(self, text: bytes, places: Array, pieces: Strings, choices: Array) -> bytes:
-        """`text` with each of N x 2 ascending places replaced by its chosen piece."""
+    def splice(self, text: bytes, places: Array, replacements: Strings, choices: Array) -> bytes:
+        """Put its chosen replacement at each of N x 2 ascending places in a text."""

@@ -16,7 +16,7 @@ from .text import TextKernels
 
 @cache
 def backends() -> list[Backend]:
-    """One for each instruction set that this processor can run, fastest first."""
+    """Make a backend for each instruction set that this processor can run, fastest first."""
     return [
         Backend(
             target.name,

@@ -16,7 +16,7 @@ cdef void *writable(array, dtype, int64_t size) except? NULL
 
 
 cdef inline char *aligned(char *data) noexcept nogil:
-    """The first cache line that begins at or after `data`."""
+    """Find the first cache line that begins at or after `data`."""
     return data + (-<uintptr_t>data & 63)
 
 

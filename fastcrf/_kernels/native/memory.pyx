@@ -17,7 +17,7 @@ cdef int require(bint condition, str what) except -1:
 
 
 cdef char *address(array) except? NULL:
-    """Where a contiguous array's data begins.
+    """Find where a contiguous array's data begins.
 
     Readers call this while they hold borrowed references. So it makes no object that could start the garbage
     collector, and with it the user's finalisers."""
@@ -29,14 +29,14 @@ cdef char *address(array) except? NULL:
 
 
 cdef void *writable(array, dtype, int64_t size) except? NULL:
-    """For results: the caller's own array, which must have at least `size` elements."""
+    """Point at the caller's own array, for results. It must have at least `size` elements."""
     require(array.dtype == dtype and array.size >= size and array.flags.behaved, "an array for results")
     return address(array)
 
 
 @cython.final
 cdef class Memory:
-    """Keeps arrays alive for as long as their pointers are in use."""
+    """It keeps arrays alive for as long as their pointers are in use."""
 
     def __cinit__(self):
         self.held = []
@@ -52,7 +52,7 @@ cdef class Memory:
         return aligned(address(array))
 
     cdef void *hold(self, array, dtype, int64_t size) except? NULL:
-        """The array itself where it is contiguous and of this type, and otherwise a copy."""
+        """Hold the array itself where it is contiguous and of this type, and otherwise a copy."""
         array = np.ascontiguousarray(array, dtype)
         require(array.size == size, "wrong size")
         if not array.flags.aligned:
@@ -61,7 +61,7 @@ cdef class Memory:
         return address(array)
 
     cdef const int64_t *hold_bounds(self, array, int64_t total) except? NULL:
-        """Offsets that rise from 0 to `total`."""
+        """Hold offsets that rise from 0 to `total`."""
         cdef int64_t count = len(array)
         cdef const int64_t *bounds = <int64_t *>self.hold(array, np.int64, count)
         require(count > 0 and bounds[0] == 0 and bounds[count - 1] == total, "offsets do not cover the data")
@@ -86,7 +86,7 @@ cdef class Memory:
 
 @cython.final
 cdef class IntList:
-    """Some numbers, readable without the GIL."""
+    """It holds some numbers, readable without the GIL."""
 
     def __init__(self, numbers):
         self.memory = Memory()
@@ -96,7 +96,7 @@ cdef class IntList:
 
 @cython.final
 cdef class Buffer:
-    """Bytes that grow, aligned to a cache line."""
+    """A buffer has bytes that grow, aligned to a cache line."""
 
     def __cinit__(self):
         self.capacity = -1
@@ -114,7 +114,7 @@ cdef class Buffer:
         return 0
 
     cdef void borrow(self, Memory owner, const void *data, int64_t size) noexcept:
-        """Reads another's bytes in place. Any write would first move them."""
+        """Read another's bytes in place. Any write would first move them."""
         self.owner = owner
         self.data = <char *>data
         self.size = size
@@ -122,7 +122,7 @@ cdef class Buffer:
         self.slack = 0
 
     cdef object export(self, dtype, bint copy):
-        """The bytes as an array. Unless it is a copy, the buffer must not be written again."""
+        """Give the bytes as an array. Unless it is a copy, the buffer must not be written again."""
         if copy or self.capacity < 0:
             array = np.empty(self.size, np.uint8)
             if self.size:

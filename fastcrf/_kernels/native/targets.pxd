@@ -62,5 +62,5 @@ cdef class Target:
 
 
 cdef inline int64_t padded(const fcrf_kernels *kernels, int64_t n_labels) noexcept nogil:
-    """The stride of a row of scores."""
+    """Give the stride of a row of scores."""
     return (n_labels + kernels.width - 1) // kernels.width * kernels.width

@@ -11,7 +11,7 @@ cdef class Target:
 
 
 def available():
-    """Those that this processor can run, fastest first."""
+    """List the instruction sets that this processor can run, fastest first."""
     cdef Target target
     found = []
     while fcrf_available(len(found)) != NULL:

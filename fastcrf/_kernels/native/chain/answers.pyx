@@ -13,7 +13,7 @@ from fastcrf._kernels.contract.chain import SPAN, Answer
 
 @cython.final
 cdef class HeldLattice:
-    """A checked `Lattice`."""
+    """It holds a checked `Lattice`."""
 
     def __init__(self, lattice, dtype):
         self.memory = Memory()
@@ -30,7 +30,7 @@ cdef class HeldLattice:
 
 @cython.final
 cdef class AnswerBuffer:
-    """The arrays of an `Answer`, while the kernels fill them."""
+    """It holds the arrays of an `Answer`, while the kernels fill them."""
 
     def __init__(self, query, int64_t n_sequences, int64_t n_tokens, int64_t n_labels, dtype):
         fields = {}

@@ -44,7 +44,7 @@ cdef class ExactChains:
         return <double *>self.memory.zeros(8 * self.lattice.longest * self.n_labels)
 
     cdef bint select(self, int64_t s) except -1 nogil:
-        """Returns whether the sequence has tokens."""
+        """Point at one sequence, and tell whether it has tokens."""
         raise_if_stopped(&self.watch)
         self.c.length = self.bounds[s + 1] - self.bounds[s]
         self.c.emissions = <double *>self.lattice.emissions + self.bounds[s] * self.n_labels

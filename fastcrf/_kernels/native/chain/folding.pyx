@@ -30,7 +30,10 @@ cdef enum:
 
 
 cdef Layout layout_of(int64_t n_records, int64_t n_rows, Weights weights):
-    """A small table pads its rows, so that no load straddles two cache lines. A large one is better off smaller."""
+    """Lay out a table of rows.
+
+    A small table pads its rows, so that no load straddles two cache lines. A large one is better off smaller.
+    """
     if 4 * n_records * n_rows * weights.stride <= PADDED_BYTES:
         return Layout(n_rows, weights.stride, n_rows * weights.stride)
     cdef int64_t size = n_rows * weights.n_labels
@@ -39,7 +42,7 @@ cdef Layout layout_of(int64_t n_records, int64_t n_rows, Weights weights):
 
 cdef void write_records(Weights weights, const int64_t *offsets, const int32_t *ids, int64_t count, Layout layout,
                         float *padded, float *records) noexcept nogil:
-    """Each row is the sum of some attributes' weights. `padded` is scratch for all rows.
+    """Write rows that are each the sum of some attributes' weights. `padded` is scratch for all rows.
 
     The kernel that reads a row may run past its end, so the records need a padded row's room after them."""
     cdef fcrf_entries entries = fcrf_entries(offsets, ids, NULL)
@@ -55,10 +58,10 @@ cdef void write_records(Weights weights, const int64_t *offsets, const int32_t *
 
 @cython.final
 cdef class ColumnFolder:
-    """The groups that read only one cell of a column, and their members by the offset of that cell."""
+    """A folder has the groups that read only one cell of a column, and their members by the offset of that cell."""
 
     def __init__(self, TemplateTables templates, int64_t c, groups, list piece_scores, Weights weights):
-        """`piece_scores` has pairs of `PieceScores` and their index."""
+        """Gather the column's groups. `piece_scores` has pairs of `PieceScores` and their index."""
         cdef PatternGroup group
         by_offset = {offset: [] for folded, _ in piece_scores for offset in folded.offsets}
         require(max(map(abs, by_offset), default=0) <= templates.margin, "the offsets of vectors")
@@ -82,7 +85,7 @@ cdef class ColumnFolder:
         self.member_numbers = IntList([m for members in by_offset.values() for _, m in members])
 
     cdef int fold(self, ColumnWords column, Buffer scratch) except -1 nogil:
-        """Appends the rows of the words that are new."""
+        """Append the rows of the words that are new."""
         column.rows.room((column.words.count - column.n_folded) * 4 * self.layout.size + 4 * self.weights.stride)
         while column.n_folded < column.words.count:
             self.fold_some(column, min(column.words.count - column.n_folded, AT_ONCE), scratch)
@@ -132,7 +135,7 @@ cdef class ColumnFolder:
 
 
 cdef object attribute_words(TemplateTables templates, ColumnFolder folder, int64_t most):
-    """For a model that lists no words: the cells that are attributes, in their order, which is roughly by frequency."""
+    """List the cells that are attributes, for a model that lists no words. Their order is roughly by frequency."""
     cdef PatternGroup group
     cdef int64_t k
     for group in folder.groups:
@@ -144,7 +147,7 @@ cdef object attribute_words(TemplateTables templates, ColumnFolder folder, int64
 
 
 cdef tuple fold_known_words(TemplateTables templates, tuple folders, dict known_words):
-    """A `ColumnWords` for each column."""
+    """Fold the known words into a `ColumnWords` for each column."""
     cdef WordCache cache = WordCache(templates, ())
     cdef ColumnWords column
     cdef ColumnFolder folder

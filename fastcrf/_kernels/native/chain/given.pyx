@@ -80,13 +80,13 @@ cdef class LatticeChains(Chains):
         return self.answer_all(query, NULL)
 
     cdef double log_probability(self, const int32_t *path, int64_t length, double log_z) noexcept nogil:
-        """Of the sequence that was last scored."""
+        """Compute a path's log-probability, in the sequence that was last scored."""
         cdef double score = self.kernels.path_score(&self.transitions, path, length, self.workspace.c.emissions)
         return min(score - log_z, 0) if score > -INFINITY else -INFINITY
 
     cdef void write_gradient(self, const int32_t *path, int64_t length, float weight, float *states,
                              float *pairs) noexcept nogil:
-        """The path's counts less the marginals, times the weight. `pairs` already has the marginals' part."""
+        """Write the path's counts less the marginals, times the weight. `pairs` already has the marginals' part."""
         cdef const float *marginals = self.workspace.c.marginals
         cdef int64_t t, j, n_labels = self.n_labels, stride = self.stride
         for t in range(length):

@@ -25,13 +25,13 @@ cdef enum:
 
 
 cdef inline uint64_t bucket_of(uint64_t key, uint64_t n_buckets) noexcept nogil:
-    """No text can add to a bucket, so the hash needs no random seed."""
+    """Hash a key to its bucket. No text can add to a bucket, so the hash needs no random seed."""
     key *= 0x9e3779b97f4a7c15ULL
     return fcrf_high_product((key ^ key >> 32) * 0xd6e8feb86659fd93ULL, n_buckets)
 
 
 cdef inline float kept(float weight, bint is_kept) noexcept nogil:
-    """Or else 0, with no branch. A product would not do, since a weight may be -inf."""
+    """Give the weight if it is kept, or else 0, with no branch. A product would not do, since a weight may be -inf."""
     cdef uint32_t bits
     memcpy(&bits, &weight, 4)
     bits &= -<uint32_t>is_kept
@@ -40,7 +40,7 @@ cdef inline float kept(float weight, bint is_kept) noexcept nogil:
 
 
 cdef inline const int32_t *cell_line(PatternGroup group, WordCache words, int64_t j) noexcept nogil:
-    """A cell's values, for each position at which some member reads the group's first cell."""
+    """Find a cell's values, for each position at which some member reads the group's first cell."""
     return words.line(words.templates.n_columns + group.views.at[j]) + group.offsets.at[j] + group.lowest
 
 
@@ -52,7 +52,10 @@ cdef class Join:
         self.radix = n_values + 1
 
     cdef object make_records(self, int64_t n_values, Weights weights, int64_t most_bytes):
-        """For as many keys as fit, if they have few enough codes. Returns which of the group's keys are left."""
+        """Make records for as many keys as fit, if they have few enough codes.
+
+        Return which of the group's keys are left.
+        """
         cdef PatternGroup group = self.group
         cdef int64_t n_cells = group.views.count
         cdef int64_t n_members = group.patterns.count
@@ -108,7 +111,7 @@ cdef class Join:
         return is_left
 
     cdef inline uint64_t key_of(self, int64_t k) noexcept nogil:
-        """Its values, as the digits of one number."""
+        """Write a key's values as the digits of one number."""
         cdef const int32_t *values = self.group.key(k) + 1
         cdef uint64_t key = 0
         cdef int64_t j
@@ -117,7 +120,7 @@ cdef class Join:
         return key
 
     cdef int make_lists(self, is_listed, Weights weights, const float *vector) except -1:
-        """A counting sort of these keys' weights by bucket."""
+        """Sort these keys' weights by bucket, by counting."""
         cdef PatternGroup group = self.group
         chosen = np.flatnonzero(is_listed)
         cdef const Py_ssize_t *keys = <Py_ssize_t *>address(chosen)
@@ -157,7 +160,7 @@ cdef class Join:
         return 0
 
     cdef int locate(self, WordCache words, Buffer scratch, const float **records) except -1 nogil:
-        """A record for each position of `cell_line`."""
+        """Find a record for each position of `cell_line`."""
         cdef int64_t count = words.extent + self.group.highest - self.group.lowest
         cdef int32_t *codes = <int32_t *>scratch.room(4 * count)
         cdef const int32_t *values
@@ -177,7 +180,10 @@ cdef class Join:
         return 0
 
     cdef int add_lists(self, WordCache words, Buffer scratch, const float **records, float **rows) except -1 nogil:
-        """Where `locate` found no record. `rows` has the scores at each position, or a spare row where no token is."""
+        """Add the listed weights, where `locate` found no record.
+
+        `rows` has the scores at each position, or a spare row where no token is.
+        """
         cdef int64_t count = words.extent + self.group.highest - self.group.lowest
         cdef uint64_t *keys = <uint64_t *>scratch.room(20 * count)
         cdef uint32_t *places = <uint32_t *>(keys + count)
@@ -218,7 +224,10 @@ cdef class Join:
 
 
 cdef Join compile_join(PatternGroup group, int64_t n_values, Weights weights, const float *vector, int64_t most_bytes):
-    """None where the tables of training suit better: for long lists, or a key of more than 64 bits."""
+    """Compile a join, or give None where the tables of training suit better.
+
+    That is for long lists, or a key of more than 64 bits.
+    """
     cdef Join join = Join(group, n_values)
     cdef const int64_t *firsts = weights.c.states.starts
     cdef int64_t n_weights = 0

@@ -13,7 +13,7 @@ cdef enum:
 
 cdef void write_marginals(const fcrf_workspace *workspace, int64_t length, int64_t n_labels, int64_t stride,
                           float *out) noexcept nogil:
-    """Without padding, and with rounding's traces taken out, so that a forbidden label has exactly 0."""
+    """Copy the marginals without padding. Rounding's traces are taken out, so that a forbidden label has exactly 0."""
     cdef float noise = workspace.noise
     cdef float marginal
     cdef int64_t t, j
@@ -24,13 +24,13 @@ cdef void write_marginals(const fcrf_workspace *workspace, int64_t length, int64
 
 
 cdef class Chains:
-    """Some sequences. A subclass says where their scores come from.
+    """It answers queries on some sequences. A subclass says where their scores come from.
 
     A block is the sequences from `first` up to `last`, which are scored and decoded together.
     """
 
     cdef const fcrf_transitions *score(self, int64_t first, int64_t last, int forms) except NULL nogil:
-        """Fills the workspace's emissions for a block that has tokens, and returns its transitions."""
+        """Fill the workspace's emissions for a block that has tokens, and return its transitions."""
         with gil:
             raise NotImplementedError
 
@@ -43,14 +43,14 @@ cdef class Chains:
 
     cdef bint decode(self, const fcrf_transitions *transitions, int64_t first, int64_t last,
                      int32_t *path) except -1 nogil:
-        """Returns whether every sequence has an allowed path."""
+        """Find the best paths, and tell whether every sequence has an allowed one."""
         cdef bint have_paths = self.kernels.viterbi(
             transitions, self.bounds + first, last - first, &self.workspace.c, path)
         raise_if_stopped(&self.workspace.c.watch)
         return have_paths
 
     cdef int answer_sequence(self, int64_t s, const fcrf_transitions *transitions, AnswerBuffer out) except -1 nogil:
-        """All that needs forward-backward. The workspace's emissions are this sequence's."""
+        """Work out all that needs forward-backward. The workspace's emissions are this sequence's."""
         cdef int64_t start = self.bounds[s]
         cdef int64_t length = self.bounds[s + 1] - start
         cdef fcrf_workspace *workspace = &self.workspace.c

@@ -25,7 +25,10 @@ cdef class PieceRows:
 
     cdef int add_to(self, ColumnWords column, int64_t first, int64_t last, Buffer scratch, float *records,
                     int64_t pitch, int64_t size) except -1 nogil:
-        """For up to AT_ONCE words. All are split, and their rows prefetched, before the first is added."""
+        """Add the scores of up to AT_ONCE words' pieces.
+
+        All are split, and their rows prefetched, before the first is added.
+        """
         cdef const int64_t *offsets = column.words.stored.offsets()
         cdef const char *text = column.words.stored.text.data
         cdef int64_t n_floats = self.rows.count * self.n_labels

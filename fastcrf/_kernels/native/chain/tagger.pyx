@@ -24,7 +24,7 @@ cdef enum:
 
 
 cdef class Session(Chains):
-    """A model's weights, with what one thread needs beside them."""
+    """A session has a model's weights, with what one thread needs beside them."""
 
     def __init__(self, Weights weights not None, tuple labels not None, Reader reader):
         require(len(labels) == weights.n_labels, "a name for each label")
@@ -42,11 +42,11 @@ cdef class Session(Chains):
         self.path = Buffer()
 
     cdef int accept(self, given) except -1:
-        """Checks the input, and makes it the one being scored."""
+        """Check the input, and make it the one being scored."""
         raise NotImplementedError
 
     cdef int score_states(self, int64_t first, int64_t last, fcrf_entries *edges) except -1 nogil:
-        """Writes a block's state scores to the workspace's emissions, and points `edges` at its edge attributes."""
+        """Write a block's state scores to the workspace's emissions, and point `edges` at its edge attributes."""
         with gil:
             raise NotImplementedError
 
@@ -73,7 +73,7 @@ cdef class Session(Chains):
         return self.factored if forms & FCRF_FOR_POSTERIOR and not transitions.step else transitions
 
     cdef bint release(self) except -1:
-        """Lets go of the input. Returns whether the session is small enough to keep."""
+        """Let go of the input, and tell whether the session is small enough to keep."""
         self.sequences = None
         cdef int64_t n_bytes = max(self.workspace.n_bytes, self.ids.capacity)
         if self.last_read is not None:
@@ -123,7 +123,7 @@ cdef class Session(Chains):
         return length == 0 or self.decode(self.score(0, 1, FCRF_FOR_VITERBI), 0, 1, path)
 
     cpdef list tag(self, sequence):
-        """It makes no array, which would take as long as tagging a few words."""
+        """Tag one sequence with no array, which would take as long to make as a few words take to tag."""
         require(self.reader is not None, "nothing to read with")
         self.last_read.clear()
         prefetch_items(<PyObject *>sequence)
@@ -144,7 +144,7 @@ cdef class Session(Chains):
 
 @cython.final
 cdef class BatchSession(Session):
-    """Takes a `Batch`."""
+    """It takes a `Batch`."""
     cdef Memory memory
     cdef HeldBatch batch
 
@@ -173,7 +173,7 @@ cdef class BatchSession(Session):
 
 @cython.final
 cdef class NameSession(Session):
-    """Takes `Items`, and looks their names up a block at a time."""
+    """It takes `Items`, and looks their names up a block at a time."""
     cdef StringIndex index
 
     def __init__(self, Weights weights, tuple labels, Reader reader, StringIndex index not None):
@@ -206,7 +206,7 @@ cdef class NameSession(Session):
 
 @cython.final
 cdef class Tagger:
-    """Lends each calling thread a session. One that raised is not taken back."""
+    """It lends each calling thread a session. One that raised is not taken back."""
     cdef readonly object session  # makes a new one
     cdef list idle
 

@@ -39,7 +39,7 @@ cdef const int64_t *even_offsets(Buffer offsets, int64_t length, int64_t each) e
 
 @cython.final
 cdef class CompiledTemplates:
-    """Templates and weights as tables that never change, and that all threads share."""
+    """It has templates and weights as tables that never change, and that all threads share."""
     cdef TemplateTables templates
     cdef tuple folders  # ColumnFolder, for each column
     cdef tuple known  # ColumnWords, for each column
@@ -141,7 +141,7 @@ cdef class TemplateSession(Session):
 
     cdef fcrf_term *column_terms(self, int64_t c, ColumnFolder folder, ColumnWords column, const float **records,
                                  fcrf_term *terms) except NULL nogil:
-        """Fills a line of records. Like the next, it appends to `terms` and returns their end."""
+        """Fill a line of records. Like the next, it appends to `terms` and returns their end."""
         cdef int64_t margin = self.compiled.templates.margin
         cdef const int32_t *words = self.words.line(c) - margin
         cdef int64_t n_known = column.n_known
@@ -173,7 +173,7 @@ cdef class TemplateSession(Session):
         return terms + join.group.patterns.count
 
     cdef float **point_at_rows(self) except NULL nogil:
-        """The emissions at each position. A join's look-ups reach up to two margins beyond the tokens."""
+        """Point at the emissions at each position. A join's look-ups reach up to two margins beyond the tokens."""
         cdef int64_t reach = 2 * self.compiled.templates.margin
         cdef float **rows = <float **>self.rows.room((self.words.extent + 2 * reach) * sizeof(void *)) + reach
         cdef const int32_t *positions = <int32_t *>self.words.positions.data
@@ -189,7 +189,7 @@ cdef class TemplateSession(Session):
         return rows
 
     cdef int sum_compiled(self) except -1 nogil:
-        """The emissions of the loaded sequences, from the folded words and the joins."""
+        """Sum the emissions of the loaded sequences, from the folded words and the joins."""
         cdef int64_t n_columns = self.compiled.templates.n_columns
         cdef int64_t n_joins = PyTuple_GET_SIZE(self.compiled.joins)
         cdef int64_t length = self.words.line_length

@@ -39,7 +39,7 @@ cdef void gather_rows(const fcrf_rows *rows, int64_t size, float *vector, bint c
 
 
 cdef fcrf_rows zero_rows(fcrf_rows rows, int64_t size, Memory memory) except *:
-    """New rows of the same shape."""
+    """Make rows of zeros in the same shape."""
     if rows.stride:
         rows.dense = <float *>memory.zeros(4 * (<int64_t>rows.n_dense + 1) * rows.stride)
         rows.sparse = <float *>memory.zeros(4 * size)
@@ -58,7 +58,10 @@ cdef fcrf_entries hold_entries(entries, int64_t n_tokens, int64_t lowest, int64_
 
 @cython.final
 cdef class Weights:
-    """A `vector` of None is all zeros. Forward-backward needs the factors, which are the transitions' exponentials."""
+    """It holds a weight vector as the kernels read it.
+
+    A `vector` of None is all zeros. Forward-backward needs the factors, which are the transitions' exponentials.
+    """
 
     def __init__(self, Target target not None, structure, vector, bint with_factors):
         cdef int64_t n_labels = structure.n_labels
@@ -108,7 +111,7 @@ cdef class Weights:
         return <float *>self.memory.hold(np.pad(scores, (0, self.stride - self.n_labels)), np.float32, self.stride)
 
     cdef int load(self, vector) except -1:
-        """The vector may be longer than the weights."""
+        """Copy the weights from a vector, which may be longer than they are."""
         cdef Memory memory = Memory()
         cdef const float *given = <float *>memory.hold(vector[: self.size], np.float32, self.size)
         cdef const float *steps = given + self.n_states + self.n_edges
@@ -141,7 +144,10 @@ cdef class Weights:
         return 0
 
     cdef const fcrf_transitions *with_factors(self) except NULL:
-        """A copy of fixed transitions, made on first use, so that a model that only tags never pays for it."""
+        """Give a copy of the fixed transitions with their factors.
+
+        It is made on first use, so a model that only tags never pays for it.
+        """
         cdef fcrf_transitions *made
         with cython.critical_section(self):
             if self.factored == NULL:
@@ -184,7 +190,7 @@ cdef class Weights:
 
 
 def tagging_weights(Target target not None, structure, vector):
-    """A small model has dense rows for all attributes, which are quicker to add."""
+    """Load weights for tagging. A small model has dense rows for all attributes, which are quicker to add."""
     n_attributes = len(structure.states.starts) - 1
     cdef bint is_small = 4 * n_attributes * padded(target.kernels, structure.n_labels) <= ALL_DENSE_BYTES
     if is_small:

@@ -10,7 +10,7 @@ import numpy as np
 
 @cython.final
 cdef class Workspace:
-    """One thread's scratch memory for one set of transitions."""
+    """A workspace is one thread's scratch memory for one set of transitions."""
 
     def __cinit__(self, int32_t n_labels, int64_t stride, bint varying):
         self.n_labels = n_labels
@@ -32,7 +32,7 @@ cdef class Workspace:
 cdef int place_transitions(
     fcrf_transitions *transitions, Memory memory, int32_t n_labels, int64_t stride, bint with_factors
 ) except -1:
-    """Allocates one matrix that all positions share."""
+    """Allocate one matrix that all positions share."""
     cdef int64_t n_bytes = 4 * n_labels * stride
     transitions.n_labels = n_labels
     transitions.stride = stride

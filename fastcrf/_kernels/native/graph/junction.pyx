@@ -16,7 +16,7 @@ cdef int64_t MAX_EDGES = (1 << 30) - 2  # their halves are numbered in 32 bits
 
 
 cdef int64_t count_pairs(const fcrf_graph *graph) noexcept:
-    """Of variables within each factor: the most edges that the search can start with."""
+    """Count the pairs of variables within each factor: the most edges that the search can start with."""
     cdef int64_t n_pairs = 0
     cdef int64_t g
     for g in range(graph.n_groups):
@@ -65,7 +65,7 @@ cdef class JunctionTree:
         return outcome
 
     cdef int pass_up(self, ScoredGraph graph, fcrf_junction *run, bint maximise) except -1:
-        """Sets `run` up, in the graph's memory, and eliminates every variable."""
+        """Set `run` up, in the graph's memory, and eliminate every variable."""
         require(self.is_whole and self.entries <= MAX_ENTRIES, "the tree is unfinished or too large")
         run.graph = &graph.c
         run.tree = &self.c

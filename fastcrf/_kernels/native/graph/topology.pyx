@@ -49,7 +49,7 @@ cdef class Topology:
         return require(self.fits(group), "a factor does not fit its variables")
 
     cdef bint fits(self, const fcrf_factor_group *group) noexcept:
-        """Whether each factor's variables differ, and have the states of the group's shape."""
+        """Tell whether each factor's variables differ, and have the states of the group's shape."""
         cdef bint all_fit = True
         cdef const int32_t *scope
         cdef int64_t f, a, b
@@ -62,7 +62,7 @@ cdef class Topology:
         return all_fit
 
     cdef const int32_t *hold_states(self, Memory memory, states) except? NULL:
-        """A checked copy of a state or -1 for each variable."""
+        """Hold a checked copy of a state or -1 for each variable."""
         cdef const int32_t *held = <int32_t *>memory.hold(np.array(states, np.int32), np.int32, self.c.n_variables)
         cdef int32_t v
         for v in range(self.c.n_variables):
@@ -82,7 +82,7 @@ cdef class Topology:
 
 @cython.final
 cdef class ScoredGraph:
-    """One call's own view of a topology, so that threads may share that."""
+    """It is one call's own view of a topology, so that threads may share that."""
 
     def __cinit__(self, Topology topology not None, scores):
         self.topology = topology
@@ -99,7 +99,7 @@ cdef class ScoredGraph:
             group.tables = <double *>self.memory.hold(scores.tables[g], np.float64, n_tables(group) * group.table_size)
 
     cdef object new_expected(self, bint of_factors):
-        """Zeros for the kernels to add to. The caller keeps them alive meanwhile."""
+        """Make zeros for the kernels to add to. The caller keeps them alive meanwhile."""
         cdef fcrf_factor_group *group
         cdef int64_t g
         tables = []

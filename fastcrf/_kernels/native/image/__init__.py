@@ -22,7 +22,7 @@ class ImageKernels:
         self.narrower = next(each for each in available() if each.name == NARROWER.get(target.name, target.name))
 
     def _target_for(self, n_labels: int) -> Any:
-        """A pixel's labels are padded to whole vectors, and wider rows than they need only fill the caches."""
+        """Choose the instruction set for so many labels. Wider rows than they need would only fill the caches."""
         return self.narrower if n_labels <= NARROW_LABELS else self.target
 
     def lattices(self, features: list[Callable[[int], Array]], n_bands: int, map_bands: MapBands) -> list[Any]:

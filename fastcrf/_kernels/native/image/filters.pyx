@@ -19,7 +19,7 @@ cdef enum:
 
 @cython.final
 cdef class Filter:
-    """`before` and `after` have an array for each band, or are None."""
+    """A filter blurs values over the image's bands. `before` and `after` have an array for each band, or are None."""
 
     cdef const fcrf_kernels *kernels
     cdef Lattice lattice
@@ -50,14 +50,14 @@ cdef class Filter:
             own += 1
 
     cdef object new_rows(self):
-        """Aligned to a cache line."""
+        """Make rows that are aligned to a cache line."""
         cdef int64_t size = (self.lattice.n_vertices + 1) * self.stride
         floats = np.empty(size + 16, np.float32)
         cdef int64_t skipped = (64 - <size_t>address(floats) % 64) // 4
         return floats[skipped : skipped + size].reshape(-1, self.stride)
 
     def blur(self):
-        """Gathers what the bands have splatted. Returns the rows that they will slice, which the caller may change."""
+        """Gather what the bands have splatted. Return the rows that they will slice, which the caller may change."""
         cdef float *rows = <float *>address(self.rows)
         cdef float *spare = <float *>address(self.spare)
         cdef int64_t n_vertices = self.lattice.n_vertices, axis, first
@@ -92,7 +92,7 @@ cdef class Filter:
 @cython.boundscheck(True)
 def visit(Target target not None, list filters not None, Py_ssize_t number, shape, given, bint slices,
           bint takes_softmax, bint splats, values, labels):
-    """The band of this number has `shape`, N x L."""
+    """Visit each pixel of one band. The band of this number has `shape`, N x L."""
     cdef Memory memory = Memory()
     cdef fcrf_band_visit c
     c.n_pixels, c.n_labels = shape

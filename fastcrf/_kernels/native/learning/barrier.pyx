@@ -39,7 +39,10 @@ cdef enum:
 
 @cython.final
 cdef class Barrier:
-    """A signal is a lock that its sender releases. There is one for each parity, receiver and sender."""
+    """A barrier lets threads wait for one another.
+
+    A signal is a lock that its sender releases. There is one for each parity, receiver and sender.
+    """
 
     def __cinit__(self, int64_t size):
         self.signals = <PyThread_type_lock *>PyMem_Calloc(2 * size * size, sizeof(PyThread_type_lock))
@@ -60,11 +63,14 @@ cdef class Barrier:
         PyMem_Free(self.signals)
 
     def abort(self):
-        """Those who wait, now or later, get CancelledError."""
+        """Give CancelledError to those who wait, now or later."""
         self.is_broken = True
 
     cdef int wait(self, int64_t number, int parity) except -1 nogil:
-        """The parity alternates, because one thread may reach the next wait before another has left this one."""
+        """Wait for the other threads.
+
+        The parity alternates, because one thread may reach the next wait before another has left this one.
+        """
         cdef PyThread_type_lock *signals = self.signals + parity * self.size * self.size
         cdef int64_t other
         for other in range(self.size):

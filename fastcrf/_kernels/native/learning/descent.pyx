@@ -58,7 +58,7 @@ cdef class Descent(CorpusPass):
 
     cdef fcrf_descent section(self, fcrf_rows weights, fcrf_rows gradient, int64_t first_weight,
                               int64_t first_attribute, int64_t n_attributes) except *:
-        """For the states' weights, or the edges'."""
+        """Set up the descent of the states' weights, or the edges'."""
         cdef fcrf_descent section
         section.weights = weights
         section.gradient = gradient
@@ -71,7 +71,7 @@ cdef class Descent(CorpusPass):
         return section
 
     cdef double step(self, const int64_t *batch, int64_t count) noexcept nogil:
-        """Returns the batch's loss before its update."""
+        """Update the weights for one batch, and return its loss before that."""
         cdef fcrf_weights *weights = &self.weights.c
         cdef fcrf_workspace *workspace = &self.gradient.workspace.c
         cdef float share = count * self.sequence_share
@@ -91,7 +91,7 @@ cdef class Descent(CorpusPass):
         return loss
 
     cdef int64_t most_tokens(self, const int64_t *listed, int64_t count, int64_t batch_size) noexcept:
-        """In any one batch."""
+        """Count the tokens of the largest batch."""
         cdef int64_t s, n_tokens = 0, most = 0
         for s in range(count):
             n_tokens *= s % batch_size != 0

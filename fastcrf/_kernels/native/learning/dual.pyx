@@ -16,7 +16,7 @@ import numpy as np
 
 @cython.final
 cdef class DualAscent(CorpusPass):
-    """The rows of its `weights` hold the surplus."""
+    """It takes steps of dual ascent. The rows of its `weights` hold the surplus."""
 
     def __init__(self, target, structure, corpus, blocks, levels, responses):
         cdef Weights weights = Weights(target, structure, None, True)
@@ -110,7 +110,7 @@ cdef class DualAscent(CorpusPass):
                 next_place[levels[id]] += 1
 
     cdef int locate(self, group_sizes, levels) except -1:
-        """Finds each weight's surplus, in the order of falling level."""
+        """Find each weight's surplus, in the order of falling level."""
         cdef Weights weights = self.weights
         cdef Memory memory = Memory()
         sizes = np.bincount(levels, group_sizes, 256).astype(np.int64)

@@ -14,7 +14,7 @@ cdef enum:
 
 
 cdef class CorpusPass:
-    """What every pass over a corpus needs."""
+    """It holds what every pass over a corpus needs."""
 
     def __init__(self, Weights weights not None, corpus):
         self.kernels = weights.kernels
@@ -53,7 +53,7 @@ cdef class CorpusPass:
         return workspace
 
     cdef const uint8_t *mark_weights(self, const fcrf_rows *rows) except NULL:
-        """A bit for each cell of the dense rows: whether it is a weight."""
+        """Make a bit for each cell of the dense rows: whether it is a weight."""
         cdef uint8_t *present = <uint8_t *>self.memory.zeros((rows.n_dense + 1) * rows.stride // 8 + 2)
         cdef int64_t id, m, cell
         for id in range(rows.n_dense):
@@ -68,7 +68,7 @@ cdef class CorpusPass:
 
 @cython.final
 cdef class RunningGradient:
-    """One thread's sum so far."""
+    """It holds one thread's sum of gradients so far."""
 
     def __init__(self, CorpusPass owner not None):
         cdef Weights weights = owner.weights
@@ -118,7 +118,7 @@ cdef class Loss(CorpusPass):
 
 @cython.final
 cdef class ExactLoss(CorpusPass):
-    """Any number of threads may use it at once."""
+    """It computes the loss in float64. Any number of threads may use it at once."""
 
     def __init__(self, target, structure, corpus):
         CorpusPass.__init__(self, Weights(target, structure, None, False), corpus)

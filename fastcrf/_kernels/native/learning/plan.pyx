@@ -20,7 +20,7 @@ ctypedef struct Uses:  # of one attribute in one block
 cdef int64_t count_attributes(
     const PlannedFactor *factor, int64_t first, int64_t end, Uses *uses, int32_t *distinct
 ) noexcept nogil:
-    """Lists each attribute of these tokens once. Returns how many there are."""
+    """List each attribute of these tokens once, and return how many there are."""
     cdef const int32_t *ids = factor.entries.ids
     cdef int64_t k, n_distinct = 0
     for k in range(factor.entries.offsets[min(first + factor.n_skipped, end)], factor.entries.offsets[end]):
@@ -34,7 +34,7 @@ cdef fcrf_plan_start place_attributes(
     const PlannedFactor *factor, const int32_t *distinct, int64_t n_distinct, Uses *uses, fcrf_plan_start start,
     fcrf_plan *plan
 ) noexcept nogil:
-    """Writes the block's rows, and where each attribute's list begins. Returns the start of the next block."""
+    """Write the block's rows, and where each attribute's list begins. Return the start of the next block."""
     cdef int64_t next_row[SORTED_COUNTS + 2]
     cdef fcrf_plan_start end = start
     cdef fcrf_planned_row *rows = plan.rows
@@ -74,7 +74,10 @@ cdef fcrf_plan_start place_attributes(
 cdef void list_uses(
     const PlannedFactor *factor, int64_t first, int64_t end, Uses *uses, fcrf_plan_start start, fcrf_plan *plan
 ) noexcept nogil:
-    """A sparse attribute's cells go weight by weight, so that the uses of one weight follow each other."""
+    """List where each attribute is used.
+
+    A sparse attribute's cells go weight by weight, so that the uses of one weight follow each other.
+    """
     cdef const float *values = factor.entries.values
     cdef fcrf_planned_cell cell
     cdef int64_t t, k, m, place
@@ -115,7 +118,7 @@ cdef fcrf_plan_start most_needed(const PlannedFactor *factor, int64_t first, int
 
 
 cdef fcrf_plan make_plan(PlannedFactor factor, const int64_t *token_runs, int64_t n_blocks, Memory memory) except *:
-    """Makes all of a plan but `present`. `token_runs` has the first token and the end of each block.
+    """Make all of a plan but `present`. `token_runs` has the first token and the end of each block.
 
     Pages that are never written cost nothing, so the lists are as long as they could get."""
     cdef int64_t block, first, end, k, n_distinct, most_rows = 0

@@ -16,7 +16,7 @@ cdef enum:
 
 
 cdef inline void copy_cell(char *to, const char *source, int64_t length, int64_t room) noexcept nogil:
-    """Both sides have `room` bytes left."""
+    """Copy one cell. Both sides have `room` bytes left."""
     if length <= SHORT_CELL <= room:
         memcpy(to, source, SHORT_CELL)
     else:
@@ -28,14 +28,14 @@ cdef inline bint is_blank(char byte) noexcept nogil:
 
 
 cdef inline bint begins(const char *line, const char *end, const char *word, int64_t length) noexcept nogil:
-    """Whether the line's first word is this one."""
+    """Tell whether the line's first word is this one."""
     if end - line < length or memcmp(line, word, length) != 0:
         return False
     return line + length == end or is_blank(line[length])
 
 
 cdef bint is_comment(const char *line, const char *end, bint tabs) noexcept nogil:
-    """For a line above a sentence."""
+    """Tell whether a line above a sentence is a comment."""
     if line[0] != c'#' or line[1] != c' ':
         return False
     if tabs and (c'a' <= (line[2] | 0x20) <= c'z' or memchr(line, c'\t', end - line) == NULL):
@@ -50,7 +50,7 @@ cdef bint is_comment(const char *line, const char *end, bint tabs) noexcept nogi
 
 
 cdef inline bint is_conllu_word(const char *line) noexcept nogil:
-    """False for a comment, a range or an empty node."""
+    """Tell whether a line is a word, and no comment, range or empty node."""
     cdef const char *at = line
     while c'0' <= at[0] <= c'9':
         at += 1
@@ -59,7 +59,7 @@ cdef inline bint is_conllu_word(const char *line) noexcept nogil:
 
 cdef inline bint split_row(const char *data, const char *at, const char *end, char separator, int64_t n_columns,
                            int64_t *cells) noexcept nogil:
-    """Writes where each cell starts and ends in `data`. Returns whether the line has that many."""
+    """Write where each cell starts and ends in `data`, and tell whether the line has that many."""
     cdef const char *cell_end
     cdef int64_t count = 0
     while at < end and count < n_columns:
@@ -78,7 +78,7 @@ cdef inline bint split_row(const char *data, const char *at, const char *end, ch
 
 cdef bint split_at_each_tab(const char *data, const char *at, const char *end, int64_t n_columns,
                             int64_t *cells) noexcept nogil:
-    """Does what `split_row` does, for a row in which a cell is empty or has only spaces."""
+    """Do what `split_row` does, for a row in which a cell is empty or has only spaces."""
     cdef const char *first
     cdef const char *last
     cdef const char *cell_end
@@ -102,7 +102,7 @@ cdef bint split_at_each_tab(const char *data, const char *at, const char *end, i
 
 
 cdef void list_breaks(const char *data, int64_t size, int64_t *breaks) noexcept nogil:
-    """Where the spaces and control characters are. Finding them a cell at a time would mispredict at each."""
+    """List where the spaces and control characters are. Finding them a cell at a time would mispredict at each."""
     cdef int64_t at
     for at in range(size):
         breaks[0] = at
@@ -111,7 +111,7 @@ cdef void list_breaks(const char *data, int64_t size, int64_t *breaks) noexcept 
 
 cdef inline bint split_plain_row(const char *data, int64_t start, const int64_t *breaks, char separator,
                                  int64_t n_columns, int64_t *cells) noexcept nogil:
-    """`split_row` for the usual row, with one separator between its cells and no other break."""
+    """Do what `split_row` does for the usual row, with one separator between its cells and no other break."""
     cdef int64_t column
     cdef char byte
     for column in range(n_columns):
@@ -182,7 +182,7 @@ def scan(bytes text not None, layout):
 
 
 cdef int64_t total_length(const int64_t *places, int64_t step, int64_t count, int64_t size) except -1:
-    """Of the places at places[k * step], which must lie in a text of this size."""
+    """Add up the lengths at places[k * step], which must lie in a text of this size."""
     cdef bint outside = False
     cdef int64_t total = 0
     cdef const int64_t *place
@@ -199,7 +199,7 @@ cdef int64_t total_length(const int64_t *places, int64_t step, int64_t count, in
 
 
 cdef object gather_places(const char *data, int64_t size, const int64_t *places, int64_t step, int64_t count):
-    """The `Strings` at places[k * step]."""
+    """Gather the `Strings` at places[k * step]."""
     cdef int64_t total = total_length(places, step, count, size)
     strings = Strings(np.empty(total + SHORT_CELL, np.uint8)[:total], np.empty(count + 1, np.int64))
     cdef char *out = address(strings.data)
@@ -227,15 +227,15 @@ def gather(text, cells, int64_t column):
     return gather_places(data, len(text), places, step, count)
 
 
-def splice(bytes text not None, replaced, pieces, choices):
+def splice(bytes text not None, replaced, replacements, choices):
     cdef Memory memory = Memory()
     cdef int64_t count = len(choices)
     cdef int64_t size = len(text)
     cdef const int64_t *places = <int64_t *>memory.hold(replaced, np.int64, 2 * count)
-    cdef char *added = <char *>memory.zeros(len(pieces.data) + SHORT_CELL)
-    memcpy(added, memory.hold(pieces.data, np.uint8, len(pieces.data)), len(pieces.data))
-    cdef const int64_t *offsets = memory.hold_bounds(pieces.offsets, len(pieces.data))
-    cdef const int32_t *chosen = memory.hold_indices(choices, 0, pieces.n_strings)
+    cdef char *added = <char *>memory.zeros(len(replacements.data) + SHORT_CELL)
+    memcpy(added, memory.hold(replacements.data, np.uint8, len(replacements.data)), len(replacements.data))
+    cdef const int64_t *offsets = memory.hold_bounds(replacements.offsets, len(replacements.data))
+    cdef const int32_t *chosen = memory.hold_indices(choices, 0, replacements.n_strings)
     cdef int64_t total = size - total_length(places, 2, count, size)
     cdef bint overlap = False
     cdef int64_t t, length

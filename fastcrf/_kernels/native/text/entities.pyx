@@ -24,7 +24,7 @@ cdef inline int64_t count_characters(const char *data, int64_t start, int64_t en
 
 cdef void to_characters(const char *data, int64_t at, const int64_t *places, int64_t count,
                         int64_t *offsets) noexcept nogil:
-    """For some rising places in the text that begins at `at`."""
+    """Count the characters up to some rising places, in the text that begins at `at`."""
     cdef int64_t offset = 0
     cdef int64_t k
     for k in range(count):

@@ -13,5 +13,5 @@ cdef bint apply_function(Function function, int64_t argument, Text text, char *o
 
 
 cdef inline int64_t view_room(int64_t length) noexcept nogil:
-    """Bytes enough for any view of a cell, however nested, if no lexicon has a longer value."""
+    """Count bytes enough for any view of a cell, however nested, if no lexicon has a longer value."""
     return 3 * length + 24 + FCRF_SLACK

@@ -28,7 +28,7 @@ cdef Function function_named(name) except *:
 
 
 cdef inline char class_of(uint32_t code) noexcept nogil:
-    """X for upper case, T for title case, x for lower case, d for a digit, a for another letter, or 0."""
+    """Give X for upper case, T for title case, x for lower case, d for a digit, a for another letter, or 0."""
     if code < 0x80:
         return c'x' if code - 97 < 26u else c'X' if code - 65 < 26u else c'd' if code - 48 < 10u else 0
     if Py_UNICODE_ISUPPER(code):
@@ -43,7 +43,10 @@ cdef inline char class_of(uint32_t code) noexcept nogil:
 
 
 cdef int64_t lower(Text text, char *out) noexcept nogil:
-    """Returns -1 for a dotted capital I, which becomes two characters, and a capital sigma, which has two forms."""
+    """Write the text in lower case.
+
+    Return -1 for a dotted capital I, which becomes two characters, and a capital sigma, which has two forms.
+    """
     cdef int64_t at = 0
     cdef int64_t size = 0
     cdef uint32_t code
@@ -90,7 +93,7 @@ cdef int64_t shape(Text text, char *out) noexcept nogil:
 
 
 cdef int64_t count_characters(Text text, char *out) noexcept nogil:
-    """Writes the count in decimal."""
+    """Write the number of characters in decimal."""
     cdef int64_t count = 0
     cdef int64_t size = 1
     cdef int64_t power = 10
@@ -107,7 +110,7 @@ cdef int64_t count_characters(Text text, char *out) noexcept nogil:
 
 
 cdef bint holds(Function test, Text text) noexcept nogil:
-    """str.isdigit, str.isupper or str.istitle."""
+    """Apply str.isdigit, str.isupper or str.istitle."""
     cdef int64_t at = 0
     cdef bint after_cased = False
     cdef bint any_cased = False
@@ -147,7 +150,7 @@ cdef inline Text suffix(Text text, int64_t n_characters) noexcept nogil:
 
 
 cdef bint apply_function(Function function, int64_t argument, Text text, char *out, Text *result) noexcept nogil:
-    """The result lies in `text` or at `out`. Returns False if Python has to do it."""
+    """Apply a function to a cell, or return False if Python has to. The result lies in `text` or at `out`."""
     result[0] = Text(out, -1)
     if function == PREFIX:
         result[0] = prefix(text, argument)

@@ -61,7 +61,7 @@ cdef class ItemBuffer(SequenceBuffer):
 
 
 cdef ItemBuffer borrow_items(items):
-    """Without the dense blocks."""
+    """Read `Items` in place, without their dense blocks."""
     cdef ItemBuffer buffer = ItemBuffer()
     cdef Memory memory = Memory()
     buffer.names.borrow(items.names, memory)
@@ -81,7 +81,7 @@ cdef inline int append_bytes(Buffer text, PyObject *data) except -1:
 
 
 cdef inline int64_t open_name(ItemBuffer buffer, PyObject *name) except -1:
-    """Writes the enclosing keys and this name, and returns where they start."""
+    """Write the enclosing keys and this name, and return where they start."""
     cdef int64_t start = buffer.names.text.size
     if buffer.prefix.size:
         memcpy(buffer.names.text.extend(buffer.prefix.size), buffer.prefix.data, buffer.prefix.size)
@@ -138,7 +138,7 @@ cdef class ItemReader(Reader):
         return buffer.names.close()
 
     cdef bint add_group(self, ItemBuffer buffer, group, int depth) except -1:
-        """Returns whether this is a container of attributes."""
+        """Add a container's attributes, and tell whether it is one."""
         cdef Py_ssize_t at = 0
         cdef Py_ssize_t count, n_short
         if type(group) is dict:
@@ -165,7 +165,7 @@ cdef class ItemReader(Reader):
         return True
 
     cdef int add_dict(self, ItemBuffer buffer, group, int depth) except -1:
-        """Lists the pairs first, so that the cache misses of their values overlap."""
+        """Add a dict's attributes. It lists the pairs first, so that the cache misses of their values overlap."""
         cdef PyObject *keys[LOOKAHEAD]
         cdef PyObject *values[LOOKAHEAD]
         cdef Py_ssize_t[LOOKAHEAD] ends
@@ -193,7 +193,7 @@ cdef class ItemReader(Reader):
     cdef inline Py_ssize_t add_short(
         self, ItemBuffer buffer, PyObject **keys, PyObject **values, Py_ssize_t count
     ) except -1:
-        """The usual attributes: short names, alone or with a short str or True. Returns how many it took."""
+        """Add the usual attributes, and return how many: short names, alone or with a short str or True."""
         if buffer.prefix.size or self.in_float64:
             return 0
         cdef float *ones = <float *>buffer.values.room(4 * count)
@@ -217,7 +217,7 @@ cdef class ItemReader(Reader):
         return k
 
     cdef inline bint add_pair(self, ItemBuffer buffer, PyObject *key, PyObject *value, int depth) except -1:
-        """Returns whether the user's code may have run."""
+        """Add a key and its value, and tell whether the user's code may have run."""
         cdef int64_t start = open_name(buffer, key)
         if PyUnicode_Check(value):
             buffer.names.text.extend(1)[0] = c':'
@@ -232,7 +232,7 @@ cdef class ItemReader(Reader):
         return type(held) is not int
 
     cdef int add_other(self, ItemBuffer buffer, int64_t start, value, int depth) except -1:
-        """The rarer values. Their key is written already, from `start`."""
+        """Add one of the rarer values. Its key is written already, from `start`."""
         if type(value) is int and -MAX_VALUE <= value <= MAX_VALUE:
             return self.close_name(buffer, start, value)
         if isinstance(value, bytes):
@@ -251,7 +251,7 @@ cdef class ItemReader(Reader):
         return 0
 
     cdef int add_nested(self, ItemBuffer buffer, int64_t start, group, int depth) except -1:
-        """The key, with those that enclose it, becomes the prefix of the group's names."""
+        """Add a group under a key. The key, with those that enclose it, becomes the prefix of the group's names."""
         cdef int64_t outer = buffer.prefix.size
         cdef int64_t length = buffer.names.text.size - start
         if depth == MAX_NESTING:

@@ -43,7 +43,10 @@ cdef class PieceIndex:
             self.is_likely[bit // 8] |= 1 << bit % 8
 
     cdef int64_t find_longest(self, const char *text, int64_t length, int32_t *id) noexcept nogil:
-        """Of the prefixes that are pieces, or 0. The bits fit in the cache, and spare most visits to the index."""
+        """Measure the longest prefix that is a piece, or give 0.
+
+        The bits fit in the cache, and spare most visits to the index.
+        """
         cdef uint8_t[LONGEST_PIECE + 1] lengths
         cdef int64_t count = 0
         cdef uint64_t hash = 0
@@ -61,7 +64,7 @@ cdef class PieceIndex:
         return 0
 
     cdef int64_t find_pieces(self, Text word, Buffer ids) except -1 nogil:
-        """Appends their ids, and returns how many. The word is from `ViewChain.apply`."""
+        """Append the ids of a word's pieces, and return how many. The word is from `ViewChain.apply`."""
         cdef char *text = <char *>word.data - 1
         cdef int64_t left = word.length + 1
         cdef int32_t *out = <int32_t *>ids.room(4 * left)

@@ -100,7 +100,7 @@ cdef inline void prefetch_items(PyObject *container) noexcept:
 
 
 cdef inline void prefetch_table(PyObject *container) noexcept:
-    """Where a list or a dict keeps its pointers."""
+    """Prefetch the table in which a list or a dict keeps its pointers."""
     cdef Py_ssize_t at
     if FREE_THREADED:
         return
@@ -113,7 +113,7 @@ cdef inline void prefetch_table(PyObject *container) noexcept:
 
 
 cdef inline void prefetch_ahead(PyObject *listed, Py_ssize_t at) noexcept:
-    """For a list of containers that is read in order."""
+    """Prefetch what comes next, in a list of containers that is read in order."""
     if at + 3 < PySequence_Fast_GET_SIZE(listed):
         prefetch_table(PySequence_Fast_ITEMS(listed)[at + 3])
     if at + 1 < PySequence_Fast_GET_SIZE(listed):

@@ -20,7 +20,7 @@ cdef int64_t MOST_EXPECTED = 4096  # tokens that a buffer has room for before it
 
 @cython.final
 cdef class StringBuffer:
-    """`Strings` that can grow, and be read without the GIL. Call `clear` or `borrow` first."""
+    """It holds `Strings` that can grow, and be read without the GIL. Call `clear` or `borrow` first."""
 
     def __cinit__(self):
         self.text = Buffer()
@@ -60,7 +60,7 @@ cdef class StringBuffer:
 
 
 cdef class SequenceBuffer:
-    """`Tokens` or `Items` as the kernels see them: being read, or borrowed from the finished value."""
+    """It holds `Tokens` or `Items` as the kernels see them: being read, or borrowed from the finished value."""
 
     def __cinit__(self):
         self.bounds = Buffer()
@@ -82,17 +82,17 @@ cdef class SequenceBuffer:
         raise NotImplementedError
 
     cdef int64_t n_bytes(self) noexcept:
-        """Of the text that it has room for."""
+        """Count the bytes of text that it has room for."""
         return 0
 
 
 cdef class Reader:
     cdef SequenceBuffer new_buffer(self, int64_t n_tokens):
-        """With room for about so many tokens."""
+        """Make a buffer with room for about so many tokens."""
         raise NotImplementedError
 
     cdef int add_tokens(self, SequenceBuffer buffer, tokens) except -1:
-        """Reads a list or tuple into a buffer from `new_buffer`, and counts its tokens in buffer.position."""
+        """Read a list or tuple into a buffer from `new_buffer`, and count its tokens in buffer.position."""
         raise NotImplementedError
 
     cdef int add_sequence(self, SequenceBuffer buffer, sequence) except -1:

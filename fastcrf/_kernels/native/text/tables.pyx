@@ -27,7 +27,7 @@ cdef int check_count(int64_t count) except -1:
 
 cdef inline void make_key(StringIndex index, fcrf_key *key, const char *data, int64_t length,
                           const char *limit) noexcept nogil:
-    """Also prefetches its slot. No byte at or after `limit` is read."""
+    """Make a string's key, and prefetch its slot. No byte at or after `limit` is read."""
     cdef char[FCRF_SLACK] padded
     if limit - data < FCRF_SLACK:
         memcpy(padded, data, length)
@@ -57,7 +57,7 @@ cdef int32_t insert_string(StringIndex index, fcrf_key *slot, const fcrf_key *ke
 
 @cython.final
 cdef class StringIndex:
-    """From strings to ids. csrc/text/strings.h has the slots."""
+    """It maps strings to ids. csrc/text/strings.h has the slots."""
 
     def __init__(self, strings):
         self.stored = StringBuffer()
@@ -66,7 +66,7 @@ cdef class StringIndex:
         self.resize(2 * self.count + 64)
 
     cdef int resize(self, uint64_t capacity) except -1 with gil:
-        """Makes new slots for all strings."""
+        """Make new slots for all strings."""
         cdef const int64_t *offsets = self.stored.offsets()
         cdef const char *text = self.stored.text.data
         cdef const char *limit = text + self.stored.text.size
@@ -95,7 +95,7 @@ cdef class StringIndex:
     cdef int find_spans(
         self, Buffer text, const int64_t *spans, int64_t step, int64_t count, bint learn, int32_t *ids
     ) except -1 nogil:
-        """The ids of the strings from spans[k * step] to spans[k * step + 1]. One that starts at -1 gets -1."""
+        """Find the ids of the strings from spans[k * step] to spans[k * step + 1]. One that starts at -1 gets -1."""
         cdef const char *data = text.data
         cdef const char *limit = data + text.size + text.slack
         cdef fcrf_key[LOOKAHEAD] keys
@@ -124,7 +124,7 @@ cdef class StringIndex:
         return 0
 
     cdef int32_t find_one(self, const char *data, int64_t length) noexcept nogil:
-        """Its id, or -1. FCRF_SLACK readable bytes follow the string."""
+        """Find a string's id, or -1. FCRF_SLACK readable bytes follow the string."""
         cdef fcrf_key key
         fcrf_make_key(&key, data, length, SEEDS)
         return <int32_t>fcrf_probe(self.slots, self.capacity, self.stored.text.data, &key, data).number - 1
@@ -156,7 +156,7 @@ cdef inline uint32_t hash_of(const int32_t *key, int64_t arity) noexcept nogil:
 
 
 cdef inline uint64_t home_of(TupleTable table, uint32_t hash) noexcept nogil:
-    """Where the search for a key begins. That slot is prefetched."""
+    """Find where the search for a key begins. That slot is prefetched."""
     cdef uint64_t place = fcrf_home(hash, table.capacity)
     fcrf_prefetch(table.slots + place * table.width)
     fcrf_prefetch(table.slots + (place + 1) * table.width)
@@ -165,7 +165,7 @@ cdef inline uint64_t home_of(TupleTable table, uint32_t hash) noexcept nogil:
 
 cdef inline uint64_t probe(TupleTable table, const int32_t *key, uint64_t place, int64_t arity,
                            bint insert) noexcept nogil:
-    """The key's slot, or the free one where it belongs."""
+    """Find the key's slot, or the free one where it belongs."""
     cdef int32_t *slot
     cdef int32_t differs
     cdef int64_t j
@@ -200,7 +200,7 @@ cdef inline void run_stage(TupleTable table, const int32_t **cells, int64_t step
 
 @cython.final
 cdef class TupleTable:
-    """From `arity` integers to several ids that the caller chooses.
+    """It maps `arity` integers to several ids that the caller chooses.
 
     A slot is a flag that it is taken, the integers, and then each id + 1. So a free slot reads as ids of -1."""
 
@@ -229,19 +229,19 @@ cdef class TupleTable:
         return 0
 
     cdef uint32_t prefetch(self, const int32_t *key) noexcept nogil:
-        """Returns the key's hash."""
+        """Prefetch a key's slot, and return its hash."""
         cdef uint32_t hash = hash_of(key, self.arity)
         home_of(self, hash)
         return hash
 
     cdef int32_t *insert(self, const int32_t *key, uint32_t hash) noexcept nogil:
-        """Returns the key's ids. Call `reserve` first."""
+        """Add a key, and return its ids. Call `reserve` first."""
         return self.ids_at(probe(self, key, fcrf_home(hash, self.capacity), self.arity, True))
 
     cdef void look_up(
         self, const int32_t **cells, int64_t step, int64_t count, Stage stage, int32_t *places
     ) noexcept nogil:
-        """One stage for the keys cells[:][t * step]. After the second, `places` holds their slots."""
+        """Run one stage for the keys cells[:][t * step]. After the second, `places` holds their slots."""
         if self.arity == 1:
             run_stage(self, cells, step, count, stage, places, 1)
         elif self.arity == 2:

@@ -19,7 +19,10 @@ cdef enum:
 
 @cython.final
 cdef class PatternGroup:
-    """Patterns that differ only by a shift, such as w[-1] & w[0] and w[0] & w[1]. One look-up serves them all."""
+    """A group has patterns that differ only by a shift, such as w[-1] & w[0] and w[0] & w[1].
+
+    One look-up serves them all.
+    """
 
     def __init__(self, bint is_edge, cells, dict shifts, Buffer keys, int64_t key_width):
         self.views = IntList([view for view, _ in cells])
@@ -56,7 +59,7 @@ cdef int64_t count_patterns(tuple groups) except -1:
 
 
 cdef dict group_patterns(program):
-    """{(is_edge, the cells when the first has the offset 0): {pattern: its shift}}"""
+    """Group patterns, as {(is_edge, the cells when the first has the offset 0): {pattern: its shift}}."""
     grouped = {}
     for number, (is_edge, cells) in enumerate(program.patterns):
         shift = cells[0][1] if cells else 0
@@ -117,7 +120,7 @@ cdef class TemplateTables:
         return 0
 
     cdef int share_keys(self, keys, ids, bint is_edge, group_numbers) except -1:
-        """Checks a factor's keys, and tells each group which are its own."""
+        """Check a factor's keys, and tell each group which are its own."""
         cdef int64_t count = len(keys)
         cdef int64_t width = self.key_width
         cdef uint32_t n_patterns = <uint32_t>len(group_numbers)
@@ -163,7 +166,10 @@ cdef class TemplateTables:
         return 0
 
     cdef int fill_tables(self, groups) except -1:
-        """A group has no table until it needs one, because a tagger does without most of them."""
+        """Give these groups their tables.
+
+        A group has no table until it needs one, because a tagger does without most of them.
+        """
         cdef PatternGroup group
         with self.lock:
             for group in groups:
@@ -172,7 +178,7 @@ cdef class TemplateTables:
         return 0
 
     cdef int learn_key(self, PatternGroup group, int64_t member, int32_t *ids) except -1 nogil:
-        """Numbers a new attribute, given the ids in its slot. The slot's key lies just before them."""
+        """Number a new attribute, given the ids in its slot. The slot's key lies just before them."""
         cdef int64_t arity = group.table.arity
         cdef int32_t *key = <int32_t *>group.keys.extend(4 * self.key_width)
         cdef int64_t j

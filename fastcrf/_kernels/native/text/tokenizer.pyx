@@ -36,7 +36,7 @@ cdef uint64_t[3][16] STEPS  # kinds x classes
 
 
 cdef int first_step(str kind, found) except -1:
-    """For a character that goes on with no token."""
+    """Find the automaton's step for a character that goes on with no token."""
     if found.name in ("SPACE", "BREAK", "INVISIBLE", "JOINER"):
         return OUTSIDE
     states = {"LETTER": IN_WORD if kind == "words" else IN_CLUSTER, "PICTURE": IN_EMOJI, "HALF_FLAG": IN_FLAG}
@@ -60,7 +60,7 @@ cdef int step_of(str kind, int state, found) except -1:
 
 
 cdef int classify_page(uint32_t code) except -1 with gil:
-    """Threads that do this at once write the same bytes."""
+    """Classify a page of characters. Threads that do this at once write the same bytes."""
     cdef uint32_t first = code - code % PAGE
     for code in range(first, first + PAGE):
         CLASSES[code] = class_of(chr(code))
@@ -80,7 +80,10 @@ fill_tables()
 
 
 cdef int64_t *split(const uint64_t *steps, Text text, int64_t at, int64_t *place) except NULL nogil:
-    """Reads from `at` to the text's end. `place` is the last token's, and so is the result. It writes one further."""
+    """Find the tokens from `at` to the text's end.
+
+    `place` is the last token's, and so is the result. It writes one further.
+    """
     cdef uint64_t step = OUTSIDE
     cdef int64_t end = place[1]
     cdef uint32_t code

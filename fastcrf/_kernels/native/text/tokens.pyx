@@ -100,7 +100,7 @@ cdef class TokenReader(Reader):
         return True
 
     cdef inline int64_t list_plain(self, PyObject **tokens, int64_t count, PyObject ***rows) noexcept:
-        """Points `rows` at the cells of the first tokens that are a str or a tuple of them. Returns how many."""
+        """Point `rows` at the cells of the first tokens that are a str or a tuple of them, and return how many."""
         cdef int64_t n_columns = self.n_columns
         cdef int64_t n_listed = 0
         cdef int64_t c, k
@@ -142,7 +142,7 @@ cdef class TokenReader(Reader):
 
 
 def list_tokens(tokens):
-    """Equal cells share one str, which saves most of a corpus's memory."""
+    """Make a tuple of each token. Equal cells share one str, which saves most of a corpus's memory."""
     cdef TokenBuffer buffer = borrow_tokens(tokens, len(tokens.columns))
     cdef Memory memory = Memory()
     cdef int64_t n_columns = len(buffer.columns)

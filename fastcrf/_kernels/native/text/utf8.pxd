@@ -9,7 +9,7 @@ ctypedef struct Text:
 
 
 cdef inline int put_character(char *out, uint32_t code) noexcept nogil:
-    """Returns the bytes written."""
+    """Write a character as UTF-8, and return the bytes written."""
     # Accented letters come at random among plain ones, so those take no branch. It may write a byte too many.
     cdef uint32_t is_long = -<uint32_t>(code >= 0x80)
     if code < 0x800:

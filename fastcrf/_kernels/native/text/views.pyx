@@ -28,7 +28,10 @@ cdef class CompiledView:
         self.longest_value = longest_run(self.values.offsets(), self.values.count())
 
     cdef int apply(self, Text text, char *out, int64_t room, Text *result) except -1 nogil:
-        """The result lies in `text` or at `out`. `text` is followed by FCRF_SLACK readable bytes."""
+        """Apply this view to a cell.
+
+        The result lies in `text` or at `out`. `text` is followed by FCRF_SLACK readable bytes.
+        """
         if self.function == LOOK_UP:
             result[0] = self.look_up(text, out)
         elif not apply_function(self.function, self.argument, text, out, result):
@@ -56,7 +59,10 @@ cdef class ViewChain:
         self.longest_value = max([(<CompiledView>view).longest_value for view in self.views], default=0)
 
     cdef int apply(self, Text cell, Buffer scratch, Text *result) except -1 nogil:
-        """The result lies in `scratch`, with a byte to spare before it, and FCRF_SLACK after."""
+        """Apply the views in turn.
+
+        The result lies in `scratch`, with a byte to spare before it, and FCRF_SLACK after.
+        """
         cdef int64_t n_views = PyTuple_GET_SIZE(self.views)
         cdef int64_t room = view_room(max(cell.length, self.longest_value))
         cdef char *out = scratch.room((n_views + 1) * room + 1) + 1

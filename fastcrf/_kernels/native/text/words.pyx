@@ -21,7 +21,7 @@ from fastcrf._kernels.contract.text import EDGE, STATE, Batch, Entries
 
 @cython.final
 cdef class ColumnWords:
-    """The distinct words met in one column, after the padding.
+    """It has the distinct words met in one column, after the padding.
 
     Threads share the words that are `known`, which never change. Each has its own for the rest, whose ids follow on.
     """
@@ -35,7 +35,7 @@ cdef class ColumnWords:
         self.piece_ids = Buffer()
 
     cdef int fix(self, words) except -1:
-        """Adds those of some `Strings` that the table takes. From then on, only the table finds words."""
+        """Add those of some `Strings` that the table takes. From then on, only the table finds words."""
         cdef StringBuffer given = StringBuffer()
         cdef StringBuffer stored = self.words.stored
         cdef char *out
@@ -56,7 +56,7 @@ cdef class ColumnWords:
         return 0
 
     cdef int find(self, StringBuffer cells, int64_t first, int64_t count, Buffer scratch, int32_t *ids) except -1 nogil:
-        """The ids of so many cells, with new ones for words that are new."""
+        """Find the ids of so many cells, with new ones for words that are new."""
         if not self.n_known:
             return self.words.find_run(cells, first, count, True, ids)
         cdef int64_t *spans = <int64_t *>scratch.room(24 * count)
@@ -80,7 +80,7 @@ cdef class ColumnWords:
 
 @cython.final
 cdef class WordCache:
-    """One thread's memory of words, and the sequences that it is working on.
+    """It is one thread's memory of words, and the sequences that it is working on.
 
     Those lie end to end in lines, each sequence with a margin of padding on both sides.
     """
@@ -98,7 +98,7 @@ cdef class WordCache:
         self.ids = Buffer()
 
     cdef int describe(self, int64_t c, ColumnWords column, bint learn) except -1 nogil:
-        """Works out the views of the words that are new."""
+        """Work out the views of the words that are new."""
         cdef int64_t n_views = self.templates.first_view[c + 1] - self.templates.first_view[c]
         column.values.room(4 * n_views * (column.words.count - column.n_described))
         while column.n_described < column.words.count:
@@ -145,7 +145,7 @@ cdef class WordCache:
         return 0
 
     cdef void lay_out(self, const int32_t *ids, const int64_t *bounds, int64_t count, int32_t *words) noexcept nogil:
-        """Fills a line from the ids of so many sequences' tokens."""
+        """Fill a line from the ids of so many sequences' tokens."""
         cdef int64_t margin = self.templates.margin
         cdef int64_t reach = self.templates.reach
         cdef int64_t s, t, length
@@ -158,7 +158,7 @@ cdef class WordCache:
             words += length + 2 * margin
 
     cdef int load(self, TokenBuffer tokens, int64_t first, int64_t last, bint learn) except -1 nogil:
-        """Fills the lines for the sequences from `first` up to `last`."""
+        """Fill the lines for the sequences from `first` up to `last`."""
         cdef const int64_t *bounds = <int64_t *>tokens.bounds.data
         cdef const int64_t *first_view = self.templates.first_view
         cdef int64_t n_columns = self.templates.n_columns
@@ -204,7 +204,7 @@ cdef class WordCache:
         return 0
 
     cdef void look_up(self, PatternGroup group, Stage stage, int32_t *places) noexcept nogil:
-        """A slot for each position at which some member reads the group's first cell."""
+        """Find a slot for each position at which some member reads the group's first cell."""
         cdef const int32_t *cells[MAX_CELLS]
         cdef int64_t j
         for j in range(group.views.count):
@@ -230,7 +230,7 @@ cdef class WordCache:
         return 0
 
     cdef int find_attributes(self, tuple groups, int64_t n_patterns, bint learn, int32_t *ids) except -1 nogil:
-        """ids (tokens x patterns) for the loaded sequences. Edges need one sequence at a time."""
+        """Write ids (tokens x patterns) for the loaded sequences. Edges need one sequence at a time."""
         cdef int64_t n_groups = PyTuple_GET_SIZE(groups) if self.n_tokens else 0
         cdef int32_t *places = <int32_t *>self.places.room(4 * n_groups * self.line_length)
         cdef PyObject *group

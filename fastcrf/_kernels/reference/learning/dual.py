@@ -16,7 +16,7 @@ TINY = 1e-9  # keeps the logarithms finite
 
 
 class Comparison(NamedTuple):
-    """Of one block's marginals with the model's. The moves lead from the first to the second."""
+    """It compares one block's marginals with the model's. The moves lead from the first to the second."""
 
     moves: Array
     pair_moves: Array
@@ -25,13 +25,13 @@ class Comparison(NamedTuple):
 
 
 def _entropy_slope(end: Array, moves: Array, share: float) -> tuple[float, float]:
-    """That of the tokens' marginals, a share of the way along the moves, and minus its derivative."""
+    """Give the entropy's slope, a share of the way along the moves, and minus its derivative."""
     reached = np.maximum(end + TINY + (share - 1) * moves, TINY)
     return float((moves * np.log((end + TINY) / reached)).sum()), float((moves**2 / reached).sum())
 
 
 def _step_share(end: Array, moves: Array, gap: float, stiffness: float) -> float:
-    """Roughly where the entropy's slope is share * stiffness, by Newton's method on the share's logarithm."""
+    """Find roughly where the entropy's slope is share * stiffness, by Newton's method on the share's logarithm."""
     share = gap / (gap + stiffness)
     for _ in range(4):
         slope, curvature = _entropy_slope(end, moves, share)
@@ -78,7 +78,7 @@ class DualAscent:
         return Comparison(moves, pairs - observed_pairs - held_pairs, end, self.sample_weight[block] * entropy)
 
     def _counts(self, block: int, of_tokens: Array, of_pairs: Array) -> Array:
-        """How much these marginals add to each weight's expected count."""
+        """Compute how much these marginals add to each weight's expected count."""
         counts = np.zeros(self.structure.size)
         _, states, edges = score(self.structure, counts, self.corpus.batch, np.arange(*self.blocks[block]))
         parts = self.structure.split(counts)

@@ -18,7 +18,7 @@ def chain_descent(
     elements = np.arange(corpus.batch.vectors.sizes.sum() if corpus.batch.vectors else 0)  # every token has them all
 
     def occurrences(sequences: Array) -> Array:
-        """The groups are the states' attributes, the edges', and last the transitions, once in each sequence."""
+        """List the groups that occur: the states' attributes, the edges', and the transitions once a sequence."""
         tokens = gather_runs(corpus.batch.bounds, sequences)[0]
         found = [np.tile(elements, len(tokens))]
         first_group = 0
