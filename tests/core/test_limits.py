@@ -8,9 +8,9 @@ import scipy.sparse
 
 from fastcrf import CRF, Templates, chain
 from fastcrf._core import checks
-from fastcrf._core.limits import MAX_TOKENS
 
 pytestmark = pytest.mark.both_sides
+MAX_TOKENS = 10**8
 
 
 def nested(depth):

@@ -112,7 +112,7 @@ def test_a_file_cut_inside_its_last_character_is_refused(encoding, write):
 @pytest.mark.once
 def test_an_endless_line_is_refused(write):
     with pytest.raises(ValueError, match="line 2: longer than"):
-        read_conll(write("a A\n" + "b" * (lines.MAX_LINE + 1)))
+        read_conll(write("a A\n" + "b" * (2**24 + 1)))
 
 
 @pytest.mark.compiled

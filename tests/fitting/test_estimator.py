@@ -43,6 +43,14 @@ def test_clone_and_pickle():
     assert restored.classes_.tolist() == ["L000", "L001", "L002"]
 
 
+def test_the_default_penalty_is_a_c2_of_a_tenth():
+    X, y = tagged_words()
+    default, plain = CRF(WORDS).objective(X, y), CRF(WORDS, c2=0).objective(X, y)
+    w = np.ones(plain.size)
+    assert default(w)[0] - plain(w)[0] == pytest.approx(0.1 * plain.size)
+    assert CRF(WORDS).fit(X, y).model_.state_weights() == CRF(WORDS, c1=0, c2=0.1).fit(X, y).model_.state_weights()
+
+
 def test_pipeline():
     X, y = tagged_words()
     pipeline = make_pipeline(FunctionTransformer(as_dicts), CRF()).fit(X, y)

@@ -8,12 +8,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastcrf import CRF
 from fastcrf.graph import Factors, Graph, GraphCRF
-from fastcrf.training._convergence import PROVED_GAP
 from tests.support.newton import Enumerated
 from tests.support.problems import CONVEX, SMALL, fit_briefly, optimum_of, problem, reached
 from tests.support.progress import interrupt, objectives
 from tests.support.synthetic import tagged_words
 
+PROMISED_GAP = 1e-3  # a converged fit is within 0.1% of the optimum
 CHAIN = [(0, 1), (1, 2)]
 TRIANGLE = [*CHAIN, (0, 2)]
 
@@ -61,8 +61,8 @@ def test_awkward_numbers_reach_the_optimum(kind, seed):
     crf, weights, enumerated = fit_drawn(kind, seed)
     optimum, value = enumerated.optimum(), enumerated.objective(weights)
     assert crf.converged_
-    assert value <= (1 + PROVED_GAP) * optimum
-    assert crf.history_[-1]["objective"] == pytest.approx(value, rel=PROVED_GAP / 2)
+    assert value <= (1 + PROMISED_GAP) * optimum
+    assert crf.history_[-1]["objective"] == pytest.approx(value, rel=PROMISED_GAP / 2)
     assert all(record["objective"] - record["gap"] <= (1 + 1e-6) * optimum for record in crf.history_)
 
 
@@ -71,8 +71,8 @@ def test_an_optimum_that_float64_cannot_prove_is_not_claimed():
     with warnings.catch_warnings(record=True, action="always") as caught:
         crf, weights, enumerated = fit_drawn("graph", 55)
     last = crf.history_[-1]
-    assert enumerated.objective(weights) <= (1 + PROVED_GAP) * enumerated.optimum()
-    assert crf.converged_ == (last["gap"] <= PROVED_GAP * (last["objective"] - last["gap"])) == (not caught)
+    assert enumerated.objective(weights) <= (1 + PROMISED_GAP) * enumerated.optimum()
+    assert crf.converged_ == (last["gap"] <= PROMISED_GAP * (last["objective"] - last["gap"])) == (not caught)
 
 
 def clusters(n_features=5, outlier=None, offset=0, first_weight=1):
@@ -93,7 +93,7 @@ def test_one_oddity(oddity, optimum, algorithm):
     data = clusters(**oddity)
     crf = CRF(algorithm=algorithm, c2=1).fit(*data)
     assert crf.converged_
-    assert reached(crf, crf.objective(*data)) == pytest.approx(optimum, rel=PROVED_GAP)
+    assert reached(crf, crf.objective(*data)) == pytest.approx(optimum, rel=PROMISED_GAP)
 
 
 @pytest.mark.parametrize("settings", [{}, {"algorithm": "lbfgs"}, {"tol": 1e-2}], ids=str)
@@ -125,7 +125,7 @@ def test_every_gap_is_a_bound(name):
     optimum, last = optimum_of(name, 12, 0.2, 0.3), crf.history_[-1]
     assert max(record["objective"] - record["gap"] for record in crf.history_) <= (1 + 1e-6) * optimum
     assert crf.converged_
-    assert last["gap"] <= PROVED_GAP * optimum
+    assert last["gap"] <= PROMISED_GAP * optimum
 
 
 @pytest.mark.every_backend
@@ -138,6 +138,16 @@ def test_the_gap_of_dual_ascent_is_a_bound(name, c1, c2):
     floors = [record["objective"] - record["gap"] for record in crf.history_ if record["algorithm"] == "dual"]
     assert 0.99 <= max(floors) / optimum_of(name, 300, c1, c2) <= 1 + 1e-6
     assert crf.converged_
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fit_goes_on_past_a_stall_until_its_gap_is_a_thousandth(seed):
+    """Under a weak penalty the objective comes to rest long before the bound does."""
+    crf = CRF(SMALL, c2=1e-3, random_state=seed).fit(*tagged_words(200))
+    shares = [record["gap"] / (record["objective"] - record["gap"]) for record in crf.history_[-2:]]
+    assert crf.converged_
+    assert shares[-1] <= PROMISED_GAP < shares[-2]
 
 
 @pytest.mark.parametrize("settings", [{"c2": 0, "c1": 0.1}, {"algorithm": "sgd"}, {"algorithm": "ap"}], ids=str)
@@ -162,5 +172,5 @@ def test_a_checkpoint_from_float64_resumes(tmp_path):
     crf = CRF(c2=1, checkpoint=tmp_path / "progress")
     whole = objectives(fit_briefly(crf, *data))
     interrupt(crf, *data, after=len(whole) - 5)
-    assert objectives(crf.fit(*data))[-1] == pytest.approx(whole[-1], rel=PROVED_GAP)
+    assert objectives(crf.fit(*data))[-1] == pytest.approx(whole[-1], rel=PROMISED_GAP)
     assert objectives(crf)[: len(whole) - 5] == whole[:-5]

@@ -16,12 +16,12 @@ from fastcrf._fitting.data.dataset import build_dataset
 from fastcrf._fitting.data.examples import ListedExamples
 from fastcrf._kernels.contract.learning import N_LEVELS
 from fastcrf.training import _shards
-from fastcrf.training._dual import PASSES
-from fastcrf.training._shards import DAMPING
-from tests.support.problems import SMALL, optimum
-from tests.support.synthetic import tagged_words
+from tests.support.problems import SMALL, fit_briefly, optimum
+from tests.support.synthetic import entities, tagged_words
 
 pytestmark = pytest.mark.every_backend
+PASSES = 2  # in an iteration
+DAMPING = 0.7  # what these tests give the kernel
 
 
 def small_values():
@@ -86,6 +86,43 @@ def test_passes_to_the_optimum(name):
     assert {record["algorithm"] for record in crf.history_} == {"dual"}
     assert abs(crf.history_[-1]["objective"] / optimum_of(name) - 1) < 2e-4
     assert passes_to_the_optimum(crf, name) <= most_passes
+
+
+def test_an_iteration_is_two_passes(monkeypatch):
+    passes, run_pass = [], _shards.Shards.run_pass
+    monkeypatch.setattr(_shards.Shards, "run_pass", lambda *arguments: passes.append(run_pass(*arguments)))
+    assert len(fit_briefly(CRF(SMALL, max_iter=2), *tagged_words(200)).history_) * PASSES == len(passes) == 4
+
+
+def assert_converges_alone(crf, most_iterations):
+    assert crf.converged_
+    assert {record["algorithm"] for record in crf.history_} == {"dual"}
+    assert len(crf.history_) <= most_iterations
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("seed", range(3))
+def test_steps_are_long_enough_for_features_that_overlap(seed):
+    """It takes about 27 iterations, and three times as many with a damping of 0.2."""
+    assert_converges_alone(CRF(c2=0.1, random_state=seed).fit(*entities(300)), 45)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("seed", range(3))
+def test_under_a_weak_penalty_the_ascent_calms_down(seed):
+    """It takes about 35 iterations. If it keeps its momentum, it swings until L-BFGS takes over for hundreds."""
+    assert_converges_alone(CRF(c2=1e-3, random_state=seed).fit(*tagged_words(400, 9)), 70)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("seed", range(3))
+def test_four_threads_do_not_all_mend_the_same_error(seed, monkeypatch):
+    """It takes about 11 iterations. If each thread takes its whole step, their sum swings for over a hundred."""
+    monkeypatch.setattr(chain_objective, "THREAD_WORK", 1)
+    monkeypatch.setattr(_shards, "ROUND_WORK", 1)
+    alone, four = (CRF(SMALL, c2=0.1, random_state=seed, n_jobs=n_jobs).fit(*entities(800)) for n_jobs in (1, 4))
+    assert_converges_alone(four, 22)
+    assert four.model_.state_weights() != alone.model_.state_weights()
 
 
 def kernel_for(X, y, sample_weight=None, threshold=0, **settings):
