@@ -1,6 +1,6 @@
 """A test runs once, on the fastest backend, unless a marker in pyproject.toml asks for more.
 
-FASTCRF_BACKEND leaves only the backend that it names.
+FASTCRF_BACKEND leaves only the backend that it names. Tests that are marked `slow` run with --all.
 """
 
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from fastcrf import _kernels
-from tests.support.backends import FORCED, backends
+from tests.support.backends import FORCED, backends, backends_of
 
 pytest.register_assert_rewrite("tests.support.chains")
 
@@ -17,13 +17,12 @@ pytest.register_assert_rewrite("tests.support.chains")
 CORE = """backends chain column_files command_line estimator extraction factor_graph fuzz graph_files
 image_kernels likelihood limits model_files objective prefixes sharing sheets table_layout templates tokenizer tokens
 uai vector_kernels"""
-BREADTHS = ("once", "both_sides", "every_backend")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="also run the slowest tests on whole corpora")
+    parser.addoption("--all", action="store_true", help="also run the tests that are marked slow")
     parser.addoption("--compiled", action="store_true", help="leave out the reference backend")
-    parser.addoption("--core", action="store_true", help="run only the files that test an installed wheel")
+    parser.addoption("--core", action="store_true", help="run only the files that test an installed wheel, whole")
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -34,9 +33,14 @@ def pytest_ignore_collect(collection_path, config):
     return None
 
 
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("all") or config.getoption("core"):
+        return
+    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+    items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("long") and not item.config.getoption("long"):
-        pytest.skip("needs --long")
     if item.get_closest_marker("compiled") and FORCED == "reference":
         pytest.skip("needs a compiled backend")
 
@@ -52,16 +56,9 @@ def pytest_report_header(config):
 
 
 def pytest_generate_tests(metafunc):
-    marks = [mark.name for mark in metafunc.definition.iter_markers()]  # the test's own come before its file's
-    breadth = next((name for name in marks if name in BREADTHS), "once")
-    if breadth == "once":
-        return
-    fastest, *others = backends(metafunc.config)
-    if breadth == "both_sides":
-        others = [name for name in others if name == "reference"]
-    if "compiled" in marks:
-        others = [name for name in others if name != "reference"]
-    metafunc.parametrize("backend", [fastest, *others], indirect=True)
+    # tests/torch/conftest.py pairs the backends with its engines.
+    if "engine" not in metafunc.fixturenames and (names := backends_of(metafunc)):
+        metafunc.parametrize("backend", names, indirect=True)
 
 
 @pytest.fixture(autouse=True)

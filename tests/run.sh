@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs fastcrf into .venv, lints it, builds the manual, and tests every backend that this machine can run.
-# Arguments go to pytest.
+# Arguments go to pytest: --all adds the slow tests.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python3 -m venv .venv

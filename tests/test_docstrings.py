@@ -13,8 +13,6 @@ import pytest
 import fastcrf
 from tools.record_release import describe_api
 
-pytestmark = pytest.mark.once
-
 PACKAGE = Path(fastcrf.__file__).parent
 # Public too, though their modules are not among those that a release records.
 OTHER_NAMES = [

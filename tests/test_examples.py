@@ -7,6 +7,7 @@ import sys
 import pyarrow.parquet
 import pytest
 
+from tests.support.marks import slow
 from tests.support.paths import EXAMPLES
 from tests.support.texts import trips, trips_model
 
@@ -42,7 +43,7 @@ def test_handwriting_gains_from_the_chain(run):
     assert 0.85 < alone < chained
 
 
-@pytest.mark.parametrize("flags", [[], ["--no-crf"]])
+@pytest.mark.parametrize("flags", [[], *slow(["--no-crf"])])
 def test_the_bilstm_learns_and_reloads(flags, run, tmp_path):
     assert numbers(run("bilstm.py", "--folder", tmp_path, *flags))[0] > 0.7
 

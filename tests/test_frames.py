@@ -9,6 +9,7 @@ import pytest
 
 from fastcrf import CRF, frames, metrics
 from fastcrf.frames import _queries
+from tests.support.synthetic import fitted_on_the_fastest
 from tests.support.texts import random_texts, trips, trips_model
 
 ARROW_TEXTS = [pa.string(), pa.large_string(), pa.string_view()]
@@ -56,7 +57,7 @@ def entity_rows(model, texts, **options):
 
 @pytest.mark.both_sides
 def test_extract_agrees_with_lists_in_every_library():
-    model, texts = trips_model(tol=0.05), random_texts(100, seed=6, has_surrogates=False)
+    model, texts = fitted_on_the_fastest(lambda: trips_model(tol=0.05)), random_texts(100, seed=6, has_surrogates=False)
     texts[:60:7] = [None] * 9
     columns = [sliced(texts, kind) for kind in ARROW_TEXTS] + [chunked(texts), sliced(texts).dictionary_encode()]
     columns += [indexed(texts, dtype) for dtype in (object, "string[python]", "string[pyarrow]", "category")]
@@ -73,7 +74,8 @@ def test_tag_agrees_with_lists_in_every_library(labels):
     words = [text.split(" ") if text else [] for text in random_texts(100, seed=7, has_surrogates=False)]
     tags = [[word[:1] for word in row] for row in words]
     X = [list(zip(*pair, strict=True)) for pair in zip(words, tags, strict=True)]
-    model = CRF().fit(X[:30], [[labels[len(word) % 3] for word in row] for row in words[:30]]).model_
+    y = [[labels[len(word) % 3] for word in row] for row in words[:30]]
+    model = fitted_on_the_fastest(lambda: CRF().fit(X[:30], y).model_)
     expected = model.predict(X)
     words[4] = tags[50] = expected[4] = expected[50] = None
     columns = [sliced(words, outer(inner)) for outer in ARROW_LISTS for inner in ARROW_TEXTS]

@@ -4,11 +4,14 @@ import pytest
 
 from fastcrf import CRF, metrics
 from tests.support.fuzz import files, objects, pictures
+from tests.support.marks import slow
 
 TARGETS = files.targets()
+# One kind of model stands for all in a quick run.
+OTHER_MODELS = [name for name in TARGETS if name.startswith("format-") and not name.startswith("format-2-templates")]
 
 
-@pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.parametrize("name", [name for name in TARGETS if name not in OTHER_MODELS] + slow(*OTHER_MODELS))
 def test_a_damaged_file_is_refused_or_works(name):
     outcomes = files.fuzz(*TARGETS[name], 150, seed=0)
     assert outcomes["read"] == 150 if name.endswith("known words") else outcomes["refused"] > 10

@@ -14,6 +14,8 @@ TEXTS = {page: page.read_text(encoding="utf-8") for page in PAGES}
 LANGUAGES = {
     page: set(re.findall(r"^```(\w*)\n.*?^```", text, re.MULTILINE | re.DOTALL)) for page, text in TEXTS.items()
 }
+# These start many processes, or import a large package.
+SLOW_PAGES = {"command-line", "migrating", "scaling", "text", "torch"}
 
 
 def run(page):
@@ -28,7 +30,14 @@ def test_every_block_has_a_known_language_and_every_skip_a_known_reason():
     assert {reason.strip(' "') for reason in reasons} == {"needs a network", "needs a GPU", "needs a corpus"}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if LANGUAGES[page] & {"python", "sh"}], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.stem in SLOW_PAGES))
+        for page in PAGES
+        if LANGUAGES[page] & {"python", "sh"}
+    ],
+)
 def test_the_code_runs(page):
     done = run(page)
     assert done.returncode == 0, done.stderr
@@ -39,6 +48,7 @@ def test_wrong_output_is_noticed(write):
     assert "printed:\n0.55" in run(write(page, "page.md")).stderr
 
 
+@pytest.mark.slow
 def test_the_quickstart_runs(write):
     commands = (ROOT / "examples" / "quickstart.sh").read_text().partition("set -x")[2]
     assert '"San Marino"' in run(write(f"```sh{commands}```\n", "page.md")).stdout

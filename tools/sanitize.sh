@@ -20,4 +20,4 @@ CC=gcc CFLAGS=$flags LDFLAGS=$flags FASTCRF_REQUIRE_EXTENSION=1 python setup.py 
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 PYTHONMALLOC=malloc
 export PYTHONPATH=$copy OMP_NUM_THREADS=1
 runtime="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)"
-LD_PRELOAD=$runtime python -m pytest --compiled --capture sys --numprocesses auto --dist worksteal -p no:benchmark "$@"
+LD_PRELOAD=$runtime python -m pytest --all --compiled --capture sys --numprocesses auto --dist worksteal -p no:benchmark "$@"

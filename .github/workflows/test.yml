@@ -22,7 +22,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
-      - run: bash tests/run.sh
+      - run: bash tests/run.sh --all
 
   sanitizers:
     runs-on: ubuntu-latest

@@ -30,6 +30,7 @@ def test_a_law(law, case):
     law(case)
 
 
+@pytest.mark.both_sides
 def test_forward_backward(case):
     result = case.ask(chain.forward_backward)
     for number, run, paths in case.enumerate():
@@ -150,6 +151,7 @@ def test_no_tokens():
     assert chain.viterbi(emissions, transitions)[0].shape == (0,)
 
 
+@pytest.mark.both_sides
 def test_layout_and_type_do_not_matter():
     emissions, transitions = (np.random.default_rng(0).integers(9, size=shape) for shape in ((6, 4), (4, 4)))
     expected = Paths.of_arrays(emissions, transitions).log_z

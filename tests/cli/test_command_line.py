@@ -93,7 +93,6 @@ def test_the_model_remembers_its_columns(run):
     }
 
 
-@pytest.mark.both_sides
 def test_confidence_spans_and_top_k(model, run):
     tables, labels = model.predict_marginals(WORDS), model.predict(WORDS)
     chosen = [

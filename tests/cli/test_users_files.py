@@ -160,6 +160,7 @@ def in_a_shell(command):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs bash and /dev/full")
+@pytest.mark.slow
 def test_streams_that_are_closed_full_or_the_input(run):
     Path("data").write_text(PANDAS)
     for name, redirection in {"closed": "2>&-", "full": "2>/dev/full"}.items():

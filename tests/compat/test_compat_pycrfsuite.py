@@ -65,7 +65,6 @@ def assert_same_weights(one, other, tolerance):
     ids=str,
 )
 @pytest.mark.parametrize("holdout", [-1, 1])
-@pytest.mark.both_sides
 def test_lbfgs_finds_crfsuites_model(params, holdout, train):
     (trainer, tagger), (peer, peer_tagger) = (train(each, None, params | EXACT, holdout) for each in (ours, theirs))
     assert tagger.labels() == peer_tagger.labels()
@@ -92,7 +91,7 @@ def test_sgd_nears_the_optimum(train):
     ],
     ids=str,
 )
-@pytest.mark.every_backend
+@pytest.mark.both_sides
 def test_margin_steps_are_crfsuites(algorithm, params, train):
     """With one sequence, the order of visits plays no part. Irregular values keep paths from tying."""
     random, labels = np.random.default_rng(0), [label for row in Y[:6] for label in row]
@@ -158,7 +157,7 @@ def test_crfsuites_parser_reads_our_log(train):
     assert parser.iterations == ours_parsed.iterations
 
 
-@pytest.mark.every_backend
+@pytest.mark.both_sides
 def test_queries_agree(taggers):
     tagger, peer = taggers
     for x, y in zip([*X, [{}], [{"unknown": 3}] * 3], [*Y, Y[0][:1], [Y[0][0]] * 3], strict=True):
@@ -229,7 +228,10 @@ def test_a_bad_item_is_located_and_leaves_no_trace(item, taggers, train):
             call([{"fine": 1}, item])
         assert isinstance(caught.value, ValueError)
     assert tagger.tag() == []
-    assert vars(train(ours, trainer=trainer)[1].info()) == vars(train(ours)[1].info())
+    fresh = ours.Trainer(verbose=False)
+    for each in (trainer, fresh):
+        each.set("max_iterations", 2)
+    assert vars(train(ours, trainer=trainer)[1].info()) == vars(train(ours, trainer=fresh)[1].info())
 
 
 @pytest.mark.parametrize(

@@ -185,6 +185,7 @@ assert pycrfsuite.__name__.startswith("fastcrf")
 """)
 
 
+@pytest.mark.slow
 def test_usaddress_parses_alike_after_install():
     def parses(first_line):
         program = f"""{first_line}

@@ -19,6 +19,7 @@ from fastcrf._cli import main
 from fastcrf.dask import DaskCRF, _cluster, _files, predict, read_conll
 from fastcrf.dask._workers import local_cluster
 from tests.support.column_files import CONLLU, NAMED_CONLLU, SHEET, SHEET_X, SHEET_Y
+from tests.support.marks import slow
 from tests.support.models import KINDS, MACROS, TEMPLATES, data
 from tests.support.paths import EXAMPLES
 from tests.support.progress import interrupt, objectives
@@ -53,7 +54,7 @@ def assert_same_fit(ours, theirs):
     assert weights_of(ours.model_) == pytest.approx(weights_of(theirs.model_), abs=0.01)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [KINDS[0], *slow(*KINDS[1:])])
 def test_every_kind_of_input_gives_one_machine_s_model(kind, client, tmp_path):
     X, y = data(kind)
     features = {"templates": TEMPLATES, "macros": MACROS}.get(kind)
@@ -67,6 +68,7 @@ def test_every_kind_of_input_gives_one_machine_s_model(kind, client, tmp_path):
 @pytest.mark.parametrize(
     "settings", [{"min_count": 3}, {"c1": 0.3}, {"all_states": True, "features": TEMPLATES, "min_count": 2}], ids=str
 )
+@pytest.mark.slow
 def test_the_vocabulary_and_labels_are_global(settings, client, monkeypatch):
     monkeypatch.setattr(_cluster, "FAN_IN", 2)
     X, y = tagged_words(30, 4)
@@ -76,6 +78,7 @@ def test_the_vocabulary_and_labels_are_global(settings, client, monkeypatch):
     assert_same_fit(crf, CRF(**EXACTLY, **settings).fit(X, y))
 
 
+@pytest.mark.slow
 def test_large_values_and_late_blocks(client):
     X, y = entities(12)
     X = as_dicts(X)
@@ -115,6 +118,7 @@ def test_each_partition_is_read_once_and_on_a_worker(client, tmp_path):
     assert os.getpid() not in readers
 
 
+@pytest.mark.slow
 def test_a_killed_worker_and_a_new_one_change_no_bit(client, monkeypatch):
     bag, crf = read_conll(TRIPS, blocksize=1500), DaskCRF(c2=1, tol=1e-3)
     expected, reduce, calls = crf.fit(bag).model_._pipeline.to_bytes(), _cluster._reduce, []
@@ -233,6 +237,7 @@ def test_a_sheet_and_a_key_of_misc(write):
     assert pairs == list(zip(*fastcrf.read_conll(path, label="misc.name"), strict=True))
 
 
+@pytest.mark.slow
 def test_an_outlier_is_finished_in_float64_on_the_workers(client):
     y = np.random.default_rng(0).integers(2, size=(20, 4))
     X = np.dstack([y + np.random.default_rng(1).normal(size=y.shape), np.ones(y.shape)])
@@ -266,6 +271,7 @@ def test_the_command_trains_on_a_scheduler(client, tmp_path, capsys):
     assert "bad.txt, line 4: 'I-X' cannot follow" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_without_a_client_a_cluster_starts_on_loopback():
     program = """
 import sys, distributed

@@ -58,7 +58,6 @@ def test_any_mapping_is_read_like_a_dict(kind):
     assert attributes_of(kind({"a": 2, "b": kind({"c": "d"})})) == pytest.approx({"a": 2, "b:c:d": 1})
 
 
-@pytest.mark.both_sides
 def test_dense_blocks_matrices_and_named_values_agree():
     random = np.random.default_rng(0)
     X, y = [random.normal(size=(3, 4)) for _ in range(10)], random.integers(3, size=(10, 3))
@@ -151,7 +150,6 @@ def test_predict_on_one_sentence_shows_the_shape(sentence):
         model.tag("He runs")
 
 
-@pytest.mark.both_sides
 def test_generators_with_progress(capsys):
     X, y = tagged_words()
     crf = CRF(verbose=True).fit((iter(x) for x in X), (iter(row) for row in y))
@@ -162,7 +160,6 @@ def test_generators_with_progress(capsys):
 
 
 @pytest.mark.parametrize("labels", [[0, 22], [-5, 2**70], ["名詞", "é"], ["only", "only"], ["", "a\0b"], [True, False]])
-@pytest.mark.both_sides
 def test_labels_come_back_as_given(labels, tmp_path):
     CRF().fit([["a", "b"]], [labels]).model_.save(tmp_path / "model")
     tagged = fastcrf.load(tmp_path / "model").tag(["a", "b"])
@@ -202,6 +199,7 @@ def test_a_sparse_matrix_with_an_index_out_of_range(container, index):
 
 @pytest.mark.parametrize("value", [1e4, -1e4, 1e15])
 @pytest.mark.every_backend
+@pytest.mark.compiled
 def test_huge_values_at_tagging_time(value):
     X, y = tagged_words()
     model, (sentence,) = CRF().fit(as_dicts(X), y).model_, as_dicts([["ba000", "ba001", "ba002"]])
@@ -273,7 +271,7 @@ def test_bad_sample_weights(weights, message):
         CRF().fit([["a"], ["b"]], [["A"], ["B"]], weights)
 
 
-@pytest.mark.every_backend
+@pytest.mark.both_sides
 def test_a_scheme_holds_against_the_evidence():
     X, y, features = [["a", "b"], ["c", "d"]] * 20, [["B-X", "I-X"], ["O", "O"]] * 20, Templates(["word[0]"])
     assert CRF(features, scheme="BIO").fit(X, y).model_.tag(["c", "b"]) in (["B-X", "I-X"], ["O", "O"], ["O", "B-X"])
@@ -311,6 +309,7 @@ def test_partial_labels_that_no_path_fits():
 
 @pytest.mark.compiled
 @pytest.mark.every_backend
+@pytest.mark.slow
 def test_a_million_tokens():
     X, y = tagged_words(1000)
     words, labels = ([each for row in part for each in row] * 250 for part in (X, y))

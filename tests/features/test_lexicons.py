@@ -93,6 +93,7 @@ def test_lookup_gives_the_mappings_value_and_nests():
     ]
 
 
+@pytest.mark.once
 def test_a_gazetteer_finds_names_that_training_never_saw():
     towns = ["San Marino", "St. Louis", "New York", "Graz", "Frankfurt am Main", "東京都"]
     texts = [f"see {name} now" for name in [*towns[:1], *towns[2:5], "San Fran", "New Cars", "Main"]]

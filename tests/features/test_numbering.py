@@ -39,6 +39,7 @@ def as_dicts(X):
 
 @pytest.mark.parametrize("min_count", [1, 5])
 @pytest.mark.parametrize("order", [1, -1], ids=["vectors last", "vectors first"])
+@pytest.mark.once
 def test_vectors_train_the_model_of_the_same_features_as_dicts(order, min_count):
     features = templates(*["word[0]", "prefix(word[-1], 1)", VECTOR][::order])
     ours = CRF(features, c2=1, tol=1e-7, min_count=min_count).fit(X, Y)

@@ -11,6 +11,7 @@ import fastcrf
 from fastcrf import CRF, Templates, Vectors
 from fastcrf._features import word_vectors
 from fastcrf._features.encoders import encoder
+from tests.support.marks import slow
 from tests.support.synthetic import on_reference
 from tests.support.vectors import sentences, word_piece_model, word_table
 
@@ -79,7 +80,7 @@ def test_the_gradient_against_finite_differences():
 @pytest.mark.parametrize(
     ("settings", "scale"), [({}, 1), ({"c1": 0.5}, 1), ({"algorithm": "lbfgs"}, 1), ({}, 300)], ids=str
 )
-@pytest.mark.parametrize("labels", ["XYZ", "ABCDEFGHIJKLMNOPQRSTU"])
+@pytest.mark.parametrize("labels", ["XYZ", *slow("ABCDEFGHIJKLMNOPQRSTU")])
 def test_a_fit_reaches_the_optimum_of_dense_blocks(settings, scale, labels):
     X, y = sentences(300, seed=3, labels=labels)
     X, y = [*X, ["a"] * len(labels)], [*y, list(labels)]
@@ -105,7 +106,7 @@ def piece_features(tmp_path):
     return Templates.default(vectors={"tiny": Vectors.from_pretrained(tmp_path / "tiny", dim=4)})
 
 
-@pytest.mark.every_backend
+@pytest.mark.both_sides
 def test_a_saved_model_has_scores_and_no_vectors(piece_features, tmp_path):
     (X, y), new = sentences(30, seed=4), [*sentences(30, seed=5)[0], ["", "abc" * 500, "\ud800", "a b"]]
     crf = CRF(piece_features, c1=0.01).fit(X, y, validation=(X, y))

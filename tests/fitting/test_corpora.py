@@ -1,4 +1,4 @@
-"""Accuracy on public corpora. With --long -s, the tests print the figures of docs/accuracy.md."""
+"""Accuracy on public corpora. With --all -s, the tests print the figures of docs/accuracy.md."""
 
 import pickle
 from collections import Counter
@@ -39,7 +39,7 @@ def test_parts_of_speech_with_no_options(pos):
     assert pos[2] >= 94.8
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_half_of_the_labels_hidden(pos):
     (X, y), test, full = pos
     random = np.random.default_rng(0)
@@ -64,6 +64,7 @@ def test_a_counted_hmm_is_good_and_the_crf_better(pos):
     assert 85 < scored("pos, HMM", token_accuracy, hmm, known, test_y) < crf_score - 3
 
 
+@pytest.mark.slow
 def test_spanish_names_from_words_alone(corpora):
     train, test = (fastcrf.read_conll(corpora / f"conll2002/esp.{part}", columns=[0]) for part in ("train", "testb"))
     assert scored("ner, words alone", span_f1, CRF().fit(*train), *test) >= 80
@@ -76,7 +77,7 @@ def test_handwritten_letters(corpora):
     assert scored("letters", token_accuracy, crf, *read_letters(corpora, "test")) >= 80
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_hundreds_of_labels(corpora):
     train, (X, y) = read(corpora, "morph")
     model = CRF(tol=1e-2).fit(*train).model_
@@ -88,10 +89,11 @@ def test_hundreds_of_labels(corpora):
     ("name", "settings", "size"),
     [
         pytest.param("chunk", {}, 600, id="chunk-600"),
-        pytest.param("chunk", {}, None, id="chunk", marks=pytest.mark.long),
-        pytest.param("ner", {"max_iterations": 100}, None, id="ner", marks=pytest.mark.long),
+        pytest.param("chunk", {}, None, id="chunk"),
+        pytest.param("ner", {"max_iterations": 100}, None, id="ner"),
     ],
 )
+@pytest.mark.slow
 def test_crfsuites_objective_and_f1_on_its_attributes(name, settings, size, corpora, tmp_path):
     workload = WORKLOADS[name]
     (X, y), (test_X, test_y) = read(corpora, name)
@@ -104,7 +106,7 @@ def test_crfsuites_objective_and_f1_on_its_attributes(name, settings, size, corp
     assert scored(name, span_f1, crf, test_X, test_y) >= peer_f1 - 0.2
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["sgd", "adam"])
 def test_stochastic_defaults_on_chunking(algorithm, corpora):
     train, test = read(corpora, "chunk")
@@ -116,6 +118,7 @@ def test_stochastic_defaults_on_chunking(algorithm, corpora):
 
 
 @pytest.mark.parametrize("name", ["pos", "morph"])
+@pytest.mark.slow
 def test_treebanks_read_as_the_conllu_package_reads_them(name, corpora):
     workload = WORKLOADS[name]
     parsed = conllu.parse((corpora / workload.test).read_text(encoding="utf-8"))
@@ -126,13 +129,14 @@ def test_treebanks_read_as_the_conllu_package_reads_them(name, corpora):
 
 
 @pytest.mark.parametrize("name", ["conll2000/train.txt", "conll2002/esp.train", "wnut17/wnut17train.conll"])
+@pytest.mark.slow
 def test_no_token_of_a_column_file_is_lost(name, corpora):
     rows = [line.split() for line in (corpora / name).read_bytes().split(b"\n")]
     X, _ = fastcrf.read_conll(corpora / name, label=None)
     assert [list(map(str.encode, token)) for x in X for token in x] == [row for row in rows if row]
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_crfpps_chunking_set_up(corpora, tmp_path):
     (path := tmp_path / "template").write_text(chunk_template_file())
     train, test = read(corpora, "chunk")
@@ -140,7 +144,7 @@ def test_crfpps_chunking_set_up(corpora, tmp_path):
     assert round(scored("chunk, CRF++'s set-up", span_f1, crf, *test), 1) >= 93.7
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_the_tutorial_of_sklearn_crfsuite(corpora):
     (X, y), test = ((WORKLOADS["ner"].ready(X), y) for X, y in read(corpora, "ner"))
     crf = sklearn_crfsuite.CRF(**TUTORIAL).fit(X, y)
@@ -149,7 +153,7 @@ def test_the_tutorial_of_sklearn_crfsuite(corpora):
     assert round(scored("ner, the tutorial", metric, crf, *test)) >= 77
 
 
-@pytest.mark.compiled
+@pytest.mark.slow
 def test_raw_text_loses_little_against_the_corpuss_own_tokens(corpora):
     texts, spans = read_texts(corpora, "test")
     assert fastcrf.TextCRF().fit(*read_texts(corpora, "train")).score(texts, spans) > 0.783

@@ -69,7 +69,7 @@ def test_cross_val_predict_whatever_the_lengths(lengths):
     assert (predicted.shape, predicted.dtype, predicted.tolist()) == ((6,), object, y)
 
 
-@pytest.mark.every_backend
+@pytest.mark.both_sides
 def test_function_crf_is_the_textbook_model():
     X, y = tagged_words(longest=4)
     crf = FunctionCRF(FUNCTIONS, c2=0.5).fit(X, y)

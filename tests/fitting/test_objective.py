@@ -114,7 +114,7 @@ def test_check_gradient_notices_a_wrong_gradient():
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
-@pytest.mark.every_backend
+@pytest.mark.both_sides
 def test_the_objective_is_the_penalised_log_likelihood(name):
     settings, data = problem(name)
     objective = CRF(c1=5, c2=0.7, **settings).objective(*data)

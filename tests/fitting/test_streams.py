@@ -14,8 +14,6 @@ from fastcrf._fitting.streaming.incremental_model import IncrementalModel
 from tests.support.problems import SMALL
 from tests.support.synthetic import tagged_words
 
-pytestmark = pytest.mark.every_backend
-
 
 def word_batches():
     """Later ones bring new labels."""
@@ -45,6 +43,7 @@ def weights_of(crf):
 
 @pytest.mark.parametrize("algorithm", ["sgd", "adam"])
 @pytest.mark.parametrize("name", STREAMS)
+@pytest.mark.both_sides
 def test_an_open_model_learns_what_a_pickled_one_does(name, algorithm):
     batches, settings = STREAMS[name]
     kept_open, pickled, watched = (CRF(algorithm=algorithm, **settings) for _ in range(3))
@@ -98,7 +97,6 @@ def test_missed_steps_of_the_penalty_are_taken_in_one_go():
     assert now.applied(weights, np.tile(since, (50, 1))) == pytest.approx(expected, abs=1e-12)
 
 
-@pytest.mark.once
 @pytest.mark.parametrize("is_pickled", [False, True])
 @pytest.mark.parametrize("as_token", [str, lambda word: {"word": word, "v": np.ones(2)}], ids=["words", "dicts"])
 def test_min_count_counts_across_batches(as_token, is_pickled):
@@ -113,7 +111,6 @@ def test_min_count_counts_across_batches(as_token, is_pickled):
     assert has_weight == [set(), set(), {"often"}, {"often"}]
 
 
-@pytest.mark.once
 def test_a_batch_larger_than_the_stream_is_refused():
     crf = CRF(SMALL).partial_fit(*tagged_words(4), n_sequences=5)
     before = weights_of(crf)
@@ -123,8 +120,8 @@ def test_a_batch_larger_than_the_stream_is_refused():
     assert weights_of(crf) == before
 
 
-@pytest.mark.once
 @pytest.mark.parametrize("algorithm", ["sgd", "adam"])
+@pytest.mark.slow
 def test_known_data_does_not_undo_a_fit(algorithm, corpora):
     X, y = fastcrf.read_conll(corpora / "conll2002" / "esp.testa")
     test_X, test_y = fastcrf.read_conll(corpora / "conll2002" / "esp.testb")
@@ -136,7 +133,6 @@ def test_known_data_does_not_undo_a_fit(algorithm, corpora):
         assert fastcrf.metrics.span_f1(test_y, crf.predict(test_X)) > before - 0.005
 
 
-@pytest.mark.once
 def test_adams_first_steps_from_a_fit_are_as_small_as_its_gradient():
     X, y = tagged_words(60)
     crf = CRF(SMALL).fit(X, y)

@@ -70,7 +70,6 @@ def test_cross_validation_holds_out_each_third(templates, exact_trials):
     assert (trial["score"], trial["bias"]) == (pytest.approx(metrics.token_accuracy(y, np.concatenate(thirds))), 0)
 
 
-@pytest.mark.both_sides
 def test_texts():
     texts, spans = trips("test")
     tuned = tune(

@@ -14,7 +14,7 @@ from fastcrf.graph import FactorGraph, _engine
 from tests.support import graphs
 from tests.support.graphs import Listed, draw_table, grid_edges, marginals_of
 
-pytestmark = pytest.mark.every_backend
+pytestmark = pytest.mark.both_sides
 KINDS = [(1, 0), (1, 0.15), (300, 0), (1e6, 0.1)]  # the scale of the scores, and the share that is -inf
 
 
@@ -49,6 +49,7 @@ def test_the_junction_tree_agrees_with_enumeration(scale, holes):
 
 @pytest.mark.parametrize(("scale", "holes"), KINDS)
 @pytest.mark.parametrize(("tol", "damping", "tolerance"), [(1e-6, 0, 2e-4), (1e-12, 0.3, 1e-7)])
+@pytest.mark.every_backend
 def test_flooding_is_exact_on_trees(scale, holes, tol, damping, tolerance, monkeypatch):
     monkeypatch.setattr(_engine.InferenceEngine, "_is_forest", lambda _: False)
     random = np.random.default_rng(1)
@@ -57,6 +58,7 @@ def test_flooding_is_exact_on_trees(scale, holes, tol, damping, tolerance, monke
         assert_answers(listed, random_evidence(listed, random), tolerance, method="bp", tol=tol, damping=damping)
 
 
+@pytest.mark.every_backend
 def test_results_say_how_they_were_found():
     listed, ring = graphs.tree(np.random.default_rng(2)), FactorGraph([2] * 5)
     assert assert_answers(listed, None, 1e-10, method="bp", max_iter=1)
@@ -84,6 +86,7 @@ def busy_graph(random, scale, holes):
 @pytest.mark.compiled
 @pytest.mark.parametrize(("scale", "holes"), [(0.3, 0), (0.3, 0.02), (30, 0), (1e4, 0)])
 @pytest.mark.parametrize("tol", [0, 1e-9])
+@pytest.mark.every_backend
 def test_each_sweep_is_the_reference_s(scale, holes, tol):
     graph = busy_graph(np.random.default_rng(3), scale, holes)
     settings = {"evidence": {3: 0, 47: 0}, "method": "bp", "max_iter": 4, "tol": tol, "damping": 0.25}
@@ -108,6 +111,7 @@ def test_the_elimination_order_is_the_reference_s():
         assert trees[0] == trees[1]
 
 
+@pytest.mark.every_backend
 def test_weak_loops_are_nearly_exact():
     random, listed = np.random.default_rng(5), Listed([3] * 9)
     listed.add(np.arange(9)[:, None], random.normal(size=(9, 3)))
@@ -124,12 +128,14 @@ def test_a_potts_table_is_recognised():
 
 
 @pytest.mark.compiled
+@pytest.mark.every_backend
 def test_potts_factors_need_no_table():
     graph = FactorGraph([200_000] * 4)  # a table would take 320 GB
     graph.add_potts(grid_edges(2, 2), 20.0)
     assert graph.infer({0: 77}, max_iter=30).marginals.argmax(axis=1).tolist() == [77] * 4
 
 
+@pytest.mark.every_backend
 def test_max_product_breaks_ties_in_step():
     graph = FactorGraph([2] * 30)
     graph.add_potts(edges := grid_edges(5, 6), -np.inf)
@@ -138,6 +144,7 @@ def test_max_product_breaks_ties_in_step():
     assert (np.diff(best.states[edges]) != 0).all()
 
 
+@pytest.mark.every_backend
 def test_max_product_returns_nothing_forbidden():
     graph = FactorGraph([2] * 3)
     graph.add_potts([[0, 1], [1, 2], [2, 0]], -np.inf)
@@ -147,6 +154,7 @@ def test_max_product_returns_nothing_forbidden():
         graph.decode()
 
 
+@pytest.mark.every_backend
 def test_loops_of_hard_constraints_do_not_overflow():
     graph = FactorGraph([2] * 8)
     graph.add_factors(list(combinations(range(8), 2)), [[0, -np.inf], [-np.inf, 0]])
@@ -182,6 +190,7 @@ def test_a_wide_graph_is_refused(edges, named):
     assert graph.infer(dict.fromkeys(range(5, 90), 0), "exact").exact  # evidence narrows it
 
 
+@pytest.mark.every_backend
 def test_graphs_with_nothing_in_them():
     assert FactorGraph([]).infer() == ([], 0, True, True, 0)
     assert FactorGraph([]).decode(method="bp").states.tolist() == []
@@ -190,6 +199,7 @@ def test_graphs_with_nothing_in_them():
     assert pickle.loads(pickle.dumps(graph)).infer().log_partition == pytest.approx(np.log(8))
 
 
+@pytest.mark.once
 def test_factors_are_copied():
     graph, variables, table = FactorGraph([2, 2]), np.array([[0, 1]], np.int32), np.array([[0.0, 1], [0, 0]])
     graph.add_factors(variables, table)

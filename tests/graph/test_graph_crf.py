@@ -18,7 +18,6 @@ from fastcrf.graph import Factors, Graph, GraphCRF
 from fastcrf.training import SGD
 from tests.support.graphs import labelled_graphs, listed_from, marginals_of, noisy_grids
 
-pytestmark = pytest.mark.every_backend
 PSEUDO = {"loss": "pseudo-likelihood"}
 
 
@@ -27,6 +26,7 @@ def random_point(objective):
 
 
 @pytest.mark.parametrize("unlabelled", [0, 0.4])
+@pytest.mark.both_sides
 def test_the_objective_and_predictions_agree_with_enumeration(unlabelled):
     X, y = labelled_graphs(0, unlabelled=unlabelled)
     objective = GraphCRF(c2=0).objective(X, y)
@@ -41,6 +41,7 @@ def test_the_objective_and_predictions_agree_with_enumeration(unlabelled):
     assert objective(w)[0] == pytest.approx(loss)
 
 
+@pytest.mark.both_sides
 def test_pseudo_likelihood_agrees_with_enumeration():
     X, y = labelled_graphs(1)
     objective = GraphCRF(c2=0, **PSEUDO).objective(X, y)
@@ -53,6 +54,7 @@ def test_pseudo_likelihood_agrees_with_enumeration():
 
 @pytest.mark.parametrize("settings", [{"inference": "exact"}, {"inference": "bp"}, PSEUDO], ids=str)
 @pytest.mark.parametrize("unlabelled", [0, 0.3])
+@pytest.mark.both_sides
 def test_the_gradient(settings, unlabelled):
     objective = GraphCRF(c2=0.3, **settings).objective(*labelled_graphs(2, unlabelled=unlabelled))
     assert check_gradient(objective, n_directions=4) < 1e-7
@@ -115,6 +117,7 @@ def test_a_chain_built_as_a_graph_is_the_chain(matrix, inference):
     ],
     ids=str,
 )
+@pytest.mark.every_backend
 def test_fit_reaches_scipy_s_optimum(settings, slack):
     X, y = labelled_graphs(4, count=12)
     crf = GraphCRF(c2=2, **settings).fit(iter(X), iter(y))
@@ -124,6 +127,7 @@ def test_fit_reaches_scipy_s_optimum(settings, slack):
     assert objective(crf.model_._weights)[0] == pytest.approx(lowest, rel=slack)
 
 
+@pytest.mark.both_sides
 def test_l1_meets_its_optimality_conditions():
     X, y = labelled_graphs(5)
     crf = GraphCRF(c1=0.5, c2=0.1, tol=1e-9).fit(X, y)
@@ -173,7 +177,6 @@ def test_unsettled_messages_are_reported():
         crf.predict_marginals(X)
 
 
-@pytest.mark.once
 def test_scikit_learn_s_tools_and_progress(capsys):
     X, y = noisy_grids(4)
     assert GridSearchCV(GraphCRF(), {"c2": [1, 1e6]}, cv=2).fit(X, y).best_params_ == {"c2": 1}
@@ -200,7 +203,6 @@ def fit(X, y, **settings):
     return GraphCRF(**settings).fit(X, y)
 
 
-@pytest.mark.once
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -249,8 +251,8 @@ def test_bad_input_is_located(call, message):
         call()
 
 
-@pytest.mark.once
 @pytest.mark.parametrize("settings", [{}, PSEUDO], ids=str)
+@pytest.mark.slow
 def test_snakes(settings, corpora, tmp_path):
     """A pixel's colour says where the snake goes next, and its label is its place along the snake."""
     data = np.load(corpora / "snakes" / "snakes.npz")
@@ -271,7 +273,6 @@ def test_snakes(settings, corpora, tmp_path):
     assert_array_equal(fastcrf.load(tmp_path / "snakes.crf").predict(X)[0], crf.predict(X)[0])
 
 
-@pytest.mark.once
 def test_a_weighted_score_is_that_of_repeated_graphs():
     X, y = labelled_graphs(0, unlabelled=0.3)
     crf, counts = GraphCRF().fit(*labelled_graphs(1)), np.arange(len(X)) % 3

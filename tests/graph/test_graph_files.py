@@ -38,7 +38,7 @@ def test_a_saved_model_is_the_same_model(tmp_path):
     assert described(fastcrf.load(tmp_path / "model.crf")) == described(model)
 
 
-@pytest.mark.every_backend
+@pytest.mark.both_sides
 def test_the_released_format_opens_whole():
     """The sample and its JSON are never regenerated."""
     model, record = fastcrf.load(SAMPLE), json.loads(SAMPLE.with_suffix(".json").read_text())
@@ -46,7 +46,6 @@ def test_the_released_format_opens_whole():
     assert_allclose(model.predict_marginals([GRAPH])[0], record["marginals"], atol=1e-4)
 
 
-@pytest.mark.once
 def test_wrong_contents_are_refused_or_harmless():
     (fields, arrays), random = container.unpack(SAMPLE.read_bytes()), np.random.default_rng(0)
     corrupt = list(corruptions((fields, arrays), random))
@@ -65,7 +64,6 @@ def test_wrong_contents_are_refused_or_harmless():
     assert n_refused > 200
 
 
-@pytest.mark.once
 def test_loading_imports_nothing_heavy():
     program = """
 import sys, fastcrf
@@ -75,7 +73,6 @@ assert not {"sklearn", "scipy"} & set(sys.modules)
     subprocess.run([sys.executable, "-c", program, SAMPLE], check=True)
 
 
-@pytest.mark.once
 def test_the_command_line_says_that_it_is_no_tagger():
     done = subprocess.run([sys.executable, "-m", "fastcrf", "inspect", SAMPLE], capture_output=True, text=True)
     assert done.returncode and "a model of graphs" in done.stderr and "Traceback" not in done.stderr

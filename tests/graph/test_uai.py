@@ -18,10 +18,10 @@ LOG10_Z = {
     "Segmentation_11": -23.996092,
     "ObjectDetection_74": None,
 }
-pytestmark = pytest.mark.once
 
 
 @pytest.mark.parametrize("name", LOG10_Z)
+@pytest.mark.slow
 def test_the_published_marginals(name, corpora):
     path = corpora / "uai" / f"{name}.uai"
     result = read_uai(path).infer(read_evidence(f"{path}.evid"), method="exact")

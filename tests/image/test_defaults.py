@@ -107,7 +107,7 @@ def test_a_hard_mask_stays_until_it_is_softened_as_advised():
     assert errors(DenseCRF().predict(0.4 * hard + 0.6 / 2, image), mask) < 0.75 * errors(spilt, mask)
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_the_defaults_gain_on_horses(corpora):
     """With the probabilities of the example, by which each pixel alone has an IoU of 0.692."""
     example = SimpleNamespace(**runpy.run_path(str(EXAMPLES / "segmentation.py")))

@@ -11,11 +11,11 @@ X = [["a", "b", "c"], ["c", "a"], ["b"]]
 Y = [["B-X", "I-X", "O"], ["O", "B-X"], ["O"]]
 
 
-@pytest.mark.every_backend
 @pytest.mark.parametrize("scheme", [None, "BIO"])
 @pytest.mark.parametrize(
     "features", [None, Templates(["word[0]", "edge(word[0])"]), "attributes"], ids=["words", "edges", "lists"]
 )
+@pytest.mark.both_sides
 def test_it_is_added_to_every_tokens_score(features, scheme):
     given = [[[word] for word in words] for words in X] if features == "attributes" else X
     model = CRF(features, scheme=scheme).fit(given, Y).model_

@@ -10,7 +10,7 @@ import fastcrf
 from tests.support.enumeration import Paths
 
 
-@pytest.mark.every_backend
+@pytest.mark.both_sides
 def test_from_hmm_has_the_hmms_posterior(tmp_path):
     start, steps = np.array([0.6, 0.4, 0]), np.array([[0.5, 0.2, 0.3], [0, 0.9, 0.1], [0.3, 0.3, 0.4]])
     emissions = np.array([[0.5, 0.5, 0, 0], [0.1, 0.2, 0.7, 0], [0.3, 0.3, 0.4, 0]])

@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastcrf
 from fastcrf import CRF
 from fastcrf._model.formats import container
+from tests.support.marks import slow
 from tests.support.models import KINDS, MACROS, TEMPLATES, VECTORS, corruptions, data
 from tests.support.paths import SAMPLES
 
@@ -43,7 +44,6 @@ def saved(tmp_path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.both_sides
 def test_a_saved_model_is_the_same_model(kind, tmp_path):
     model, (X, _) = fitted(kind).model_, data(kind)
     model.save(tmp_path / "first.crf")
@@ -55,8 +55,8 @@ def test_a_saved_model_is_the_same_model(kind, tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("format-*.crf")), ids=lambda path: path.stem)
-@pytest.mark.every_backend
 @pytest.mark.filterwarnings("ignore:every training token had an array")  # JSON has none
+@pytest.mark.both_sides
 def test_every_released_format_opens_whole(path):
     """Each sample's JSON was written by the release that saved it. Neither is ever regenerated."""
     model, record = fastcrf.load(path), json.loads(path.with_suffix(".json").read_text())
@@ -92,7 +92,7 @@ def test_a_file_of_another_kind(foreign, saved):
         fastcrf.load(saved)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [KINDS[0], *slow(*KINDS[1:])])
 @pytest.mark.both_sides
 def test_wrong_contents_are_refused_or_harmless(kind, saved):
     contents, (X, _) = container.unpack((SAMPLES / f"format-2-{kind}.crf").read_bytes()), data(kind)

@@ -105,7 +105,7 @@ def test_macro_templates_are_the_same_model_as_ours(tmp_path):
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "lbfgs", "sgd", "adam", "ap"])
-@pytest.mark.every_backend
+@pytest.mark.both_sides
 def test_without_a_bigram_template_there_are_no_transitions(algorithm, backend, tmp_path):
     X, y = entities(20 if backend == "reference" else 200)
     model = CRF(templates(tmp_path, "U:%x[0,0]"), algorithm=algorithm, tol=0.01).fit(X, y).model_

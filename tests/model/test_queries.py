@@ -12,7 +12,7 @@ import fastcrf
 from tests.support.enumeration import Paths
 from tests.support.synthetic import entities, tagged_words
 
-pytestmark = pytest.mark.every_backend
+pytestmark = pytest.mark.both_sides
 TEMPLATES = ["bias", "word[0]", "lower(word[-1])", "word[0] & word[1]"]
 SENTENCES = [["New", "York", "May"], [], ["Li"], ["the", "Zed", "Li", "Ana"]]
 
@@ -67,15 +67,18 @@ def expected(subject, allowed):
     return [subject.paths(words, allowed and allowed[s]) for s, words in enumerate(SENTENCES)]
 
 
+@pytest.mark.every_backend
 def test_predict(subject, allowed, expected):
     assert subject.model.predict(SENTENCES, allowed=allowed) == [list(paths.ranked[0]) for paths in expected]
 
 
+@pytest.mark.every_backend
 def test_tag(subject):
     for words in SENTENCES:
         assert subject.model.tag(words) == list(subject.paths(words).ranked[0])
 
 
+@pytest.mark.every_backend
 def test_marginals(subject, allowed, expected):
     for table, paths in zip(subject.model.predict_marginals(SENTENCES, allowed=allowed), expected, strict=True):
         assert_allclose(table, paths.marginals(), atol=1e-5)
@@ -87,6 +90,7 @@ def test_top_k(subject, allowed, expected):
         assert_allclose([value for _, value in ranked], [paths.log_probs[p] for p in paths.ranked[:7]], atol=1e-5)
 
 
+@pytest.mark.every_backend
 def test_span_probabilities(subject, allowed, expected):
     found = subject.model.predict_spans(SENTENCES, allowed=allowed)
     assert any(found)
@@ -98,6 +102,7 @@ def test_span_probabilities(subject, allowed, expected):
             assert span.probability == pytest.approx(probability, abs=1e-5)
 
 
+@pytest.mark.every_backend
 def test_log_prob_of_every_path(subject):
     words = SENTENCES[0]
     paths, every = subject.paths(words), Paths(3, subject.model.labels, lambda path: 0).ranked
@@ -129,6 +134,7 @@ def test_listed_weights(subject):
         assert weight == (-np.inf if is_forbidden else subject.weights["transition", labels[i], labels[j]])
 
 
+@pytest.mark.once
 def test_spans_without_prefixes_are_runs():
     X, y = tagged_words()
     model, words = fastcrf.CRF(c2=3).fit(X, y).model_, ["ba001", "Ko001", "ba002", "x"]

@@ -1,5 +1,7 @@
 """Seeded data sets, small enough for the reference backend."""
 
+import pickle
+
 import numpy as np
 
 from fastcrf import _kernels
@@ -10,6 +12,13 @@ WIDTHS = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 23, 24, 25, 31, 32, 33, 47, 48, 49
 def on_reference(compute):
     with _kernels.use("reference"):
         return compute()
+
+
+def fitted_on_the_fastest(fit):
+    """The model that `fit` returns, opened on the present backend."""
+    with _kernels.use(_kernels.available()[0]):
+        pickled = pickle.dumps(fit())
+    return pickle.loads(pickled)
 
 
 def tagged_words(n_sequences=30, n_labels=3, seed=0, longest=7, noise=0.15):

@@ -2,15 +2,16 @@ import numpy as np
 import pytest
 import torch
 
-from tests.support.backends import backends
+from tests.support.backends import backends, backends_of
 from tests.support.layers import Case
 from tests.support.torch_engines import use
 
 
 def pytest_generate_tests(metafunc):
     if "engine" in metafunc.fixturenames:
-        names = backends(metafunc.config)
-        cases = [("kernels", name) for name in names] + [("tensors", names[0]), ("triton", names[0])]
+        names = backends_of(metafunc) or backends(metafunc.config)[:1]
+        cases = [("kernels", name) for name in names]
+        cases += [("tensors", names[0]), pytest.param("triton", names[0], marks=pytest.mark.slow)]
         metafunc.parametrize(("engine", "backend"), cases, indirect=True)
 
 

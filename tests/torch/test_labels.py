@@ -91,6 +91,7 @@ def test_forbidden_tags_can_be_scored():
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize(("score", "token"), [("lowest", 0), (-1e20, 1), (1e20, 2)])
+@pytest.mark.every_backend
 def test_a_token_whose_scores_are_all_huge_has_equal_ones(score, token, dtype, engine):
     layer, tags = new_layer(3, dtype=dtype), torch.tensor([[1, 0, 2]])
     equal = torch.randn(1, 3, 3, dtype=dtype).index_fill(1, torch.tensor(token), 0)
@@ -112,6 +113,7 @@ def allowed_for(case):
     return (torch.rand(*gold.shape, 3) < 0.4) | (gold[..., None] == torch.arange(3)), gold
 
 
+@pytest.mark.both_sides
 def test_partial_labels(case):
     allowed, gold = allowed_for(case)
     tags = gold.index_fill(1, torch.arange(1, 5), -100)
@@ -153,6 +155,7 @@ def test_bad_partial_labels():
 
 
 @pytest.mark.parametrize(("bad", "is_partial"), [(-1, False), (2**40, False), (3, True)])
+@pytest.mark.both_sides
 def test_without_validation_a_bad_tag_gives_nan(bad, is_partial, engine):
     layer, emissions = new_layer(3, validate=False), torch.randn(2, 3, 3, requires_grad=True)
     tags, options = torch.tensor([[0, 1, 2], [0, bad, 1]]), {"allowed": emissions < 99} if is_partial else {}

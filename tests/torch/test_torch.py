@@ -18,6 +18,7 @@ from tests.support.enumeration import Paths
 from tests.support.layers import MASKS, Case, gradients, new_layer, zeroed
 
 
+@pytest.mark.every_backend
 def test_the_likelihood_and_its_gradient_on_any_mask(case):
     gold = [paths.ranked[len(paths.ranked) // 2] for paths in case.paths]
     emissions, weights = case.emissions.requires_grad_(), torch.randn(6, dtype=case.emissions.dtype)
@@ -42,6 +43,7 @@ def test_the_likelihood_and_its_gradient_on_any_mask(case):
     assert_close(*((total, gradients(-3 * total, emissions, case.layer)) for total in totals))
 
 
+@pytest.mark.every_backend
 def test_the_best_paths(case):
     best = [list(paths.ranked[0]) for paths in case.paths]
     assert case.layer.decode(case.emissions, case.mask) == best
@@ -57,6 +59,7 @@ def test_the_best_paths(case):
 
 
 @pytest.mark.parametrize("with_gradient", [False, True])
+@pytest.mark.every_backend
 def test_marginals_and_entropy(case, with_gradient):
     with torch.set_grad_enabled(with_gradient):
         table, entropy = (query(case.emissions, case.mask) for query in (case.layer.marginals, case.layer.entropy))
@@ -68,6 +71,7 @@ def test_marginals_and_entropy(case, with_gradient):
     assert_allclose(entropy.detach(), [paths.entropy() for paths in case.paths], atol=case.tolerance)
 
 
+@pytest.mark.both_sides
 def test_samples_have_their_probabilities(case):
     def draw(n):
         return case.layer.sample(case.emissions, case.mask, n=n, generator=torch.Generator().manual_seed(1))
@@ -128,6 +132,7 @@ def test_the_laws_of_the_chain(shape, dtype, engine, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:where received a uint8")  # from pytorch-crf's own default mask
 @pytest.mark.parametrize(("n_tags", "batch_first"), [(1, True), (5, False), (17, True), (40, False)])
+@pytest.mark.every_backend
 def test_pytorch_crfs_checkpoints_and_results(n_tags, batch_first, engine):
     layer, peer = CRF(n_tags, batch_first), torchcrf.CRF(n_tags, batch_first)
     layer.load_state_dict(peer.state_dict())
@@ -199,6 +204,7 @@ def test_every_kind_of_derivative(reduction, engine):
     assert_close(torch.func.vmap(torch.func.grad(value))(torch.stack([direction, emissions.detach()]))[1], first)
 
 
+@pytest.mark.every_backend
 def test_a_hole_in_the_mask_and_ties(engine):
     emissions = torch.tensor([[[0.0, 5], [0, 0], [5, 0], [0, 5]]])
     assert zeroed(2).decode(emissions, torch.tensor([[1, 0, 1, 1]])) == [[1, 0, 1]]
@@ -215,6 +221,7 @@ def test_masks_of_any_type_hide_any_tag(dtype, engine):
 
 
 @pytest.mark.parametrize("shape", [(0, 4), (2, 0)])
+@pytest.mark.both_sides
 def test_nothing_to_tag(shape, engine):
     layer, emissions = new_layer(3), torch.zeros(*shape, 3, requires_grad=True)
     value = layer(emissions, torch.zeros(shape, dtype=torch.int64))
@@ -240,6 +247,7 @@ def test_half_precision_is_summed_in_float32(dtype, engine):
     assert emissions.grad.max().item() == pytest.approx(1 / (4 + math.exp(8)), rel=0.01)
 
 
+@pytest.mark.every_backend
 def test_forbidden_steps_and_extreme_scores(engine):
     layer, tags = new_layer(3), torch.tensor([[1, 0, 2, 0]])
     with torch.no_grad():
@@ -253,6 +261,7 @@ def test_forbidden_steps_and_extreme_scores(engine):
     assert layer(emissions, torch.ones_like(tags)) == -math.inf
 
 
+@pytest.mark.every_backend
 def test_no_allowed_path(engine):
     layer, emissions = new_layer(3), torch.randn(2, 3, 3)
     emissions[1, 1] = -math.inf
@@ -264,6 +273,7 @@ def test_no_allowed_path(engine):
 
 @pytest.mark.filterwarnings("ignore:All-NaN slice")  # from Triton's interpreter
 @pytest.mark.parametrize("score", [math.nan, math.inf])
+@pytest.mark.every_backend
 def test_an_overflow_spreads_as_a_gradient_scaler_expects(score, engine):
     layer, emissions = new_layer(3), torch.randn(2, 3, 3)
     emissions[1, 1, 2] = score

@@ -4,10 +4,8 @@ import os
 import subprocess
 import sys
 
-import onnxruntime
 import pytest
 import torch
-from torch._inductor import config as inductor_config
 from torch.testing import assert_close
 
 import fastcrf
@@ -28,8 +26,9 @@ def batch(*shape):
 
 
 @pytest.mark.parametrize(("name", "compiler"), [("kernels", "inductor"), ("tensors", "aot_eager")])
-@inductor_config.patch({"cpp.vec_isa_ok": False})  # skips its slow probes of the processor
+@pytest.mark.slow
 def test_one_graph(name, compiler, monkeypatch):
+    monkeypatch.setattr("torch._inductor.config.cpp.vec_isa_ok", False)  # skips its slow probes of the processor
     use(name, monkeypatch)
     layer = new_layer()
 
@@ -80,7 +79,10 @@ def test_the_operators_describe_their_results():
 
 
 @pytest.mark.parametrize("batch_first", [True, False])
+@pytest.mark.slow
 def test_viterbi_in_onnxruntime(batch_first, tmp_path):
+    import onnxruntime
+
     class Decoder(torch.nn.Module):
         def __init__(self):
             super().__init__()
@@ -100,6 +102,7 @@ def test_viterbi_in_onnxruntime(batch_first, tmp_path):
         assert found.tolist() == decoder(emissions, mask).tolist()
 
 
+@pytest.mark.slow
 def test_the_triton_kernels_compile_for_a_gpu(tmp_path):
     """The interpreter accepts code that the compiler refuses. Compiling needs no GPU."""
     pytest.importorskip("triton")

@@ -117,7 +117,6 @@ def test_without_a_proof_a_huge_sample_weight_gets_a_warning(settings, weight):
     assert min(objectives(crf)) == pytest.approx(reached(crf, crf.objective(X, y, sample_weight)), rel=1e-6)
 
 
-@pytest.mark.both_sides
 @pytest.mark.parametrize("name", CONVEX)
 def test_every_gap_is_a_bound(name):
     settings, data = problem(name, 12)

@@ -19,7 +19,6 @@ from fastcrf.training import _shards
 from tests.support.problems import SMALL, fit_briefly, optimum
 from tests.support.synthetic import entities, tagged_words
 
-pytestmark = pytest.mark.every_backend
 PASSES = 2  # in an iteration
 DAMPING = 0.7  # what these tests give the kernel
 
@@ -79,6 +78,8 @@ def passes_to_the_optimum(crf, name):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.every_backend
+@pytest.mark.compiled
 def test_passes_to_the_optimum(name):
     settings, data, most_passes = CASES[name]
     crf = CRF(**settings).fit(*data)
@@ -86,6 +87,15 @@ def test_passes_to_the_optimum(name):
     assert {record["algorithm"] for record in crf.history_} == {"dual"}
     assert abs(crf.history_[-1]["objective"] / optimum_of(name) - 1) < 2e-4
     assert passes_to_the_optimum(crf, name) <= most_passes
+
+
+@pytest.mark.both_sides
+def test_a_small_fit_ends_at_the_optimum():
+    settings, data, most_passes = CASES["words with L1"]
+    crf = CRF(**settings).fit(*data)
+    assert_converges_alone(crf, most_passes)
+    assert abs(crf.history_[-1]["objective"] / optimum_of("words with L1") - 1) < 2e-4
+    assert passes_to_the_optimum(crf, "words with L1") <= most_passes
 
 
 def test_an_iteration_is_two_passes(monkeypatch):
@@ -102,6 +112,7 @@ def assert_converges_alone(crf, most_iterations):
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.every_backend
 def test_steps_are_long_enough_for_features_that_overlap(seed):
     """It takes about 27 iterations, and three times as many with a damping of 0.2."""
     assert_converges_alone(CRF(c2=0.1, random_state=seed).fit(*entities(300)), 45)
@@ -109,6 +120,7 @@ def test_steps_are_long_enough_for_features_that_overlap(seed):
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.every_backend
 def test_under_a_weak_penalty_the_ascent_calms_down(seed):
     """It takes about 35 iterations. If it keeps its momentum, it swings until L-BFGS takes over for hundreds."""
     assert_converges_alone(CRF(c2=1e-3, random_state=seed).fit(*tagged_words(400, 9)), 70)
@@ -116,6 +128,7 @@ def test_under_a_weak_penalty_the_ascent_calms_down(seed):
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.every_backend
 def test_four_threads_do_not_all_mend_the_same_error(seed, monkeypatch):
     """It takes about 11 iterations. If each thread takes its whole step, their sum swings for over a hundred."""
     monkeypatch.setattr(chain_objective, "THREAD_WORK", 1)
@@ -140,6 +153,7 @@ def surplus_of(kernel, objective):
     return surplus
 
 
+@pytest.mark.every_backend
 def test_a_sequences_gap_grows_with_its_sample_weight():
     """The gaps decide which sequences get steps, and when to stop. A first step meets weights of 0."""
 
@@ -164,20 +178,34 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_the_surplus_of_a_models_marginals_is_minus_its_gradient(kind):
+def weighted_problem(kind):
+    """An objective, its kernel, and a surplus."""
     data, settings = KINDS[kind]
     objective, kernel = kernel_for(*data, np.arange(len(data[0])) // 20 + 0.5, threshold=0.25, **settings)
-    surplus = np.random.default_rng(1).normal(size=objective.size).astype(np.float32)
+    return objective, kernel, np.random.default_rng(1).normal(size=objective.size).astype(np.float32)
+
+
+@cache
+def exact_at_the_surplus(kind):
+    """The weights, the loss and its gradient. All backends share one run of the reference."""
+    objective, _, surplus = weighted_problem(kind)
+    weights = 0.5 * np.sign(surplus) * np.maximum(np.abs(surplus, dtype=float) - 0.25, 0)
+    with _kernels.use("reference"):
+        exact = _kernels.current().learning.exact_loss(objective.structure, objective.corpus)
+    loss = exact.add_gradient(weights, np.arange(len(KINDS[kind][0][0])), gradient := np.zeros(objective.size))
+    return weights, loss, gradient
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.every_backend
+def test_the_surplus_of_a_models_marginals_is_minus_its_gradient(kind):
+    objective, kernel, surplus = weighted_problem(kind)
     every = np.arange(len(kernel.gaps))
     kernel.load(surplus)
     kernel.adopt(every)
     kernel.load(np.zeros_like(surplus))
     kernel.recount(every)
-    weights = 0.5 * np.sign(surplus) * np.maximum(np.abs(surplus, dtype=float) - 0.25, 0)
-    with _kernels.use("reference"):
-        exact = _kernels.current().learning.exact_loss(objective.structure, objective.corpus)
-    loss = exact.add_gradient(weights, np.arange(len(data[0])), gradient := np.zeros(objective.size))
+    weights, loss, gradient = exact_at_the_surplus(kind)
     assert surplus_of(kernel, objective) == pytest.approx(-gradient, abs=2e-3)
     if objective.has_full_labels():
         assert kernel.entropies.sum() == pytest.approx(loss - weights @ gradient, rel=1e-4)
@@ -199,6 +227,7 @@ def surplus_after_two_passes(kind, backend):
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.every_backend
 def test_steps_are_as_long_as_the_references(kind, backend):
     """The compiled logarithm is rough. What the steps add is still the held marginals' surplus."""
     found, expected = (surplus_after_two_passes(kind, name) for name in (backend, "reference"))
@@ -254,6 +283,7 @@ def rounds_for(n_shards, n_merged):
 
 
 @pytest.mark.parametrize("n_shards", [1, 3])
+@pytest.mark.every_backend
 def test_rounds_sum_all_shards_changes(n_shards):
     def walk():
         objective, ascents, rounds = rounds_for(n_shards, [10, 0, 20])
@@ -277,6 +307,7 @@ def test_rounds_sum_all_shards_changes(n_shards):
 
 @pytest.mark.parametrize("failing", [0, 1, 2])
 @pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError, CancelledError])
+@pytest.mark.both_sides
 def test_no_thread_waits_for_one_that_failed(failing, error):
     objective, _, rounds = rounds_for(3, [])
     start, surplus = np.zeros((2, objective.size), np.float32)

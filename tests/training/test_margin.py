@@ -7,7 +7,6 @@ from fastcrf import CRF, Templates
 from fastcrf.training import AROW, PassiveAggressive
 from tests.support.synthetic import entities, on_reference, tagged_words
 
-pytestmark = pytest.mark.every_backend
 ALGORITHMS = ["ap", "pa", "arow", PassiveAggressive(2, 0.1, False, False), AROW(0.5, 2)]
 
 
@@ -19,6 +18,7 @@ def weights(crf):
 @pytest.mark.compiled
 @pytest.mark.parametrize("n_labels", [2, 9, 17, 70])
 @pytest.mark.parametrize("algorithm", ALGORITHMS, ids=str)
+@pytest.mark.every_backend
 def test_the_kernels_agree_with_the_reference(algorithm, n_labels):
     """Irregular values keep paths from tying, as rounding could decide a tie either way."""
     random, (_, y) = np.random.default_rng(0), tagged_words(40, n_labels)
@@ -34,6 +34,7 @@ def test_the_kernels_agree_with_the_reference(algorithm, n_labels):
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS[:3])
+@pytest.mark.both_sides
 def test_edges_learn_what_states_cannot(algorithm):
     """Each word says whether to keep the label or to flip it."""
     random = np.random.default_rng(0)
@@ -56,7 +57,6 @@ def test_the_seed_decides_the_weights_and_a_scheme_holds(algorithm):
     assert np.isfinite(fits[0].log_prob(X, fits[0].predict(X))).all()
 
 
-@pytest.mark.once
 def test_what_they_cannot_do():
     with pytest.raises(ValueError, match="has no penalty"):
         CRF(algorithm="ap", c2=1).fit([["a"]], [["A"]])

@@ -20,11 +20,11 @@ from fastcrf.training import LBFGS, SGD, Adam, _optimiser
 from tests.support.problems import EDGES, PROBLEMS, SMALL, fit_briefly, optimum_of, problem, reached
 from tests.support.synthetic import WIDTHS, as_dicts, entities, on_reference, tagged_words
 
-pytestmark = pytest.mark.every_backend
-
 
 @pytest.mark.parametrize("c1", [0, 0.5])
 @pytest.mark.parametrize("name", PROBLEMS)
+@pytest.mark.every_backend
+@pytest.mark.compiled
 def test_lbfgs_finds_the_optimum(name, c1):
     settings, data = problem(name, 15)
     crf = CRF(algorithm=LBFGS(memory=4), c1=c1, c2=0.5, **settings).fit(*data)
@@ -34,9 +34,20 @@ def test_lbfgs_finds_the_optimum(name, c1):
     assert crf.history_[-1]["objective"] == pytest.approx(reached(crf, objective), rel=1e-5)
 
 
+@pytest.mark.both_sides
+@pytest.mark.parametrize("name", ["templates", "dicts", "blocks", "matrices", "partial scheme edges"])
+def test_a_small_fit_of_each_kind_finds_the_optimum(name):
+    """The reference is what runs where there is no compiler."""
+    settings, data = problem(name, 15)
+    crf = CRF(c1=0.5, c2=0.5, **settings).fit(*data)
+    assert crf.converged_
+    assert reached(crf, crf.objective(*data)) == pytest.approx(optimum_of(name, 15, 0.5, 0.5), rel=2e-5)
+
+
 @pytest.mark.compiled
 @pytest.mark.parametrize(("c1", "c2"), [(0, 0.05), (0, 10), (1, 0.3)])
 @pytest.mark.parametrize("name", ["templates", "dicts", "blocks", "matrices", "weighted", "scheme"])
+@pytest.mark.every_backend
 def test_auto_finds_the_optimum(name, c1, c2):
     settings, data = problem(name, 250)
     crf = CRF(c1=c1, c2=c2, **settings).fit(*data)
@@ -61,6 +72,7 @@ def test_stochastic_trainers_minimise_the_same_objective(name, c1, algorithm):
 
 
 @pytest.mark.parametrize("algorithm", [SGD(batch_size=100), Adam(batch_size=100)], ids=str)
+@pytest.mark.both_sides
 def test_a_data_set_smaller_than_a_batch(algorithm):
     X, y = [["a", "b"], ["b"]], [["A", "B"], ["B"]]
     crf = fit_briefly(CRF(algorithm=algorithm, max_iter=50), X, y)
@@ -92,6 +104,7 @@ def first_steps(name, algorithm, backend):
 @pytest.mark.compiled
 @pytest.mark.parametrize("algorithm", ["auto", "lbfgs", "sgd", "adam"])
 @pytest.mark.parametrize("name", PROBLEMS)
+@pytest.mark.every_backend
 def test_first_steps_agree_with_the_reference(name, algorithm, backend):
     ours, expected = (first_steps(name, algorithm, each) for each in (backend, "reference"))
     assert_allclose(ours, expected, rtol=5e-3 if algorithm in ("auto", "adam") else 1e-4)
@@ -108,6 +121,7 @@ def three_steps(n_labels, backend):
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("n_labels", WIDTHS[:-1])
+@pytest.mark.every_backend
 def test_training_and_tagging_agree_with_the_reference_at_every_width(n_labels, backend):
     (crf, X, y), (oracle, _, _) = (three_steps(n_labels, each) for each in (backend, "reference"))
     assert crf.history_[-1]["objective"] == pytest.approx(oracle.history_[-1]["objective"], rel=1e-4)
@@ -122,8 +136,10 @@ def test_training_and_tagging_agree_with_the_reference_at_every_width(n_labels, 
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "lbfgs", "sgd", "adam"])
-def test_one_seed_gives_the_same_weights(algorithm, backend):
-    X, y = tagged_words(40 if backend == "reference" else 4000)
+@pytest.mark.every_backend
+@pytest.mark.compiled
+def test_one_seed_gives_the_same_weights(algorithm):
+    X, y = tagged_words(4000)
     first, second = (fit_briefly(CRF(SMALL, algorithm=algorithm, max_iter=2, n_jobs=3), X, y).model_ for _ in "12")
     assert first.state_weights() == second.state_weights()
     assert_array_equal(first.transitions, second.transitions)
@@ -137,7 +153,6 @@ def test_threads_share_the_work_without_changing_it():
     assert one.model_.predict(X, n_jobs=3) == [one.model_.tag(x) for x in X]
 
 
-@pytest.mark.once
 @pytest.mark.parametrize("algorithm", ["auto", "lbfgs", "sgd", "adam", "pa"])
 def test_cutting_a_pass_into_short_calls_changes_nothing(algorithm, monkeypatch):
     """Only large corpora are cut, so that Ctrl-C is prompt. Here a few sequences fill a call."""
@@ -165,7 +180,6 @@ def test_a_sample_weight_repeats_its_sequence():
 
 
 @pytest.mark.parametrize("features", [SMALL, EDGES, None])
-@pytest.mark.once
 def test_warm_start_goes_on_and_takes_new_attributes_and_labels(features):
     prepare = list if features else as_dicts
     (X, y), (more_X, more_y) = tagged_words(10), tagged_words(10, n_labels=5, seed=1)
@@ -207,7 +221,6 @@ def test_partial_fit_approaches_the_optimum_of_the_whole_stream(algorithm):
     assert reached(crf, objective) == pytest.approx(reached(CRF(c2=2).fit(X, y), objective), rel=0.03)
 
 
-@pytest.mark.once
 def test_early_stopping_keeps_the_best_weights():
     validation = tagged_words(seed=1, noise=0.4)
     crf = CRF(c2=1e-4, patience=3).fit(*tagged_words(noise=0.4), validation=validation)
@@ -216,7 +229,6 @@ def test_early_stopping_keeps_the_best_weights():
     assert crf.score(*validation) == max(scores)
 
 
-@pytest.mark.once
 def test_validation_scores_spans():
     X, y = entities(seed=1)
     crf = CRF().fit(*entities(), validation=(iter(X), iter(y)))
@@ -225,7 +237,6 @@ def test_validation_scores_spans():
 
 @pytest.mark.parametrize("container", [np.array, scipy.sparse.csr_matrix, scipy.sparse.coo_array, np.ndarray.tolist])
 @pytest.mark.parametrize(("n_classes", "C"), [(4, 1 / (2 * 0.25)), (2, 1 / 0.25)])
-@pytest.mark.once
 def test_sequences_of_one_token_are_logistic_regression(container, n_classes, C):
     random = np.random.default_rng(0)
     features = random.normal(size=(80, 5)) * (random.random((80, 5)) < 0.7)
@@ -238,6 +249,8 @@ def test_sequences_of_one_token_are_logistic_regression(container, n_classes, C)
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("scale", [0.3, 60])  # the larger is too much for float32
+@pytest.mark.every_backend
+@pytest.mark.slow
 def test_the_gradient_of_a_sequence_whose_matrices_are_made_one_at_a_time(scale, backend):
     """It has more than 2 ** 23 transition scores."""
     random = np.random.default_rng(0)
