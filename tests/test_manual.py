@@ -14,8 +14,7 @@ TEXTS = {page: page.read_text(encoding="utf-8") for page in PAGES}
 LANGUAGES = {
     page: set(re.findall(r"^```(\w*)\n.*?^```", text, re.MULTILINE | re.DOTALL)) for page, text in TEXTS.items()
 }
-# These start many processes, or import a large package.
-SLOW_PAGES = {"command-line", "migrating", "scaling", "text", "torch"}
+QUICK_PAGES = {"README", "tutorial", "crf"}  # each page starts a process, so the others wait for --all
 
 
 def run(page):
@@ -33,7 +32,7 @@ def test_every_block_has_a_known_language_and_every_skip_a_known_reason():
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.stem in SLOW_PAGES))
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.stem not in QUICK_PAGES))
         for page in PAGES
         if LANGUAGES[page] & {"python", "sh"}
     ],

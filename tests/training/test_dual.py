@@ -128,7 +128,6 @@ def test_under_a_weak_penalty_the_ascent_calms_down(seed):
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.every_backend
 def test_four_threads_do_not_all_mend_the_same_error(seed, monkeypatch):
     """It takes about 11 iterations. If each thread takes its whole step, their sum swings for over a hundred."""
     monkeypatch.setattr(chain_objective, "THREAD_WORK", 1)

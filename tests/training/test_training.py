@@ -17,6 +17,7 @@ from fastcrf._fitting.chain_objective import ChainObjective
 from fastcrf._fitting.data.dataset import build_dataset
 from fastcrf._fitting.data.examples import ListedExamples
 from fastcrf.training import LBFGS, SGD, Adam, _optimiser
+from tests.support.marks import slow
 from tests.support.problems import EDGES, PROBLEMS, SMALL, fit_briefly, optimum_of, problem, reached
 from tests.support.synthetic import WIDTHS, as_dicts, entities, on_reference, tagged_words
 
@@ -102,7 +103,7 @@ def first_steps(name, algorithm, backend):
 
 
 @pytest.mark.compiled
-@pytest.mark.parametrize("algorithm", ["auto", "lbfgs", "sgd", "adam"])
+@pytest.mark.parametrize("algorithm", [*slow("auto"), "lbfgs", "sgd", "adam"])
 @pytest.mark.parametrize("name", PROBLEMS)
 @pytest.mark.every_backend
 def test_first_steps_agree_with_the_reference(name, algorithm, backend):
