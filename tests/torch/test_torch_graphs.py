@@ -6,6 +6,7 @@ import sys
 
 import pytest
 import torch
+from torch._inductor import config as inductor_config
 from torch.testing import assert_close
 
 import fastcrf
@@ -27,8 +28,8 @@ def batch(*shape):
 
 @pytest.mark.parametrize(("name", "compiler"), [("kernels", "inductor"), ("tensors", "aot_eager")])
 @pytest.mark.slow
+@inductor_config.patch({"cpp.vec_isa_ok": False})  # skips its slow probes of the processor
 def test_one_graph(name, compiler, monkeypatch):
-    monkeypatch.setattr("torch._inductor.config.cpp.vec_isa_ok", False)  # skips its slow probes of the processor
     use(name, monkeypatch)
     layer = new_layer()
 
