@@ -5,7 +5,6 @@ import os
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -36,7 +35,6 @@ WRAPPERS = {
     "targets",
     "text/templates",
 }
-MACROS = [("PY_SSIZE_T_CLEAN", "")]  # Cython defines it, so the precompiled Python.h must have it too
 DIRECTIVES = {
     "language_level": 3,
     "auto_pickle": False,
@@ -79,20 +77,8 @@ class BuildKernels(build_ext):
         """Compile a file unless its object is up to date, and return the path of that."""
         (compiled,) = self.compiler.object_filenames([source], output_dir=self.build_temp)
         if self.force or newer_group([source, "setup.py", *files("csrc", "*.h")], compiled):
-            self.compiler.compile([source], self.build_temp, MACROS, [self.build_temp, "csrc"], extra_postargs=flags)
+            self.compiler.compile([source], self.build_temp, include_dirs=["csrc"], extra_postargs=flags)
         return compiled
-
-    def precompile_python_header(self) -> None:
-        """Save GCC from parsing Python.h for each module. A compiler that cannot use the result ignores it."""
-        source = Path(self.build_temp, "python_header.c")
-        source.parent.mkdir(parents=True, exist_ok=True)
-        source.write_text("#include <Python.h>\n")
-        precompiled = source.with_name("Python.h.gch")
-        precompiled.unlink(missing_ok=True)
-        with suppress(CCompilerError):
-            flags = ["-x", "c-header", *FLAGS]
-            (made,) = self.compiler.compile([str(source)], self.build_temp, MACROS, extra_preargs=flags)
-            Path(made).replace(precompiled)
 
     def translate(self, extension: Extension) -> str:
         """Translate a module, and return the path of its C file."""
@@ -106,8 +92,6 @@ class BuildKernels(build_ext):
             return
         self.parallel = os.cpu_count() if self.compiler.compiler_type == "unix" else 1  # MSVC sets itself up lazily
         gc.set_threshold(100_000)  # Cython makes many objects, and little garbage
-        if sys.platform == "linux":
-            self.precompile_python_header()
 
         # Only linking needs csrc, so each module is compiled as soon as it is translated.
         with ThreadPoolExecutor(self.parallel) as pool:
