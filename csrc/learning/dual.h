@@ -103,7 +103,7 @@ static const fcrf_transitions *score_block(const fcrf_weights *weights, const fc
     memset(workspace->emissions, 0, (size_t)(step->length * stride) * sizeof(float));
     add_planned_scores(&weights->states, &dual->states, step->block, dual->responses, workspace->emissions);
     for (int64_t id = 0; id < corpus->vectors.n_elements; id++) {
-        const fcrf_response response = dual->responses[dual->levels[id]];
+        const fcrf_response response = dual->responses[dual->buckets[id]];
         for (int64_t k = id * stride; k < (id + 1) * stride; k += WIDTH) {
             v_store(dual->element_weights + k, v_weight(v_load(weights->states.dense + k), response));
         }
@@ -231,7 +231,7 @@ INLINE float sum_changes(const fcrf_weights *weights, const fcrf_corpus *corpus,
     add_vector_residuals(&elements, &corpus->vectors, step->first, step->length, step->moves);
     vec squares = v_set(0);
     for (int64_t id = 0; id < n_elements; id++) {
-        const vec gain = v_set(dual->responses[dual->levels[id]].gain);
+        const vec gain = v_set(dual->responses[dual->buckets[id]].gain);
         for (int64_t k = id * stride; k < (id + 1) * stride; k += WIDTH) {
             squares = v_fma(v_mul(v_load(elements.dense + k), gain), v_load(elements.dense + k), squares);
         }

@@ -38,14 +38,14 @@ typedef struct {
 } fcrf_gradient;
 
 /* A block is a run of sequences that takes one step together. Its plan lists each of its attributes once: see plan.h.
- * A level is a class of attributes that occur about equally often. */
+ * A bucket is a class of attributes that occur about equally often. */
 typedef struct {
-    uint32_t id : 23, repeats : 1, level : 8; /* it has the next position, or if it repeats the next count of them */
+    uint32_t id : 23, repeats : 1, bucket : 8; /* it has the next position, or if it repeats the next count of them */
 } fcrf_planned_row;
 
 typedef struct {
     uint32_t weight;
-    uint32_t cell : 23, repeats : 1, level : 8; /* the score that it adds to; whether the weight is the last one's */
+    uint32_t cell : 23, repeats : 1, bucket : 8; /* the score that it adds to; whether the weight is the last one's */
 } fcrf_planned_cell;
 
 /* Where a block begins in each of the plan's lists. */
@@ -86,8 +86,8 @@ typedef struct {
     fcrf_dual_action action;
     float damping;
     const fcrf_block *blocks;
-    const fcrf_response *responses; /* 256 levels */
-    const uint8_t *levels;          /* of the attributes, which begin with the elements of the vectors */
+    const fcrf_response *responses; /* 256 buckets */
+    const uint8_t *buckets;         /* of the attributes, which begin with the elements of the vectors */
     fcrf_response pair_response;
     fcrf_plan states, edges;
     float *held;            /* tokens x L, and a vector of slack */

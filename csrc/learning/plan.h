@@ -48,7 +48,7 @@ INLINE void score_rows(const float *surplus, const fcrf_plan *plan, int64_t bloc
         const uint32_t count = row.repeats ? *counts++ : 1;
         PREFETCH(surplus + next[ROWS_AHEAD].id * stride);
         PREFETCH(surplus + next[ROWS_AHEAD].id * stride + stride - 1);
-        FOR_BLOCKS(stride, score_positions(surplus + row.id * stride, responses[row.level], positions + k,
+        FOR_BLOCKS(stride, score_positions(surplus + row.id * stride, responses[row.bucket], positions + k,
                                            values ? values + k : NULL, count, stride, at, n, scores))
         k += count;
     }
@@ -73,7 +73,7 @@ static void add_planned_scores(const fcrf_rows *surplus, const fcrf_plan *plan, 
         }
     })
     for (int64_t k = first; k < end; k++) {
-        const fcrf_response response = responses[cells[k].level];
+        const fcrf_response response = responses[cells[k].bucket];
         const float weight = shrink(sparse[cells[k].weight], response.threshold) * response.gain;
         scores[cells[k].cell] += values ? values[k] * weight : weight;
     }
@@ -116,7 +116,7 @@ INLINE float sum_rows(const fcrf_plan *plan, int64_t block, const fcrf_response 
         FOR_BLOCKS(stride, {
             const vec squares = sum_positions(moves, positions + k, values ? values + k : NULL, count, present,
                                               row.id * stride, stride, at, n, change);
-            norm = v_fma(squares, v_set(responses[row.level].gain), norm);
+            norm = v_fma(squares, v_set(responses[row.bucket].gain), norm);
         })
         k += count;
     }
@@ -139,7 +139,7 @@ static float sum_planned_changes(const fcrf_plan *plan, int64_t block, const fcr
         const float move = values ? values[k] * moves[cells[k].cell] : moves[cells[k].cell];
         const float before = total * (float)cells[k].repeats;
         total = before + move;
-        norm += responses[cells[k].level].gain * move * (before + total);
+        norm += responses[cells[k].bucket].gain * move * (before + total);
     }
     return norm;
 }

@@ -141,8 +141,8 @@ class ChainObjective:
         found = np.flatnonzero(is_listed[ids])
         return np.diff(np.searchsorted(found, offsets[self.corpus.batch.bounds[self.dual_blocks]])).ravel() > 0
 
-    def dual_ascent(self, blocks: Array, levels: Array, responses: Array) -> DualAscent:
-        return self.kernels.dual_ascent(self.structure, self.corpus, blocks, levels, responses)
+    def dual_ascent(self, blocks: Array, buckets: Array, responses: Array) -> DualAscent:
+        return self.kernels.dual_ascent(self.structure, self.corpus, blocks, buckets, responses)
 
     def margin(self, weights: Array, rule: MarginRule) -> Margin:
         return self.kernels.margin(self.structure, self.corpus, weights, rule)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._core.arrays import Array
-from .._kernels.contract.learning import N_LEVELS as N_BUCKETS
+from .._kernels.contract.learning import N_BUCKETS
 
 PER_DOUBLING = 4
 BUCKET_OF_ONE = 32

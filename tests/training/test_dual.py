@@ -14,7 +14,7 @@ from fastcrf._fitting import dual_blocks as blocks
 from fastcrf._fitting.chain_objective import ChainObjective
 from fastcrf._fitting.data.dataset import build_dataset
 from fastcrf._fitting.data.examples import ListedExamples
-from fastcrf._kernels.contract.learning import N_LEVELS
+from fastcrf._kernels.contract.learning import N_BUCKETS
 from fastcrf.training import _shards
 from tests.support.problems import SMALL, fit_briefly, optimum
 from tests.support.synthetic import entities, tagged_words
@@ -138,13 +138,13 @@ def test_four_threads_do_not_all_mend_the_same_error(seed, monkeypatch):
 
 
 def kernel_for(X, y, sample_weight=None, threshold=0, **settings):
-    """All attributes have one level, so the kernel's order of the weights is the model's."""
+    """All attributes have one bucket, so the kernel's order of the weights is the model's."""
     dataset = build_dataset(
         ListedExamples(X, y, sample_weight), CRF(**{"features": SMALL} | settings)._feature_settings()
     )[1]
     objective = ChainObjective(dataset, ThreadTeam(1))
-    levels = np.zeros(len(dataset.group_counts), np.uint8)
-    return objective, objective.dual_ascent(objective.dual_blocks, levels, np.tile([threshold, 0.5], (N_LEVELS, 1)))
+    buckets = np.zeros(len(dataset.group_counts), np.uint8)
+    return objective, objective.dual_ascent(objective.dual_blocks, buckets, np.tile([threshold, 0.5], (N_BUCKETS, 1)))
 
 
 def surplus_of(kernel, objective):

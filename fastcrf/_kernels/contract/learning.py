@@ -10,7 +10,7 @@ from .chain import Structure
 from .text import Batch
 
 # What dual ascent's compact lists can number.
-N_LEVELS = 256
+N_BUCKETS = 256
 BLOCK_TOKENS = 1 << 16
 BLOCK_SCORES = 1 << 23  # with rows padded to a multiple of 16
 BLOCK_ENTRIES = 1 << 23
@@ -116,7 +116,7 @@ class DualAscent(Protocol):
     entropies: Array  # for each block, in float64: at most the entropy of its marginals, times its weight
 
     def load(self, surplus: Array) -> None:
-        """Set the surplus. Here and in `store`, the weights go by falling level, and the array may stop after any."""
+        """Set the surplus. Here and in `store`, the weights go by falling bucket, and the array may stop after any."""
 
     def steps(self, blocks: Array, damping: float) -> None: ...
 
@@ -171,13 +171,13 @@ class LearningKernels(Protocol):
         """
 
     def dual_ascent(
-        self, structure: Structure, corpus: Corpus, blocks: Array, levels: Array, responses: Array
+        self, structure: Structure, corpus: Corpus, blocks: Array, buckets: Array, responses: Array
     ) -> DualAscent:
         """Make an ascent on some blocks of a corpus.
 
         Each row of `blocks` is the start and end of a run of sequences that share a sample weight.
 
-        `levels` names a row of `responses` for each attribute, and last for the transitions. That row is a threshold
+        `buckets` names a row of `responses` for each attribute, and last for the transitions. That row is a threshold
         and a gain: a weight is gain * shrink(surplus, threshold).
         """
 

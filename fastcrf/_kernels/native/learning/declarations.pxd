@@ -19,9 +19,9 @@ cdef extern from "learning/learning.h" nogil:
         fcrf_rows states, edges
         double *transitions
     ctypedef struct fcrf_planned_row:
-        uint32_t id, repeats, level
+        uint32_t id, repeats, bucket
     ctypedef struct fcrf_planned_cell:
-        uint32_t weight, cell, repeats, level
+        uint32_t weight, cell, repeats, bucket
     ctypedef struct fcrf_plan_start:
         int64_t row, count, position, cell
     ctypedef struct fcrf_plan:
@@ -45,7 +45,7 @@ cdef extern from "learning/learning.h" nogil:
         float damping
         const fcrf_block *blocks
         const fcrf_response *responses
-        const uint8_t *levels
+        const uint8_t *buckets
         fcrf_response pair_response
         fcrf_plan states, edges
         float *held

@@ -17,6 +17,6 @@ cdef class DualAscent(CorpusPass):
     cdef const int64_t *checked_blocks(self, blocks, Memory memory) except? NULL
     cdef void visit_listed(self, const int64_t *blocks, int64_t count, fcrf_dual_action action) noexcept nogil
     cdef visit(self, blocks, fcrf_dual_action action)
-    cdef void locate_rows(self, const fcrf_rows *rows, int64_t n_attributes, const uint8_t *levels,
+    cdef void locate_rows(self, const fcrf_rows *rows, int64_t n_attributes, const uint8_t *buckets,
                           int64_t *next_place) noexcept nogil
-    cdef int locate(self, group_sizes, levels) except -1
+    cdef int locate(self, group_sizes, buckets) except -1

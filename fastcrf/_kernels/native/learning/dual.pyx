@@ -18,7 +18,7 @@ import numpy as np
 cdef class DualAscent(CorpusPass):
     """It takes steps of dual ascent. The rows of its `weights` hold the surplus."""
 
-    def __init__(self, target, structure, corpus, blocks, levels, responses):
+    def __init__(self, target, structure, corpus, blocks, buckets, responses):
         cdef Weights weights = Weights(target, structure, None, True)
         CorpusPass.__init__(self, weights, corpus)
         weights.c.transitions.scores_reversed = NULL  # only Viterbi reads them
@@ -32,9 +32,9 @@ cdef class DualAscent(CorpusPass):
         lengths = np.diff(token_runs).ravel()
         described = np.column_stack([blocks, lengths.cumsum() - lengths])
         self.c.blocks = <fcrf_block *>self.memory.hold(described, np.int64, 3 * n_blocks)
-        self.c.levels = <uint8_t *>self.memory.hold(levels, np.uint8, n_attributes + 1)
+        self.c.buckets = <uint8_t *>self.memory.hold(buckets, np.uint8, n_attributes + 1)
         self.c.responses = <fcrf_response *>self.memory.hold(responses, np.float32, 2 * 256)
-        self.c.pair_response = self.c.responses[self.c.levels[n_attributes]]
+        self.c.pair_response = self.c.responses[self.c.buckets[n_attributes]]
         self.gaps = np.zeros(n_blocks, np.float32)
         self.c.gaps = <float *>address(self.gaps)
         self.entropies = np.zeros(n_blocks)
@@ -55,7 +55,7 @@ cdef class DualAscent(CorpusPass):
         is_learnt = np.zeros((n_labels, stride), np.float32)
         is_learnt[:, :n_labels] = 1 if corpus.free_steps is None else corpus.free_steps
         self.c.is_learnt = <float *>self.memory.hold(is_learnt, np.float32, n_labels * stride)
-        self.locate(np.diff(structure.group_starts()), levels)
+        self.locate(np.diff(structure.group_starts()), buckets)
 
     cdef int plan(self, token_runs) except -1:
         cdef Weights weights = self.weights
@@ -63,13 +63,13 @@ cdef class DualAscent(CorpusPass):
         cdef int64_t n_blocks = len(token_runs)
         cdef const int64_t *runs = <int64_t *>scratch.hold(token_runs, np.int64, 2 * n_blocks)
         cdef PlannedFactor factor = PlannedFactor(
-            rows=weights.c.states, entries=self.corpus.states, levels=self.c.levels,
+            rows=weights.c.states, entries=self.corpus.states, buckets=self.c.buckets,
             n_attributes=weights.n_state_attributes, n_skipped=0, n_elements=self.corpus.vectors.n_elements)
         self.c.states = make_plan(factor, runs, n_blocks, self.memory)
         self.c.states.present = self.mark_weights(&weights.c.states)
         if weights.c.edges.stride:
             factor = PlannedFactor(
-                rows=weights.c.edges, entries=self.corpus.edges, levels=self.c.levels + weights.n_state_attributes,
+                rows=weights.c.edges, entries=self.corpus.edges, buckets=self.c.buckets + weights.n_state_attributes,
                 n_attributes=weights.n_edge_attributes, n_skipped=1, n_elements=0)
             self.c.edges = make_plan(factor, runs, n_blocks, self.memory)
             self.c.edges.present = self.mark_weights(&weights.c.edges)
@@ -100,29 +100,29 @@ cdef class DualAscent(CorpusPass):
         with nogil:
             self.visit_listed(listed, count, action)
 
-    cdef void locate_rows(self, const fcrf_rows *rows, int64_t n_attributes, const uint8_t *levels,
+    cdef void locate_rows(self, const fcrf_rows *rows, int64_t n_attributes, const uint8_t *buckets,
                           int64_t *next_place) noexcept nogil:
         cdef int64_t id, m
         for id in range(n_attributes):
             for m in range(rows.starts[id], rows.starts[id + 1]):
-                self.places[next_place[levels[id]]] = (
+                self.places[next_place[buckets[id]]] = (
                     rows.dense + id * rows.stride + rows.columns[m] if id < rows.n_dense else rows.sparse + m)
-                next_place[levels[id]] += 1
+                next_place[buckets[id]] += 1
 
-    cdef int locate(self, group_sizes, levels) except -1:
-        """Find each weight's surplus, in the order of falling level."""
+    cdef int locate(self, group_sizes, buckets) except -1:
+        """Find each weight's surplus, in the order of falling bucket."""
         cdef Weights weights = self.weights
         cdef Memory memory = Memory()
-        sizes = np.bincount(levels, group_sizes, 256).astype(np.int64)
+        sizes = np.bincount(buckets, group_sizes, 256).astype(np.int64)
         require(sizes.sum() == weights.size, "the weights of each attribute")
         cdef int64_t *next_place = <int64_t *>memory.hold(weights.size - sizes.cumsum(), np.int64, 256)
-        cdef const uint8_t *edge_levels = self.c.levels + weights.n_state_attributes
+        cdef const uint8_t *edge_buckets = self.c.buckets + weights.n_state_attributes
         cdef int64_t i, j, first
         self.places = <float **>self.memory.empty(sizeof(float *) * weights.size)
         with nogil:
-            self.locate_rows(&weights.c.states, weights.n_state_attributes, self.c.levels, next_place)
-            self.locate_rows(&weights.c.edges, weights.n_edge_attributes, edge_levels, next_place)
-            first = next_place[edge_levels[weights.n_edge_attributes]]
+            self.locate_rows(&weights.c.states, weights.n_state_attributes, self.c.buckets, next_place)
+            self.locate_rows(&weights.c.edges, weights.n_edge_attributes, edge_buckets, next_place)
+            first = next_place[edge_buckets[weights.n_edge_attributes]]
             for i in range(weights.n_labels):
                 for j in range(weights.n_labels):
                     self.places[first + i * weights.n_labels + j] = self.c.pair_surplus + i * weights.stride + j

@@ -8,7 +8,7 @@ from .declarations cimport fcrf_plan
 ctypedef struct PlannedFactor:
     fcrf_rows rows
     fcrf_entries entries
-    const uint8_t *levels
+    const uint8_t *buckets
     int64_t n_attributes
     int64_t n_skipped  # tokens at the start of each block
     int64_t n_elements  # of the vectors

@@ -55,7 +55,7 @@ cdef fcrf_plan_start place_attributes(
             rank = min(uses[id].count, SORTED_COUNTS)
             row.id = id
             row.repeats = uses[id].count > 1
-            row.level = factor.levels[id]
+            row.bucket = factor.buckets[id]
             rows[next_row[rank]] = row
             next_row[rank] += 1
         else:
@@ -97,7 +97,7 @@ cdef void list_uses(
                 cell.weight = <uint32_t>m
                 cell.cell = <uint32_t>((t - first) * factor.rows.stride + factor.rows.columns[m])
                 cell.repeats = uses[id].is_listed
-                cell.level = factor.levels[id]
+                cell.bucket = factor.buckets[id]
                 plan.cells[place] = cell
                 if values:
                     plan.cell_values[place] = values[k]

@@ -43,14 +43,14 @@ def _step_share(end: Array, moves: Array, gap: float, stiffness: float) -> float
 
 
 class DualAscent:
-    def __init__(self, structure: Structure, corpus: Corpus, blocks: Array, levels: Array, responses: Array) -> None:
+    def __init__(self, structure: Structure, corpus: Corpus, blocks: Array, buckets: Array, responses: Array) -> None:
         self.structure = structure
         self.corpus = corpus
         self.blocks = blocks
         self.sample_weight = corpus.sample_weight[blocks[:, 0]]
-        weight_levels = np.repeat(levels.astype(int), np.diff(structure.group_starts()))
-        self.thresholds, self.gains = responses[weight_levels].T
-        self.order = np.argsort(-weight_levels, kind="stable")
+        weight_buckets = np.repeat(buckets.astype(int), np.diff(structure.group_starts()))
+        self.thresholds, self.gains = responses[weight_buckets].T
+        self.order = np.argsort(-weight_buckets, kind="stable")
         self.held: dict[int, tuple[Array, Array]] = {}  # residuals of the tokens, and of the pairs
         self.surplus = np.zeros(structure.size)
         self.gaps = np.zeros(len(blocks), np.float32)
