@@ -151,7 +151,8 @@ class TextFile:
         """Yield the text as it arrives, with its own line ends and any byte-order marks."""
         line = self._first_line
         for text in self.unchecked_parts():
-            line = Block(self._encode(text, line), line).line_at(4 * len(text))
+            self._encode(text, line)  # which refuses what is no text
+            line += text.count("\n")
             yield text
 
     def read(self, most: int = MAX_DOCUMENT) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import click
 
 from ..._data.annotations.annotation_formats import TEXT_KEYS
+from ..._data.annotations.label_studio import data_of
 from ..._data.annotations.reading import is_json, json_export, stored_export, table_export
 from ..._data.annotations.records import BadRecords, Export
 from ..._data.annotations.text_table import read_text_table, text_columns
@@ -49,7 +50,7 @@ class _Opener:
             return RecordSource(*self.common, export, self.bad, file.is_live)
         export = export._replace(records=chain([first], export.records))
         fields = first.value if isinstance(first.value, dict) else {}
-        data = fields["data"] if isinstance(fields.get("data"), dict) else fields
+        data = data_of(fields)
         if export.text_key is None and self.expected.keys.text in data:
             export = export._replace(text_key=self.expected.keys.text)
         has_own_text = bool(self.tagging) and self.expected.is_of_texts and isinstance(fields.get("text"), str)

@@ -62,10 +62,6 @@ def _in_characters(spans: list[LabelledSpan], words: list[str], record: Record) 
     return [LabelledSpan(starts[first], starts[last + 1] - 1, label) for first, last, label in spans]
 
 
-def _data_of(fields: dict[str, Any]) -> dict[str, Any]:
-    return fields["data"] if is_task(fields) else fields
-
-
 def _quotes_in(value: Any, depth: int = 6) -> Iterable[Quote]:
     """Find the quotes of the spans, wherever a record has them."""
     if isinstance(value, dict) and ("labels" in value or "label" in value):
@@ -98,7 +94,7 @@ class ExportReader:
         """Find the one field that the spans' quotes are from."""
         keys = set()
         for fields in objects:
-            texts = {key: text for key, text in _data_of(fields).items() if isinstance(text, str)}
+            texts = {key: text for key, text in label_studio.data_of(fields).items() if isinstance(text, str)}
             if texts.keys().isdisjoint(TEXT_KEYS):
                 quotes = list(_quotes_in(fields))
                 keys |= {key for key, text in texts.items() if any(is_quoted(text, quote) for quote in quotes)}
@@ -129,7 +125,7 @@ class ExportReader:
         raise record.error(f"{reprlib.repr(record.value)} is not a record with a text and its spans")
 
     def _key_of_text(self, fields: dict[str, Any], record: Record) -> str:
-        data = _data_of(fields)
+        data = label_studio.data_of(fields)
         strings = [key for key, value in data.items() if isinstance(value, str) and key not in label_studio.BOOKKEEPING]
         keys = [self.text_key] if self.text_key else [*TEXT_KEYS, self.quoted_key]
         if not self.text_key and len(strings) == 1 and (is_task(fields) or "annotation_id" in fields):
@@ -144,7 +140,7 @@ class ExportReader:
         """Give a record's text, or None where that is null. A list of tokens is joined by spaces."""
         fields = self.fields_of(record)
         key = self._key_of_text(fields, record)
-        text = _data_of(fields)[key]
+        text = label_studio.data_of(fields)[key]
         if key == "tokenized_text" and isinstance(text, list) and all(isinstance(word, str) for word in text):
             return " ".join(text)
         if isinstance(text, str | None):

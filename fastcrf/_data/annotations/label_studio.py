@@ -16,6 +16,11 @@ def is_task(fields: dict[str, Any]) -> bool:
     return isinstance(fields.get("data"), dict)
 
 
+def data_of(fields: dict[str, Any]) -> dict[str, Any]:
+    """Give the fields that hold a record's text, which for a task are those of its data."""
+    return fields["data"] if is_task(fields) else fields
+
+
 def are_regions(value: Any) -> bool:
     """Tell whether a field of a flat record has the results of a Labels tag."""
     match value:

@@ -209,7 +209,7 @@ class TokenFile:
         """Yield the sequences of each block, with no Python object for any token."""
         reader = self.label_reader(label)
         for chunk in map(self.parse, self.blocks):
-            yield LabelledTokens(chunk.tokens(fields), list(reader.read(chunk)))
+            yield LabelledTokens(chunk.tokens(fields), reader.read(chunk))
 
     def sentences(
         self, fields: Sequence[Field], label: Field | None, missing: bytes | None = None

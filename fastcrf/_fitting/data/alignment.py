@@ -19,6 +19,10 @@ from ..._labels.schemes import SCHEMES
 from .examples import weighted
 
 
+def texts_with_spans(texts: Iterable[str], spans: Any) -> Iterator[tuple[str, Any]]:
+    return in_step(iterate_texts(texts), iterate(spans, "spans"), ("texts", "spans"))
+
+
 class Aligner:
     """An aligner labels the tokens of texts, and counts the spans that it had to move."""
 
@@ -30,14 +34,13 @@ class Aligner:
 
     def align(self, texts: Iterable[str], spans: Any, sample_weight: Any = None) -> Iterator[LabelledTokens]:
         """Read the texts, their spans and their weights once, and yield them in batches."""
-        examples = weighted(in_step(iterate_texts(texts), iterate(spans, "spans"), ("texts", "spans")), sample_weight)
+        examples = weighted(texts_with_spans(texts, spans), sample_weight)
         batches = in_batches(examples, lambda example: example[0][0])
         return (self._align_batch(first, batch) for first, batch in batches)
 
     def align_all(self, texts: Iterable[str], spans: Any) -> LabelledTokens:
         """Make one batch of all the texts."""
-        pairs = in_step(iterate_texts(texts), iterate(spans, "spans"), ("texts", "spans"))
-        return self._align_batch(0, list(weighted(pairs, None)))
+        return self._align_batch(0, list(weighted(texts_with_spans(texts, spans), None)))
 
     def _align_batch(self, first: int, examples: list[tuple[tuple[str, Any], float]]) -> LabelledTokens:
         joined = end_to_end(text for (text, _), _ in examples)

@@ -9,10 +9,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ..._core.arrays import Array
-from ..._core.checks import iterate, sample_weights
-from ..._core.in_step import in_step
+from ..._core.checks import sample_weights
 from ..._core.pickling import STORED, pickled_in
-from ..._data.texts import iterate_texts
 from ..._data.tokenizer import Tokenizer, as_tokenizer
 from ..._features.templates.templates import Templates
 from ..._labels import scoring
@@ -20,7 +18,7 @@ from ..._labels.entities import Entity, spans_in_text
 from ..._labels.schemes import check_scheme
 from ..._model import Model, Pipeline, pipeline_of
 from ...training import AROW, LBFGS, SGD, Adam, PassiveAggressive
-from ..data.alignment import Aligner
+from ..data.alignment import Aligner, texts_with_spans
 from ..data.examples import TokenExamples
 from ..validation import in_validation_set
 from .crf import CRF
@@ -216,7 +214,7 @@ class TextCRF(Estimator):
             From 0 to 1, as `fastcrf.metrics.span_f1` counts it.
         """
         check_is_fitted(self, "model_")
-        examples = list(in_step(iterate_texts(texts), iterate(spans, "spans"), ("texts", "spans")))
+        examples = list(texts_with_spans(texts, spans))
         true = [spans_in_text(text, row, number) for number, (text, row) in enumerate(examples)]
         pairs = scoring.span_pairs(true, self.predict([text for text, _ in examples]))
         counts = scoring.count_spans(pairs, sample_weights(sample_weight, len(examples)).tolist())
