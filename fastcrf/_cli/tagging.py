@@ -14,7 +14,7 @@ from .._data.columns.plain_text import as_one_column
 from .._data.columns.table_layout import Field
 from .._data.columns.token_file import TokenFile
 from .._data.crfsuite import Instance
-from .._data.text_file import Block, TextFile
+from .._data.text_file import LineBlock, TextFile
 from .._model import Model, pipeline_of
 from .._model.chain import SequenceBatch
 from . import answers
@@ -85,7 +85,7 @@ class TagCommand:
         """Add a column of labels to a table, or fill in the field `label` of CoNLL-U."""
         writer = self._writer(table, label)
 
-        def work(block: Block | Chunk) -> bytes:
+        def work(block: LineBlock | Chunk) -> bytes:
             chunk = table.parse(block)
             return self._tag_chunk(
                 chunk, fields, writer, lambda sequence: Place(table.name, chunk.line_of(sequence, 0))
@@ -104,7 +104,7 @@ class TagCommand:
     def tag_word_lines(self, file: TextFile) -> Work:
         writer = ColumnAppender(answers.label_names(self.chain, self.request), "\t")
 
-        def work(block: Block) -> bytes:
+        def work(block: LineBlock) -> bytes:
             chunk = as_one_column(block)
             return self._tag_chunk(
                 chunk, [Field(0)], writer, lambda sequence: Place(file.name, block.first_line + sequence)

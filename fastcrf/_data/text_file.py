@@ -23,7 +23,7 @@ MAX_DOCUMENT = 1 << 30  # of a whole text, or of one value of JSON
 BYTE_ORDER_MARK = "\ufeff"
 
 
-class Block(NamedTuple):
+class LineBlock(NamedTuple):
     """A block is a part of a file, as UTF-8."""
 
     text: bytes
@@ -33,8 +33,8 @@ class Block(NamedTuple):
         """Find the line of a byte. bytes.count would hold the GIL ten times as long."""
         return self.first_line + int(np.count_nonzero(np.frombuffer(self.text, np.uint8)[:at] == ord("\n")))
 
-    def after(self, at: int) -> "Block":
-        return Block(self.text[at:], self.line_at(at))
+    def after(self, at: int) -> "LineBlock":
+        return LineBlock(self.text[at:], self.line_at(at))
 
 
 def check_encoding(encoding: str) -> None:
@@ -166,7 +166,7 @@ class TextFile:
                 raise Place(self.name).denial(f"has more than {most:,} characters")
         return "".join(parts).removeprefix(BYTE_ORDER_MARK)
 
-    def blocks(self, longest: int = MAX_LINE, keeps_crlf: bool = False) -> Iterator[Block]:
+    def blocks(self, longest: int = MAX_LINE, keeps_crlf: bool = False) -> Iterator[LineBlock]:
         """Yield whole lines, of at most so many characters. They end in LF, or CR LF if it is kept."""
         line = self._first_line
         held: list[str] = []  # the line that is not yet finished
@@ -174,7 +174,7 @@ class TextFile:
         for text in self.unchecked_parts():
             text = re.sub("\r(?!\n)", "\n", text) if keeps_crlf else with_line_feeds(text)
             if cut := text.rfind("\n") + 1:
-                block = Block(self._encode(_without_marks("".join([*held, text[:cut]])), line), line)
+                block = LineBlock(self._encode(_without_marks("".join([*held, text[:cut]])), line), line)
                 yield block
                 line = block.line_at(len(block.text))
                 held = []
@@ -184,7 +184,7 @@ class TextFile:
             if size > longest:
                 raise Place(self.name, line).error(f"longer than {longest:,} characters")
         if size:
-            yield Block(self._encode(_without_marks("".join([*held, "\n"])), line), line)
+            yield LineBlock(self._encode(_without_marks("".join([*held, "\n"])), line), line)
 
     def lines(self, longest: int = MAX_LINE) -> Iterator[tuple[int, str]]:
         """Yield each line's number and its text."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._kernels.contract.chain import Structure
-from .._kernels.contract.learning import BLOCK_ENTRIES, BLOCK_SCORES, BLOCK_TOKENS, DENSE_ROWS, Corpus
+from .._kernels.contract.learning import DENSE_ROWS, DUAL_BLOCK_ENTRIES, DUAL_BLOCK_SCORES, DUAL_BLOCK_TOKENS, Corpus
 
 LABELS_PER_TOKEN = 8  # a block has about L / 8 tokens, or one longer sequence
 MOST_HELD_BYTES = 1 << 30
@@ -30,7 +30,7 @@ def cut_blocks(structure: Structure, corpus: Corpus) -> Array | None:
     longest = int(np.diff(bounds[blocks]).max())
     n_scores = longest * (n_labels + 15) * (1 if structure.edges is None else n_labels)
     n_entries = max(np.diff(each.offsets[bounds[blocks]]).max() for each in corpus.batch.by_factor().values())
-    fits = longest <= BLOCK_TOKENS and n_scores <= BLOCK_SCORES and n_entries <= BLOCK_ENTRIES
+    fits = longest <= DUAL_BLOCK_TOKENS and n_scores <= DUAL_BLOCK_SCORES and n_entries <= DUAL_BLOCK_ENTRIES
     fits &= all(support.n_dense <= DENSE_ROWS for support in structure.by_factor().values())
     has_room = held_bytes <= max(MOST_HELD_BYTES, HELD_BYTES_PER_TOKEN * n_tokens)
     return np.column_stack([blocks[:-1], blocks[1:]]) if fits and has_room else None

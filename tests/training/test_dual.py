@@ -268,7 +268,7 @@ def test_a_brief_warm_start_improves_at_once():
 
 
 def test_a_sequence_too_long_for_a_block_is_left_to_lbfgs(monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_TOKENS", 3)
+    monkeypatch.setattr(blocks, "DUAL_BLOCK_TOKENS", 3)
     assert CRF(SMALL, tol=0.1).fit(*tagged_words(200)).history_[0]["algorithm"] == "lbfgs"
 
 

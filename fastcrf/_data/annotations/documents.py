@@ -22,7 +22,7 @@ from .records import BadRecords, Record
 _DOCUMENT_MARK = re.compile(rb'^[ \t]*("?-DOCSTART-|# ?newdoc\b)', re.MULTILINE)
 
 
-class Sentence(NamedTuple):
+class AnnotatedSentence(NamedTuple):
     words: list[str]
     levels: tuple[list[str | None], ...]  # the labels of each level of nesting
     document: Any  # the same for all the sentences of one
@@ -39,11 +39,11 @@ def _label_fields(layout: Layout, word: Column | None, label: Column | None) -> 
     raise layout.error("its first rows have no labels of spans", Remedy("To name their field", {"label": ...}))
 
 
-def _sentences(table: TokenFile, word: Field, labels: list[Field]) -> list[Sentence]:
+def _sentences(table: TokenFile, word: Field, labels: list[Field]) -> list[AnnotatedSentence]:
     layout = table.layout
     readers = list(map(table.label_reader, labels))
     ids = [Field(column) for column in layout.grouping.ids if layout.role(column) is Role.DOCUMENT]
-    sentences: list[Sentence] = []
+    sentences: list[AnnotatedSentence] = []
     n_marks = len(_DOCUMENT_MARK.findall(table.head))
     name = None  # of the document, where a column has that
     for chunk in map(table.parse, table.blocks):
@@ -59,7 +59,7 @@ def _sentences(table: TokenFile, word: Field, labels: list[Field]) -> list[Sente
             list_cells(chunk.cells(word), bounds), levels, numbers, lines, names, strict=True
         ):
             name = cell or name
-            sentences.append(Sentence(words, own, (number, name), line))
+            sentences.append(AnnotatedSentence(words, own, (number, name), line))
         n_marks += len(marks)
     return sentences if n_marks or ids else [each._replace(document=k) for k, each in enumerate(sentences)]
 
@@ -73,7 +73,7 @@ def _tags_of(labels: set[str], layout: Layout, is_named: bool) -> dict[Any, Tag]
     return {label: tag if tag.role else Tag("I", tag.kind) for label, tag in tags.items()}
 
 
-def _record(sentences: list[Sentence], tags: dict[Any, Tag], place: Place) -> Record:
+def _record(sentences: list[AnnotatedSentence], tags: dict[Any, Tag], place: Place) -> Record:
     spans = set()
     offset = 0
     for words, levels, *_ in sentences:

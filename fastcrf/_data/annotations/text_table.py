@@ -11,7 +11,7 @@ from ..columns.list_cells import holds_spans, parse_literal
 from ..columns.scanning import SheetScanner
 from ..columns.table_layout import Layout
 from ..columns.token_file import take_head
-from ..text_file import MAX_DOCUMENT, Block, TextFile
+from ..text_file import MAX_DOCUMENT, LineBlock, TextFile
 from .annotation_formats import SPAN_KEYS, TAGGED, TEXT_KEYS
 from .records import BadRecords, Export, Record
 
@@ -49,16 +49,18 @@ def _rows(file: TextFile, layout: Layout, bad: BadRecords) -> Iterator[Record]:
     layout = layout._replace(
         dialect=layout.dialect._replace(is_sheet=True, quoting=layout.dialect.quoting is not False, is_padded=is_padded)
     )
-    held: list[Block] = []
+    held: list[LineBlock] = []
     size = left_over = 0
 
     def scan(is_last: bool) -> Iterator[Record]:
-        scanner = SheetScanner(Block(b"".join(each.text for each in held), held[0].first_line), layout, True, is_last)
+        scanner = SheetScanner(
+            LineBlock(b"".join(each.text for each in held), held[0].first_line), layout, True, is_last
+        )
         for row in scanner.rows(bad.add):
             if row.cells:
                 yield Record(row.cells, scanner.place(row))
         rest = "".join(scanner.lines[scanner.n_lines_read :]).encode()
-        held[:] = [Block(rest, scanner.block.first_line + scanner.n_lines_read)]
+        held[:] = [LineBlock(rest, scanner.block.first_line + scanner.n_lines_read)]
 
     for block in blocks:
         held.append(block)

@@ -7,7 +7,7 @@ from ... import _kernels
 from ..._core.arrays import Array, split_runs
 from ..._core.strings import Strings
 from ..._kernels.contract.text import Rows, Tokens
-from ..text_file import Block
+from ..text_file import LineBlock
 from . import conllu
 from .table_layout import Field
 
@@ -16,7 +16,7 @@ Labelled = tuple[Sentence, list[Any]]
 
 
 class Chunk(NamedTuple):
-    block: Block  # as the file has it
+    block: LineBlock  # as the file has it
     text: bytes  # that the cells lie in: the block's own, unless quotes had to be taken out
     rows: Rows
     row_starts: Array  # N: where each token's row begins in the block

@@ -12,7 +12,7 @@ from ..._core.arrays import bounds_of
 from ..._core.errors import InputError, Place, Remedy
 from ..._core.strings import encode_text
 from ..._kernels.contract.text import ColumnLayout, Rows
-from ..text_file import MAX_DOCUMENT, Block
+from ..text_file import MAX_DOCUMENT, LineBlock
 from . import conllu
 from .chunks import Chunk
 from .dialects import UNFINISHED, Dialect, Row, is_comment, split_lines, split_rows, swallows_rows
@@ -49,7 +49,7 @@ def _blank_comments(dialect: Dialect, found: re.Match[bytes]) -> bytes:
     return b"".join([found[1], *(b" " * (len(line) - 1) + b"\n" for line in lines[:n_comments]), *lines[n_comments:]])
 
 
-def scan_plain(block: Block, layout: Layout, header: bytes) -> Chunk:
+def scan_plain(block: LineBlock, layout: Layout, header: bytes) -> Chunk:
     """Scan with the compiled code. The line `header` is a break where it comes again, as in files that were joined."""
     text = block.text or b"\n"
     if header and header in text:
@@ -71,7 +71,7 @@ def scan_plain(block: Block, layout: Layout, header: bytes) -> Chunk:
 class SheetScanner:
     """A scanner cuts one block into rows. Unless the block is the last, a row whose quotes are open is left over."""
 
-    def __init__(self, block: Block, layout: Layout, trusts_quotes: bool, is_last: bool) -> None:
+    def __init__(self, block: LineBlock, layout: Layout, trusts_quotes: bool, is_last: bool) -> None:
         self.block = block
         self.layout = layout
         self.trusts_quotes = trusts_quotes

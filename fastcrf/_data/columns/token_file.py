@@ -10,7 +10,7 @@ import numpy as np
 from ..._core.arrays import Array
 from ..._core.errors import Place, Remedy
 from ..sequences import LabelledTokens
-from ..text_file import MAX_DOCUMENT, MAX_LINE, Block, TextFile
+from ..text_file import MAX_DOCUMENT, MAX_LINE, LineBlock, TextFile
 from . import conllu
 from .cells import number_in
 from .chunks import Chunk, Labelled, list_sentences
@@ -25,7 +25,7 @@ AROUND_QUOTE = 256  # bytes before the first quotation mark that show how wide t
 SHORT_SEQUENCE = 1 << 16  # bytes. A longer one is not scanned again until it has doubled
 
 
-def _cut_at_breaks(blocks: Iterable[Block]) -> Iterator[Block]:
+def _cut_at_breaks(blocks: Iterable[LineBlock]) -> Iterator[LineBlock]:
     """Move each block's unfinished sequence into the next."""
     held: list[bytes] = []
     first_line = 1
@@ -33,13 +33,13 @@ def _cut_at_breaks(blocks: Iterable[Block]) -> Iterator[Block]:
         first_line = first_line if any(held) else block.first_line
         if found := _LAST_BREAK.match(b"\n" + block.text):
             cut = found.end() - 1
-            yield Block(b"".join([*held, block.text[:cut]]), first_line)
+            yield LineBlock(b"".join([*held, block.text[:cut]]), first_line)
             held = [block.text[cut:]]
             first_line = block.line_at(cut)
         else:
             held.append(block.text)
     if any(held):
-        yield Block(b"".join(held), first_line)
+        yield LineBlock(b"".join(held), first_line)
 
 
 def _as_id(cell: bytes) -> str:
@@ -49,7 +49,7 @@ def _as_id(cell: bytes) -> str:
     return text if number is None else str(number)
 
 
-def take_head(blocks: Iterator[Block], n_lines: int) -> tuple[bytes, Iterator[Block]]:
+def take_head(blocks: Iterator[LineBlock], n_lines: int) -> tuple[bytes, Iterator[LineBlock]]:
     """Take so many lines from the top, and give them and the rest."""
     head = []
     while n_lines and (block := next(blocks, None)):
@@ -81,7 +81,7 @@ class TokenFile:
         has_tabs = dialect.separator == "\t" and self.options.sep is None and not self.layout.has_short_rows
         return not dialect.quoting and not self.layout.lists and (has_tabs or not dialect.is_sheet)
 
-    def _settle_quoting(self, block: Block) -> None:
+    def _settle_quoting(self, block: LineBlock) -> None:
         """Let the first quotation marks decide, if the first lines had none."""
         dialect = self.layout.dialect
         if dialect.quoting is None and (at := block.text.find(b'"')) >= 0:
@@ -93,7 +93,7 @@ class TokenFile:
             settled = dialect._replace(is_sheet=True, quoting=True, is_padded=is_padded)
             self.layout = self.layout._replace(dialect=settled if quoting else dialect._replace(quoting=False))
 
-    def whole_sequences(self, lines: Iterator[Block]) -> Iterator[Block | Chunk]:
+    def whole_sequences(self, lines: Iterator[LineBlock]) -> Iterator[LineBlock | Chunk]:
         """Cut lines where sequences end. Where that takes a scan, it yields the chunk that the scan has made."""
         if self.is_plain and self.layout.grouping.is_by_breaks_alone:
             lines = _cut_at_breaks(lines)
@@ -106,7 +106,7 @@ class TokenFile:
         else:
             yield from self._scanned(lines)
 
-    def _scan(self, block: Block, is_last: bool) -> Chunk:
+    def _scan(self, block: LineBlock, is_last: bool) -> Chunk:
         self._settle_quoting(block)
         if self.is_plain or not self.layout.n_columns:
             return scan_plain(block, self.layout, self._header)
@@ -134,15 +134,15 @@ class TokenFile:
         blank = rb"\n[ \t%s]*\n" % re.escape(self.layout.dialect.separator.encode())
         return self.layout.grouping.at_breaks and bool(re.search(blank, chunk.block.text[chunk.row_ends[-1] :]))
 
-    def _scanned(self, lines: Iterable[Block]) -> Iterator[Chunk]:
-        held: list[Block] = []
+    def _scanned(self, lines: Iterable[LineBlock]) -> Iterator[Chunk]:
+        held: list[LineBlock] = []
         size = scanned_size = 0
         for block in lines:
             held.append(block)
             size += len(block.text)
             if scanned_size > SHORT_SEQUENCE and size < 2 * scanned_size:
                 continue
-            joined = Block(b"".join(each.text for each in held), held[0].first_line)
+            joined = LineBlock(b"".join(each.text for each in held), held[0].first_line)
             chunk = self._grouped(self._scan(joined, is_last=False))
             if not self._has_ended(chunk):
                 last = len(chunk.rows.bounds) - 2
@@ -153,10 +153,10 @@ class TokenFile:
             held = [joined.after(len(chunk.block.text))]
             size = scanned_size = len(held[0].text)
         if size:
-            joined = Block(b"".join(each.text for each in held), held[0].first_line)
+            joined = LineBlock(b"".join(each.text for each in held), held[0].first_line)
             yield self._grouped(self._scan(joined, is_last=True))
 
-    def parse(self, block: Block | Chunk) -> Chunk:
+    def parse(self, block: LineBlock | Chunk) -> Chunk:
         return block if isinstance(block, Chunk) else scan_plain(block, self.layout, self._header)
 
     def quote(self, cell: str) -> str:

@@ -24,7 +24,7 @@ _COUNTS = re.compile(r"\s*(\d{1,18})[ \t]+(\d{1,9})\s*", re.ASCII)
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 
 Line = tuple[int, str]  # with its number
-WordVectors = tuple[list[str], Array]  # some words and their vectors
+VectorRows = tuple[list[str], Array]  # some words and their vectors
 
 
 def _lines(file: TextFile) -> Iterator[Line]:
@@ -64,7 +64,7 @@ def _parse_line(line: Line, dim: int, name: str) -> tuple[str, Array]:
     raise Place(name, number).error(f"{text[:40]!r} is not a word and {dim} numbers")
 
 
-def _parse_lines(lines: list[Line], dim: int, name: str) -> WordVectors:
+def _parse_lines(lines: list[Line], dim: int, name: str) -> VectorRows:
     try:
         words, _, numbers = zip(*(text.replace("\t", " ", 1).partition(" ") for _, text in lines), strict=True)
         with warnings.catch_warnings(action="ignore"):
@@ -83,7 +83,7 @@ def _width(lines: list[Line]) -> int:
     return max(widths, key=widths.count, default=0)
 
 
-def _read_text(file: TextFile, limit: int | None) -> tuple[list[WordVectors], int | None]:
+def _read_text(file: TextFile, limit: int | None) -> tuple[list[VectorRows], int | None]:
     """Read a text file, and give the count of words that its first line promises."""
     lines = _lines(file)
     first = list(islice(lines, 20))
@@ -113,7 +113,7 @@ def _binary_counts(start: bytes) -> tuple[int, int] | None:
     return int(counts[1]), int(counts[2])
 
 
-def _read_binary(file: io.BufferedIOBase, name: str, n_words: int, dim: int) -> Iterator[WordVectors]:
+def _read_binary(file: io.BufferedIOBase, name: str, n_words: int, dim: int) -> Iterator[VectorRows]:
     """Read so many words, each of which is followed by a space, its numbers in float32, and perhaps a line feed."""
     file.readline()
     data = b""

@@ -11,9 +11,9 @@ from .text import Batch
 
 # What dual ascent's compact lists can number.
 N_BUCKETS = 256
-BLOCK_TOKENS = 1 << 16
-BLOCK_SCORES = 1 << 23  # with rows padded to a multiple of 16
-BLOCK_ENTRIES = 1 << 23
+DUAL_BLOCK_TOKENS = 1 << 16
+DUAL_BLOCK_SCORES = 1 << 23  # with rows padded to a multiple of 16
+DUAL_BLOCK_ENTRIES = 1 << 23
 DENSE_ROWS = 1 << 23
 
 
