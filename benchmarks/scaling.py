@@ -13,9 +13,8 @@ from distributed import Client
 from sklearn.exceptions import ConvergenceWarning
 
 import fastcrf
-from fastcrf.dask import DaskCRF, read_conll
+from fastcrf.dask import DaskCRF, local_cluster, read_conll
 from fastcrf.dask._cluster import ClusterObjective
-from fastcrf.dask._workers import local_cluster
 
 from .bench import Bench
 from .jobs import CHUNK, in_turn

@@ -8,5 +8,6 @@ with _needs_extra("dask", '"dask[distributed]"'):
 from ._crf import DaskCRF
 from ._files import read_conll
 from ._predict import predict
+from ._workers import local_cluster
 
-__all__ = ["DaskCRF", "predict", "read_conll"]
+__all__ = ["DaskCRF", "local_cluster", "predict", "read_conll"]

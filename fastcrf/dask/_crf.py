@@ -50,8 +50,8 @@ class DaskCRF(CRF):
         bag : dask.bag.Bag
             Pairs (sequence, labels), as from `fastcrf.dask.read_conll`.
         client : distributed.Client, default=None
-            The cluster's client. By default it is the current one. If there is none, this fit starts a cluster of
-            processes on loopback. Those import your script, so call it under `if __name__ == "__main__":`.
+            The cluster's client. By default it is the current one. If there is none, this fit starts a
+            `local_cluster`. Its workers import your script, so call it under `if __name__ == "__main__":`.
         validation : pair (X, y), default=None
             Held-out sequences, which this process scores after each iteration.
 

@@ -16,8 +16,7 @@ from distributed import Client, LocalCluster
 import fastcrf
 from fastcrf import CRF, Templates
 from fastcrf._cli import main
-from fastcrf.dask import DaskCRF, _cluster, _files, predict, read_conll
-from fastcrf.dask._workers import local_cluster
+from fastcrf.dask import DaskCRF, _cluster, _files, local_cluster, predict, read_conll
 from tests.support.column_files import CONLLU, NAMED_CONLLU, SHEET, SHEET_X, SHEET_Y
 from tests.support.marks import slow
 from tests.support.models import KINDS, MACROS, TEMPLATES, data
@@ -247,6 +246,15 @@ def test_an_outlier_is_finished_in_float64_on_the_workers(client):
     assert objectives(crf)[-1] == pytest.approx(objectives(CRF(c2=1).fit(X, y))[-1], rel=1e-3)
 
 
+@pytest.fixture
+def configured_keys(client):
+    keys = client.security
+    tls = {"ca-file": keys.tls_ca_file, "client.key": keys.tls_client_key, "client.cert": keys.tls_client_cert}
+    with dask.config.set({f"distributed.comm.tls.{name}": value for name, value in tls.items()}):
+        yield
+
+
+@pytest.mark.usefixtures("configured_keys")
 def test_the_command_trains_on_a_scheduler(client, tmp_path, capsys):
     options = [str(TRIPS), "--scheme", "BILOU", "--convert-labels", "--algorithm", "lbfgs", "--tol", "1e-6", "-q"]
     main(["train", *options, "-o", str(tmp_path / "far"), "--scheduler", client.scheduler.address])
@@ -279,7 +287,7 @@ from fastcrf.dask import DaskCRF, read_conll
 
 def check(pair):
     worker = distributed.get_worker()
-    assert worker.address.startswith("tcp://127.0.0.1:") and worker.scheduler.address.startswith("tcp://127.0.0.1:")
+    assert worker.address.startswith("tls://127.0.0.1:") and worker.scheduler.address.startswith("tls://127.0.0.1:")
     return pair
 
 print(len(DaskCRF(tol=0.1, n_jobs=1).fit(read_conll(sys.argv[1]).map(check)).classes_))
