@@ -1,7 +1,6 @@
 """All that a model reads of its tokens. It has no weights."""
 
 import copy
-import warnings
 from collections.abc import Collection
 from typing import Any, Self
 
@@ -9,7 +8,6 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.contents import Contents
-from .._core.strings import decode_text
 from .._kernels.contract.text import STATE, Batch, ChainFactor
 from .encoders.encoder import ColumnEncoder, Encoder, Ids, Observations, Spelling
 from .encoders.factory import ENCODERS
@@ -35,9 +33,20 @@ class Features:
     def _with(self, encoder: Encoder, known_words: KnownWords) -> Self:
         other = copy.copy(self)
         other.encoder = encoder
+        other.observed = self.observed
         other.known_words = known_words
         other._word_counts = None
         return other
+
+    @property
+    def observed(self) -> Observations:
+        """This is what training has noticed. The encoder requires the arrays that every training token had."""
+        return self._observed
+
+    @observed.setter
+    def observed(self, observed: Observations) -> None:
+        self._observed = observed
+        self.encoder.required_blocks = observed.usual_blocks or frozenset()
 
     @property
     def n_columns(self) -> int | None:
@@ -88,10 +97,7 @@ class Features:
         self.vectors.check_matches(self.observed.matched_vectors)
 
     def warn_of_missing_blocks(self, found: Collection[bytes]) -> None:
-        """Warn if no token to tag has an array that every training token had. `found` has their arrays' keys."""
-        for key in sorted((self.observed.usual_blocks or frozenset()).difference(found)):
-            problem = f"every training token had an array under {decode_text(key)!r}, but none of these tokens has"
-            warnings.warn(f"{problem}. It counts as zeros, which may cost much accuracy", stacklevel=2)
+        """Do nothing, since the encoder's reader has refused any token that lacks a required array."""
 
     # The attributes.
 

@@ -71,10 +71,7 @@ class ValidationSet(NamedTuple):
             inputs: Any = self.X
             if not isinstance(inputs, Tokens):
                 inputs = features.encoder.reader(learn=False).read(iter(inputs), 0, 1 << 62)
-            batch = features.encode(inputs)
-        if features.encoder.block_sizes():
-            features.warn_of_missing_blocks({block.key for block in inputs.blocks})
-        return batch
+            return features.encode(inputs)
 
     def chain_validator(self, features: Features, start: Parameters) -> Validator:
         batch = self.encode(features)

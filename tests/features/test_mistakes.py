@@ -48,14 +48,30 @@ def test_a_dense_block_that_goes_missing(tmp_path):
     x, bare = [{"v": row, "bias": 1} for row in PLAIN], [{"bias": 1}] * 2
     model = CRF().fit([x], [["A", "B"]]).model_
     model.save(tmp_path / "model")
-    as_zeros = model.predict_marginals([[{"v": np.zeros(2), "bias": 1}] * 2])[0]
-    for each in (model, fastcrf.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
-        with pytest.warns(UserWarning, match="every training token had an array under 'v'"):
-            assert each.predict_marginals([bare])[0] == pytest.approx(as_zeros)
-        with pytest.warns(UserWarning, match="every training token"):
-            each.tag(bare)
-    assert model.predict([bare, x, []])[1] == ["A", "B"]  # some token has it
-    assert len(CRF().fit([x, bare], [["A", "B"]] * 2).predict([bare])[0]) == 2  # not every token had it
+    streamed = CRF().partial_fit([x], [["A", "B"]], n_sequences=1).model_
+    copies = fastcrf.load(tmp_path / "model"), pickle.loads(pickle.dumps(model)), model.with_bias({"A": 1})
+    for each in (model, streamed, *copies):
+        for method in (each.tag, each.explain):
+            with pytest.raises(fastcrf.InputError, match=r"token 0, key 'v': every training .* np.zeros\(2\)"):
+                method(bare)
+        with pytest.raises(fastcrf.InputError) as raised:
+            each.predict([x] * 900 + [[], [x[0], bare[1]]])  # past the first batch
+        assert (raised.value.sequence, raised.value.token, raised.value.key) == (901, 1, "v")
+    assert model.predict([[], [{"v": row} for row in PLAIN]]) == [[], ["A", "B"]]  # a sparse attribute may be absent
+    with pytest.raises(fastcrf.InputError, match="in the validation set, sequence 1, token 0, key 'v'"):
+        CRF().fit([x], [["A", "B"]], validation=([x, bare], [["A", "B"]] * 2))
+
+
+def test_a_dense_block_that_some_training_token_lacked_counts_as_zeros():
+    x, bare = [{"v": row, "bias": 1} for row in PLAIN], [{"bias": 1}] * 2
+    y = [["A", "B"]]
+    streamed = CRF().partial_fit([x], y, n_sequences=2)
+    earlier = streamed.model_
+    for crf in (CRF().fit([x, bare], y * 2), streamed.partial_fit([bare], y)):
+        missing, zeros = crf.predict_marginals([bare, [{"v": np.zeros(2), "bias": 1}] * 2])
+        assert missing == pytest.approx(zeros, abs=1e-6)
+    with pytest.raises(fastcrf.InputError, match="every training token"):
+        earlier.tag(bare)
 
 
 def test_entries_of_a_lexicon_that_can_never_match():

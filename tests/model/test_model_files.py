@@ -55,13 +55,17 @@ def test_a_saved_model_is_the_same_model(kind, tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("format-*.crf")), ids=lambda path: path.stem)
-@pytest.mark.filterwarnings("ignore:every training token had an array")  # JSON has none
 @pytest.mark.both_sides
 def test_every_released_format_opens_whole(path):
     """Each sample's JSON was written by the release that saved it. Neither is ever regenerated."""
     model, record = fastcrf.load(path), json.loads(path.with_suffix(".json").read_text())
-    assert described(model, record["X"]) == record["described"]
-    assert_allclose(model.log_prob(record["X"], record["described"]["predictions"]), record["log_prob"], atol=1e-4)
+    X = record["X"]
+    if path.stem == "format-2-attributes":  # its JSON lacks a required array, which that release counted as zeros
+        with pytest.raises(fastcrf.InputError, match="key 'vector': every training token"):
+            model.predict(X)
+        X = [[token | {"vector": np.zeros(2)} for token in x] for x in X]
+    assert described(model, X) == record["described"]
+    assert_allclose(model.log_prob(X, record["described"]["predictions"]), record["log_prob"], atol=1e-4)
 
 
 def test_the_current_format_has_samples():

@@ -12,6 +12,7 @@ from ..._core.errors import InputError
 from ..._core.strings import NO_STRINGS, Strings, decode_text
 from ..._kernels.contract.text import EDGE, STATE, Batch, ChainFactor, Entries, Items, Reader, StringIndex
 from .encoder import Encoder, Ids, Observations, Spelling
+from .required_blocks import BlockCheckingReader
 
 # Among the attributes' names, that of a block's element begins so. No UTF-8 has these bytes.
 ELEMENT_MARK = b"\xff\xfe\xfd\xfc"
@@ -64,7 +65,9 @@ class AttributeEncoder(Encoder):
 
     def reader(self, learn: bool) -> Reader[Items]:
         # In training, a zero still shows which labels go with its attribute.
-        return _kernels.current().text.item_reader(learn, self.follows_crfsuite)
+        reader = _kernels.current().text.item_reader(learn, self.follows_crfsuite)
+        sizes = {key: size for key, size in self.block_sizes().items() if size and key in self.required_blocks}
+        return BlockCheckingReader(reader, sizes) if sizes and not learn else reader
 
     def _encode_blocks(self, items: Items, learn: bool) -> Entries:
         counts = np.zeros(len(items.offsets) - 1, np.int64)

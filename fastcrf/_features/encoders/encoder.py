@@ -42,6 +42,7 @@ class Encoder(ABC):
     all_states = False  # whether every attribute has a weight for every label
     has_transitions = True  # whether the plain transitions are learnt
     adds_columns = False  # whether `prepare` does
+    required_blocks: frozenset[bytes] = frozenset()  # the keys of the arrays that each token to tag must have
 
     @abstractmethod
     def reader(self, learn: bool) -> Reader[Any]:

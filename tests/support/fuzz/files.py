@@ -102,6 +102,8 @@ def use_model(path):
             if encoder.kind == "numeric"
             else [(w,) * width if width else [w] for w in "abc"]
         )
+        if blocks := {key: np.ones(size) for key, size in encoder.block_sizes().items()}:
+            x = [blocks | {w: 1} for w in "abc"]
     assert len(model.predict([x])[0]) == 3
     assert np.allclose(model.predict_marginals([x])[0].sum(axis=1), 1, atol=1e-4)
 
@@ -245,7 +247,6 @@ def targets():
 def fuzz(original, use, n_rounds, seed, before_each=lambda: None):
     draw, outcomes = random.Random(seed), Counter()
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="error"):
-        warnings.filterwarnings("ignore", "every training token had an array")
         (path := Path(folder, "file")).write_bytes(original)
         use(path)
         for _ in range(n_rounds):
