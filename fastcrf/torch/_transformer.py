@@ -4,7 +4,6 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -18,25 +17,18 @@ from .._labels.entities import Entity, text_error
 from .._model.extraction import check_min_probability
 from ._chains import NO_TAG
 from ._constraints import LABELS_KEY, digest_of
+from ._exporting import is_exporting
 from ._folders import LAYER_PREFIX, NETWORK_PREFIX, SavedLayer, damaged, is_tagger, labels_of, read_folder, write_folder
 from ._layer import CRF
 from ._mending import mended
+from ._outputs import UNKNOWN_STARTS, TaggerOutput, UndecodedOutput
 from ._pieces import Window, align_labels, windows
+from ._word_starts import marked_starts
 
 with needs_extra("transformers", "transformers accelerate", "torch.TransformerCRF"):
     from transformers import PreTrainedModel
-    from transformers.utils import ModelOutput
 
 LONGEST_WINDOW = 512  # by default, in pieces
-
-
-@dataclass
-class TaggerOutput(ModelOutput):
-    loss: Tensor | None = None
-    logits: Tensor | None = None
-    emissions: Tensor | None = None
-    hidden_states: Any = None
-    attentions: Any = None
 
 
 class EncodedText(NamedTuple):
@@ -215,8 +207,10 @@ class TransformerCRF(PreTrainedModel):
         attention_mask: Tensor | None = None,
         labels: Tensor | None = None,
         token_type_ids: Tensor | None = None,
+        *,
+        word_starts: Tensor | None = None,
         **inputs: Any,
-    ) -> TaggerOutput:
+    ) -> TaggerOutput | UndecodedOutput:
         """Score a batch of pieces, and with labels compute the loss.
 
         Parameters
@@ -226,15 +220,19 @@ class TransformerCRF(PreTrainedModel):
         labels : Tensor of shape (B, T), default=None
             As `align_labels` gives them. The chain has the pieces whose label is not -100, less any padding. A span
             that breaks the scheme, as in IOB1 or after truncation, is spelt in the scheme first.
+        word_starts : Tensor of shape (B, T), default=None
+            True for each word's first piece. It gives the chain where there are no labels. By default those are the
+            pieces that the tokenizer marks with ▁ or Ġ, if it marks every word's first piece and no other.
         **inputs
             Further inputs of the network.
 
         Returns
         -------
         output : transformers.utils.ModelOutput
-            Its `loss` is the mean over the chain's pieces, and `emissions` are the network's scores. So are `logits`,
-            except in evaluation mode with labels. There the layer's best tags are raised to the top, so that the usual
-            `logits.argmax(-1)` gives them.
+            Its `loss` is the mean over the chain's pieces, and `emissions` are the network's scores. So are `logits` in
+            training mode. In evaluation mode the layer's best tags are raised to the top, so that the usual
+            `logits.argmax(-1)` gives them. If nothing shows which pieces begin words, reading `logits` raises a
+            `ValueError`.
         """
         if token_type_ids is not None:
             inputs["token_type_ids"] = token_type_ids
@@ -246,18 +244,40 @@ class TransformerCRF(PreTrainedModel):
             if self.training:
                 cause = "Trainer withholds them under label_smoothing_factor or compute_loss_func"
                 warnings.warn(f"a training step without labels does not train the CRF layer. {cause}", stacklevel=2)
-            return TaggerOutput(None, emissions, *others)
+                return TaggerOutput(None, emissions, *others)
+            return self._unlabelled(output, input_ids, attention_mask, word_starts)
         if attention_mask is not None and attention_mask.shape == labels.shape:
             labels = labels.masked_fill(attention_mask == 0, NO_TAG)
         mask = labels != NO_TAG
         tags = self._mended(labels)
         loss = -self.crf(emissions, tags, tags != NO_TAG, "token_mean")
-        if self.training:
-            return TaggerOutput(loss, emissions, *others)
+        return TaggerOutput(loss, emissions if self.training else self._decoded(emissions, mask), *others)
+
+    def _decoded(self, emissions: Tensor, mask: Tensor) -> Tensor:
+        """Raise the scores of the layer's best tags to the top."""
         scores = emissions.float()
         is_best = self.crf.viterbi(emissions, mask)[..., None] == torch.arange(len(self.labels), device=mask.device)
         is_behind = is_best & ~(is_best.gather(2, scores.argmax(2, keepdim=True)))
-        return TaggerOutput(loss, torch.where(is_behind, scores.amax(2, keepdim=True) + 1, scores), *others)
+        return torch.where(is_behind, scores.amax(2, keepdim=True) + 1, scores)
+
+    def _unlabelled(
+        self, output: Any, input_ids: Tensor, attention_mask: Tensor | None, word_starts: Tensor | None
+    ) -> TaggerOutput | UndecodedOutput:
+        """Decode the network's output for a batch without labels, if its words can be known."""
+        emissions = output.logits
+        others = {"emissions": emissions, "hidden_states": output.hidden_states, "attentions": output.attentions}
+        if word_starts is None and input_ids is not None:
+            word_starts = marked_starts(self.tokenizer, input_ids)
+        if word_starts is None:
+            if is_exporting():
+                raise ValueError(UNKNOWN_STARTS)
+            if self.scheme is None and not any(scores.any() for scores in self.crf.parameters()):
+                return TaggerOutput(logits=emissions, **others)  # this layer changes no tag, whatever the words are
+            return UndecodedOutput(others)
+        mask = word_starts.bool()
+        if attention_mask is not None and attention_mask.shape == mask.shape:
+            mask = mask & (attention_mask != 0)
+        return TaggerOutput(logits=self._decoded(emissions, mask), **others)
 
     def _encode(self, text: str, number: int, splitter: Tokenizer) -> EncodedText:
         offsets = splitter.offsets(text)
@@ -284,7 +304,8 @@ class TransformerCRF(PreTrainedModel):
             inputs[name] = torch.nn.utils.rnn.pad_sequence(rows, True, padding or 0).to(self.device)
         lengths = torch.tensor([len(row) for row in rows])
         mask = torch.arange(inputs["input_ids"].shape[1]) < lengths[:, None]
-        emissions = self(**inputs, attention_mask=mask.long().to(self.device)).emissions.float().cpu()
+        output = self.network(**inputs, attention_mask=mask.long().to(self.device), return_dict=True)
+        emissions = output.logits.float().cpu()
         return [
             row[text.n_leading + first - start :][: last - first][text.is_first[first:last]]
             for row, (text, (start, first, last, _)) in zip(emissions, batch, strict=True)
