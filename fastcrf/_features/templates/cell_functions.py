@@ -4,10 +4,10 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import groupby
-from typing import Literal
 
 from ..._core.patterns import TimedRegex
 from ..._core.strings import encode_text
+from ..._kernels.contract.characters import normal_form
 from .lexicons import LexiconEntries
 
 MAX_AFFIX = 1000
@@ -30,17 +30,19 @@ def unaccented(cell: str) -> str:
     return "".join(each for each in unicodedata.normalize("NFD", cell) if unicodedata.category(each) != "Mn")
 
 
-def in_normal_form(form: Literal["NFC", "NFKC"], cell: str) -> str:
+def in_normal_form(normalise: Callable[[str], str], cell: str) -> str:
     """Normalise a cell, unless that would take more room than the kernels have for a function's value."""
-    normal = unicodedata.normalize(form, cell)
+    normal = normalise(cell)
     return normal if len(encode_text(normal)) <= len(encode_text(cell)) + MOST_GROWTH else cell
 
 
-# What a pretrained model's tokenizer may do to a word, beside `lower`. No template can name these.
+# What a pretrained model's tokenizer may do to a word, beside `lower`, and our own normal form.
+# No template can name these.
 OF_TOKENIZERS: dict[str, Callable[[str], str]] = {
     "unaccented": unaccented,
-    "nfc": partial(in_normal_form, "NFC"),
-    "nfkc": partial(in_normal_form, "NFKC"),
+    "nfc": partial(in_normal_form, partial(unicodedata.normalize, "NFC")),
+    "nfkc": partial(in_normal_form, partial(unicodedata.normalize, "NFKC")),
+    "normal": partial(in_normal_form, normal_form),
 }
 PLAIN: dict[str, Callable[[str], str]] = {
     "lower": str.lower,

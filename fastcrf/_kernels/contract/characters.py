@@ -1,8 +1,9 @@
-"""The classes of characters that tokenizers go by. Both sides of the contract ask here."""
+"""The classes of characters that tokenizers go by, and the normal form of text. Both sides of the contract ask here."""
 
 import re
 import unicodedata
 from enum import IntEnum
+from itertools import groupby
 
 
 class CharacterClass(IntEnum):
@@ -61,3 +62,40 @@ def class_of(character: str) -> CharacterClass:
     # An unassigned character is most likely an emoji that is newer than this Python.
     is_picture = category in ("So", "Sm", "Cn") and not character.isascii()
     return CharacterClass.PICTURE if is_picture else CharacterClass.SINGLE
+
+
+_INVISIBLE = [
+    *(0xAD, 0x34F, 0x61C, 0xFEFF),  # the soft hyphen, the grapheme joiner, a mark of direction and the byte order mark
+    *range(0x200B, 0x2010),  # of no width. Writers use the joiner and the non-joiner at will, so those go too
+    *range(0x202A, 0x202F),  # of direction
+    *range(0x2060, 0x2070),  # the word joiner, invisible operators, and more of direction
+    *range(0x180B, 0x1810),  # these three are the variation selectors
+    *range(0xFE00, 0xFE10),
+    *range(0xE0100, 0xE01F0),
+]
+_IN_ASCII = {
+    "'": "\u2018\u2019\u201a\u201b\u2039\u203a\u2032\u02bc\xb4\u1ffd",  # the last two are the acute accent alone
+    '"': "\u201c\u201d\u201e\u201f\xab\xbb\u2033",
+    "-": "\u2010\u2011\u2012\u2013\u2014\u2015\u2212",
+}
+_FOLDS = dict.fromkeys(_INVISIBLE, "") | {ord(each): plain for plain, group in _IN_ASCII.items() for each in group}
+_SHORT_TEXT = 200  # characters
+
+
+def _decomposed(text: str) -> str:
+    """Give the NFKD. Python's own takes quadratic time to order a long run of marks."""
+    if len(text) <= _SHORT_TEXT:
+        return unicodedata.normalize("NFKD", text)
+    unordered = "".join(unicodedata.normalize("NFKD", each) for each in text)
+    runs = groupby(unordered, lambda each: unicodedata.combining(each) > 0)
+    return "".join("".join(sorted(run, key=unicodedata.combining)) for _, run in runs)
+
+
+def normal_form(text: str) -> str:
+    """Give the NFKC, without invisible characters, and with apostrophes, quotation marks and dashes in ASCII.
+
+    A text that is wholly invisible stays as it is.
+    """
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _decomposed(text.translate(_FOLDS)).translate(_FOLDS)) or text

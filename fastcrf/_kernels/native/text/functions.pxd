@@ -4,7 +4,7 @@ from .declarations cimport FCRF_SLACK
 from .utf8 cimport Text
 
 cdef enum Function:
-    IN_PYTHON, LOOK_UP, CELL, KEEPS_ASCII, LOWER, ASCII_LOWER
+    IN_PYTHON, LOOK_UP, CELL, KEEPS_ASCII, NORMAL, LOWER, ASCII_LOWER
     PREFIX, SUFFIX, SHAPE, LENGTH, IS_UPPER, IS_TITLE, IS_DIGIT
 
 

@@ -4,6 +4,7 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 from .declarations cimport *
+from .normal cimport write_normal
 from .utf8 cimport is_continuation, next_character, put_character
 
 cdef dict FUNCTIONS = {
@@ -13,6 +14,7 @@ cdef dict FUNCTIONS = {
     "unaccented": KEEPS_ASCII,
     "nfc": KEEPS_ASCII,
     "nfkc": KEEPS_ASCII,
+    "normal": NORMAL,
     "prefix": PREFIX,
     "suffix": SUFFIX,
     "shape": SHAPE,
@@ -162,6 +164,8 @@ cdef bint apply_function(Function function, int64_t argument, Text text, char *o
         result.length = ascii_lower(text, out)
     elif function == KEEPS_ASCII:
         result[0] = text if is_ascii(text) else result[0]
+    elif function == NORMAL:
+        result[0] = text if is_ascii(text) else Text(out, write_normal(text, out))
     elif function == SHAPE:
         result.length = shape(text, out)
     elif function == LENGTH:
