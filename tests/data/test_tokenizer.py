@@ -37,6 +37,7 @@ def test_a_letter_keeps_its_accent_and_an_emoji_stays_whole(form):
         ["한국어", ",", unicodedata.normalize("NFD", "서울")],
         ["नमस्ते", "।", "می\u200cروم"],
         ["co\xadoperate", "!"],
+        ["①", "Apple", "¹", "²", "1", "½"],
         ["🇦🇹", "🇸🇲", "🇦", "👍🏽", "👍", "👨\u200d👩\u200d👧", "#\ufe0f\u20e3"],
         ["🏴\U000e0067\U000e0062\U000e007f", "👍\u200d", "."],
         ["\u0301", "a", "\ud83d", "\ude00"],

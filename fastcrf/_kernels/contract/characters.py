@@ -16,6 +16,7 @@ class CharacterClass(IntEnum):
     PICTURE = 7
     HALF_FLAG = 8  # two make a country's flag
     SINGLE = 9  # any other: punctuation, or a letter of a script that has no spaces
+    NUMBER = 10  # a superscript, a fraction or a circled number. Formats 1 and 2 took it for a letter
 
 
 # Marks that Unicode's categories do not call so.
@@ -56,7 +57,7 @@ def class_of(character: str) -> CharacterClass:
     if _UNSPACED.match(character):
         return CharacterClass.SINGLE
     if character.isalnum():
-        return CharacterClass.LETTER
+        return CharacterClass.NUMBER if category == "No" else CharacterClass.LETTER
     if "\U0001f1e6" <= character <= "\U0001f1ff":
         return CharacterClass.HALF_FLAG
     # An unassigned character is most likely an emoji that is newer than this Python.

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._core.arrays import Array, bounds_of
 from ..._core.strings import Strings
+from .cutting import Cutting
 
 # The values of cells before and after a sequence. No text equals them, because UTF-8 has no byte 0xff.
 MARKERS = (b"\xff<start>", b"\xff<end>")
@@ -50,7 +51,7 @@ class Tokens(NamedTuple):
         return Tokens(columns, self.bounds[first : last + 1] - start, places)
 
 
-TOKEN_KINDS = ("words", "whitespace", "characters")  # docs/text.md gives their rules
+TOKEN_KINDS = ("words", "whitespace", "characters")  # docs/tokenizers.md gives their rules
 
 
 class Entities(NamedTuple):
@@ -268,6 +269,11 @@ class TemplateIndex(Protocol):
     def vocabulary(self) -> TemplateVocabulary: ...
 
 
+class Cutter(Protocol):
+    def split(self, texts: Strings) -> Tokens:
+        """Make a sequence of each text, with places in `texts.data`. Any number of threads may do so at once."""
+
+
 class TextKernels(Protocol):
     def token_reader(self, n_columns: int, takes_more: bool) -> Reader[Tokens]:
         """Make a reader of raw tokens. If `takes_more`, a token may have further columns, which are left out."""
@@ -291,8 +297,10 @@ class TextKernels(Protocol):
 
     # Texts, which are UTF-8 that may have lone surrogates.
 
+    def cutter(self, cutting: Cutting) -> Cutter: ...
+
     def find_tokens(self, texts: Strings, kind: str) -> Tokens:
-        """Make a sequence of each text, with places in `texts.data`. `kind` is one of TOKEN_KINDS."""
+        """Split texts by one of TOKEN_KINDS, with no joins or cuts."""
 
     def place_spans(
         self, texts: Strings, tokens: Tokens, spans: Array, span_bounds: Array, min_probability: float

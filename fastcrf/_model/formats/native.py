@@ -1,6 +1,5 @@
 """fastcrf's own format for chains: what goes into the container. See docs/model-format.md."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ def to_contents(scorer: Scorer, tokenizer: Tokenizer | None = None, source: Trai
         "scheme": parameters.scheme,
         "source": source._asdict() if isinstance(source, TrainedColumns) else None,
         "keys": source._asdict() if isinstance(source, TrainedKeys) else None,
-        "tokenizer": None if tokenizer is None else asdict(tokenizer),
+        "tokenizer": None if tokenizer is None else tokenizer._fields(),
     }
     for factor, support in parameters.structure.by_factor().items():
         name = PREFIXES[factor]
@@ -111,4 +110,4 @@ def from_contents(contents: Contents) -> tuple[Scorer, Tokenizer | None, Trained
     scorer = read_scorer(contents)
     tokenizer = contents.fields.get("tokenizer")
     trained_on = _read_trained_on(contents.fields, scorer.features)
-    return scorer, None if tokenizer is None else Tokenizer(**tokenizer), trained_on
+    return scorer, None if tokenizer is None else Tokenizer._from_fields(tokenizer), trained_on

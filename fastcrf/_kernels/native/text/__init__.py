@@ -5,7 +5,7 @@ from .entities import list_entities, place_spans
 from .items import ItemReader
 from .pieces import PieceIndex
 from .tables import StringIndex
-from .tokenizer import find_tokens
+from .tokenizer import Cutter, find_tokens
 from .tokens import TokenReader, list_tokens, name_labels
 from .views import ViewChain
 from .words import TemplateIndex
@@ -18,6 +18,7 @@ class TextKernels:
     piece_index = PieceIndex
     view_chain = ViewChain
     template_index = TemplateIndex
+    cutter = Cutter
     find_tokens = staticmethod(find_tokens)
     place_spans = staticmethod(place_spans)
     list_entities = staticmethod(list_entities)

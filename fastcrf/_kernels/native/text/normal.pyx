@@ -2,7 +2,7 @@
 
 from libc.stdint cimport uint32_t
 
-from .utf8 cimport next_character, put_character
+from .utf8 cimport LAST_CODE, next_character, put_character
 
 import unicodedata
 from functools import cache
@@ -16,9 +16,6 @@ cdef enum:
     DROPPED = 2
     MAPPED = 1 << 30
     CODE_BITS = 21
-
-cdef enum:
-    LAST_CODE = 0x10ffff
 
 cdef uint32_t[LAST_CODE + 1] ENTRIES
 

@@ -3,6 +3,10 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 
+cdef enum:
+    LAST_CODE = 0x10ffff
+
+
 ctypedef struct Text:
     const char *data
     int64_t length

@@ -10,6 +10,7 @@ class TextKernels:
     piece_index = staticmethod(pieces.PieceIndex)
     view_chain = staticmethod(pieces.ViewChain)
     template_index = staticmethod(indexes.TemplateIndex)
+    cutter = staticmethod(tokenizer.Cutter)
     find_tokens = staticmethod(tokenizer.find_tokens)
     place_spans = staticmethod(tokenizer.place_spans)
     list_entities = staticmethod(tokenizer.list_entities)

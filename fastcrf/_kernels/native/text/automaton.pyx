@@ -1,0 +1,111 @@
+"""Each kind of tokenizer is a small automaton over the classes of characters.
+
+It takes no branch at a token's ends, which no processor could predict.
+"""
+
+from libc.stdint cimport uint8_t, uint32_t
+
+from .utf8 cimport LAST_CODE, next_character
+
+from fastcrf._kernels.contract.characters import CharacterClass, class_of
+from fastcrf._kernels.contract.text import TOKEN_KINDS
+
+# A step is a byte: the next state, and whether the character starts a token or is kept in the present one. A class's
+# steps from all states fill 64 bits, and a state is the shift that selects its own.
+cdef enum:
+    OUTSIDE = 0
+    IN_WORD = 8
+    IN_CLUSTER = 16  # a character and its marks
+    IN_EMOJI = 24
+    AFTER_JOINER = 32  # in an emoji
+    IN_FLAG = 40
+    STATE_BITS = 63
+    KEEPS = 64
+    STARTS = 128
+
+cdef enum:
+    PAGE = 128  # characters that are classified together
+
+cdef uint8_t[LAST_CODE + 1] CLASSES  # 0 until some text has a character of that page
+cdef uint64_t[3][2][16] STEPS  # by the kind, whether it parts numbers, and the class
+
+
+cdef int first_step(str kind, found) except -1:
+    """Find the automaton's step for a character that goes on with no token."""
+    if found.name in ("SPACE", "BREAK", "INVISIBLE", "JOINER"):
+        return OUTSIDE
+    states = {"LETTER": IN_WORD if kind == "words" else IN_CLUSTER, "PICTURE": IN_EMOJI, "HALF_FLAG": IN_FLAG}
+    return STARTS | KEEPS | states.get(found.name, IN_CLUSTER)
+
+
+cdef int step_of(str kind, int state, found) except -1:
+    if kind == "whitespace":
+        return OUTSIDE if found.name == "SPACE" else STARTS * (state == OUTSIDE) | KEEPS | IN_WORD
+    if state == IN_WORD and found.name == "INVISIBLE":
+        return IN_WORD
+    onward = {
+        OUTSIDE: {},
+        IN_WORD: {"MARK": IN_WORD, "JOINER": IN_WORD, "LETTER": IN_WORD},
+        IN_CLUSTER: {"MARK": IN_CLUSTER, "JOINER": IN_CLUSTER},
+        IN_EMOJI: {"MARK": IN_EMOJI, "JOINER": AFTER_JOINER},
+        AFTER_JOINER: {"MARK": IN_EMOJI, "JOINER": AFTER_JOINER, "PICTURE": IN_EMOJI},
+        IN_FLAG: {"MARK": IN_CLUSTER, "JOINER": IN_CLUSTER, "HALF_FLAG": IN_CLUSTER},
+    }[state]
+    return KEEPS | onward[found.name] if found.name in onward else first_step(kind, found)
+
+
+cdef int classify_page(uint32_t code) except -1 with gil:
+    """Classify a page of characters. Threads that do this at once write the same bytes."""
+    cdef uint32_t first = code - code % PAGE
+    for code in range(first, first + PAGE):
+        CLASSES[code] = class_of(chr(code))
+    return 0
+
+
+cdef int fill_tables() except -1:
+    cdef int state
+    for number, kind in enumerate(TOKEN_KINDS):
+        for found in CharacterClass:
+            for state in range(OUTSIDE, IN_FLAG + 1, 8):
+                as_letter = CharacterClass.LETTER if found.name == "NUMBER" else found
+                STEPS[number][0][found.value] |= <uint64_t>step_of(kind, state, as_letter) << state
+                STEPS[number][1][found.value] |= <uint64_t>step_of(kind, state, found) << state
+    return classify_page(0)
+
+
+fill_tables()
+
+
+cdef const uint64_t *steps_of(str kind, bint parts_numbers) except NULL:
+    return STEPS[TOKEN_KINDS.index(kind)][1 if parts_numbers else 0]
+
+
+cdef inline uint64_t next_step(const uint64_t *steps, uint64_t step, Text text, int64_t *at) except 1 nogil:
+    cdef uint32_t code = next_character(text, at)
+    if code >= PAGE:
+        code = min(code, <uint32_t>LAST_CODE)
+        if not CLASSES[code]:
+            classify_page(code)
+    return steps[CLASSES[code]] >> (step & STATE_BITS)
+
+
+cdef int append_tokens(const uint64_t *steps, Text text, int64_t at, Buffer places) except -1 nogil:
+    """Append the start and the end of each token from `at` to the text's end."""
+    cdef int64_t *first = <int64_t *>places.room(16 * (text.length - at + 1))
+    cdef int64_t *place = first
+    cdef uint64_t step = OUTSIDE
+    cdef int64_t end
+    while at < text.length and not step & STARTS:
+        place[0] = at
+        step = next_step(steps, step, text, &at)
+    if not step & STARTS:
+        return 0
+    end = place[1] = at
+    while at < text.length:
+        place[2] = at
+        step = next_step(steps, step, text, &at)
+        place += 2 * ((step & STARTS) // STARTS)
+        end += (at - end) & -<int64_t>((step & KEEPS) // KEEPS)
+        place[1] = end
+    places.size += 8 * (place + 2 - first)
+    return 0
