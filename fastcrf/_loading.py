@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ._model import Model, Pipeline
-from ._model.formats import container, native
+from ._model.formats import container
 from ._model.formats.foreign import begins_as_foreign, read_foreign
 
 
@@ -19,7 +19,7 @@ def from_bytes(data: bytes, where: object) -> Model | Any:
             from .graph._model import from_contents
 
             return from_contents(contents)
-        return Model(Pipeline(*native.from_contents(contents)))
+        return Model(Pipeline.from_contents(contents))
 
 
 def load(path: str | os.PathLike[str]) -> Model | Any:

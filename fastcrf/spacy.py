@@ -10,7 +10,7 @@ from ._labels.entities import Entity
 from ._labels.schemes import form_spans, read_tags
 from ._loading import from_bytes
 from ._model import Model, pipeline_of
-from ._model.extraction import check_min_probability
+from ._model.extraction import check_probability
 
 with needs_extra("spacy", "spacy"):
     from spacy.language import Language
@@ -51,7 +51,7 @@ class _Component:
     """The component sets `doc.ents`, or `token.tag_` if the labels form no spans."""
 
     def __init__(self, name: str, path: str | None, min_probability: float, n_jobs: int) -> None:
-        self.min_probability = check_min_probability(min_probability)
+        self.min_probability = check_probability("min_probability", min_probability)
         self.n_jobs = n_jobs
         self._name = name
         self._path = path

@@ -4,6 +4,7 @@ import os
 import pkgutil
 import time
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import click
@@ -13,9 +14,9 @@ from .._data.annotations.records import TrainedKeys
 from .._data.columns.model_columns import ModelColumns, TrainedColumns
 from .._data.tokenizer import Tokenizer
 from .._fitting.checkpoint import remove_checkpoint
-from .._fitting.data.alignment import Aligner
+from .._fitting.texts.alignment import AnnotatedTexts
 from .._labels.schemes import SCHEMES
-from .._model import Model, Pipeline, pipeline_of
+from .._model import Model, pipeline_of
 from . import options
 from .expectation import Expectation
 from .features import FeatureOptions
@@ -71,7 +72,7 @@ def _read_dev(path: str, like: Source, crf: Any) -> tuple[list[Any], list[Any]]:
                 f"the tokens of {dev.name} have {dev.width} column(s), but those of {like.name} {like.width}"
             )
         if dev.has_texts:  # `fit` could not name the record
-            list(Aligner(crf.tokenizer, crf.scheme).align(X, y))
+            AnnotatedTexts.read(X, y)
     return X, y
 
 
@@ -90,7 +91,7 @@ def _fit(
     chosen = {"features": data.features or features.for_columns(data.width)}
     if data.has_texts:
         scheme = command.settings["scheme"] or "BIO"
-        crf = command.estimator(":TextCRF", **chosen, tokenizer=tokenizer or Tokenizer(), scheme=scheme)
+        crf = command.estimator(":TextCRF", **chosen, tokenizer=tokenizer or "auto", scheme=scheme)
     else:
         crf = command.estimator(".dask:DaskCRF" if scheduler else ":CRF", **chosen)
     validation = _read_dev(dev, data, crf) if dev else None
@@ -184,7 +185,7 @@ def train(
         ).model_
     fitted = pipeline_of(model)
     parameters = fitted.scorer.parameters
-    Model(Pipeline(fitted.scorer, chosen_tokenizer or fitted.tokenizer, data.trained_on())).save(output)
+    Model(replace(fitted, tokenizer=chosen_tokenizer or fitted.tokenizer, trained_on=data.trained_on())).save(output)
     if settings["checkpoint"]:
         remove_checkpoint(settings["checkpoint"])
     if summary := data.summary():

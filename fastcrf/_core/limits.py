@@ -12,3 +12,4 @@ MAX_CELLS = 16  # of a template
 MAX_OFFSET = 100  # of a cell
 MAX_TOP_K = 10_000
 MAX_BIAS = 100  # of a label. It is added to the transitions, whose digits a larger one would swamp
+MAX_LAYERS = 8  # of spans that overlap

@@ -29,6 +29,11 @@ class Strings(NamedTuple):
         offsets = np.append(0, ends - np.arange(len(ends)))
         return cls(data[~is_end][: offsets[-1]], offsets)
 
+    @classmethod
+    def joined(cls, parts: Collection["Strings"]) -> "Strings":
+        lengths = np.concatenate([np.diff(part.offsets) for part in parts])
+        return cls(np.concatenate([part.data for part in parts]), bounds_of(lengths))
+
     @property
     def n_strings(self) -> int:
         return len(self.offsets) - 1
@@ -61,10 +66,6 @@ class Strings(NamedTuple):
         """Turn N x 2 offsets in each string's characters into places in the data. It undoes `in_characters`."""
         starts = self.character_starts()
         return starts[offsets + np.searchsorted(starts, self.offsets)[owners_of(bounds), None]]
-
-    def followed_by(self, others: "Strings") -> "Strings":
-        offsets = np.concatenate([self.offsets, others.offsets[1:] + len(self.data)])
-        return Strings(np.concatenate([self.data, others.data]), offsets)
 
 
 NO_STRINGS = Strings.of([])

@@ -90,7 +90,7 @@ class Tokenizer(Versioned):
             In order, each token's (start, end), so that it is `text[start:end]`.
         """
         texts = end_to_end([check_text(text, 0)])
-        _, bounds, places, _ = self._split(texts, 0).whole_texts()
+        _, bounds, places, *_ = self._split(texts, 0)
         assert places is not None
         starts, ends = texts.in_characters(places, bounds).T.tolist()
         return list(zip(starts, ends, strict=True))

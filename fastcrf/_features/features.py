@@ -1,13 +1,13 @@
 """All that a model reads of its tokens. It has no weights."""
 
 import copy
-from collections.abc import Collection
 from typing import Any, Self
 
 import numpy as np
 
 from .._core.arrays import Array
 from .._core.contents import Contents
+from .._core.strings import Strings
 from .._kernels.contract.text import STATE, Batch, ChainFactor
 from .encoders.encoder import ColumnEncoder, Encoder, Ids, Observations, Spelling
 from .encoders.factory import ENCODERS
@@ -28,6 +28,7 @@ class Features:
         self.vectors = _vectors_of(encoder)
         self.observed = Observations()
         self.known_words: KnownWords = {}
+        self.counted_words: tuple[Strings, Array] | None = None  # of a corpus of one column, just after `select`
         self._word_counts: WordCounts | None = None
 
     def _with(self, encoder: Encoder, known_words: KnownWords) -> Self:
@@ -35,7 +36,7 @@ class Features:
         other.encoder = encoder
         other.observed = self.observed
         other.known_words = known_words
-        other._word_counts = None
+        other.counted_words = other._word_counts = None
         return other
 
     @property
@@ -56,6 +57,11 @@ class Features:
     @property
     def templates(self) -> Templates | None:
         return self.encoder.templates if isinstance(self.encoder, ColumnEncoder) else None
+
+    @property
+    def folds_words(self) -> bool:
+        """Whether a tagger of these features can tell which tokens are mentions of one word."""
+        return isinstance(self.encoder, TemplateEncoder) and self.encoder.program.folded_view >= 0
 
     def require_columns(self, n_columns: int, given: str) -> None:
         """Refuse raw tokens of `n_columns` columns, unless these features read that many.
@@ -96,9 +102,6 @@ class Features:
         self.encoder.check_observations(self.observed)
         self.vectors.check_matches(self.observed.matched_vectors)
 
-    def warn_of_missing_blocks(self, found: Collection[bytes]) -> None:
-        """Do nothing, since the encoder's reader has refused any token that lacks a required array."""
-
     # The attributes.
 
     def n_attributes(self, factor: ChainFactor) -> int:
@@ -125,7 +128,9 @@ class Features:
 
         The kept states must begin with `dense_ids`.
         """
-        return self._with(self.encoder.select(self._in_encoder(kept)), self._common_words(min_count))
+        other = self._with(self.encoder.select(self._in_encoder(kept)), self._common_words(min_count))
+        other.counted_words = self._word_counts.of_column(0) if self._word_counts and self.n_columns == 1 else None
+        return other
 
     def prune(self, kept: Ids) -> Self:
         """Keep these attributes, and only the known words that they spell out anyway: a model gives away no others."""

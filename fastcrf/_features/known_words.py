@@ -8,11 +8,12 @@ from .. import _kernels
 from .._core.arrays import Array
 from .._core.contents import Contents
 from .._core.strings import NO_STRINGS, Strings, decode_text, encode_text
-from .._kernels.contract.text import KNOWN_WORD_BYTES, MOST_KNOWN_WORDS, Program, Tokens
+from .._kernels.contract.text import KNOWN_WORD_BYTES, MOST_KNOWN_WORDS, Program, Tokens, View
 
 COUNTED_TOKENS = 1 << 21  # from the start of a corpus. They tell its common words well enough
 WORD_END = 0xFE  # in no UTF-8 text
 ARRAY_NAME = "known_words_{}"  # in a model file, for each column
+KEEPS_WORD = ("normal", "lower", "ascii_lower")  # the functions after which a word can still be read
 
 KnownWords = dict[int, Strings]  # for some columns, the commonest first
 
@@ -22,12 +23,12 @@ def word_columns(program: Program) -> set[int]:
 
     No other column's text may go into a model.
     """
+
+    def is_whole(view: View) -> bool:
+        return view.parent < 0 or (view.function in KEEPS_WORD and is_whole(program.views[view.parent]))
+
     views = (program.views[view] for pattern in program.patterns for view, _ in pattern.cells)
-    return {
-        view.column
-        for view in views
-        if view.parent < 0 or (view.function in ("lower", "ascii_lower") and program.views[view.parent].parent < 0)
-    }
+    return {view.column for view in views if view.column < program.n_columns - len(program.facts) and is_whole(view)}
 
 
 class WordCounts:
@@ -45,16 +46,27 @@ class WordCounts:
     def add(self, tokens: Tokens) -> None:
         if self.n_tokens < COUNTED_TOKENS:
             for column, index in self.indexes.items():
-                self.ids[column].append(index.find(tokens.columns[column], True))
+                ids = index.find(tokens.columns[column], True)
+                self.ids[column].append(ids if tokens.hidden is None else ids[tokens.hidden == 0])
             self.n_tokens += int(tokens.bounds[-1])
+
+    def _count(self, column: int) -> tuple[Strings, Array]:
+        words = self.indexes[column].strings()
+        return words, np.bincount(np.concatenate(self.ids[column]), minlength=words.n_strings)
+
+    def of_column(self, column: int) -> tuple[Strings, Array] | None:
+        """List a column's distinct words and their counts, if they were counted. An earlier word counts too."""
+        if column not in self.indexes:
+            return None
+        words, counts = self._count(column)
+        return words, np.maximum(counts, 1)
 
     def commonest(self, min_count: int) -> KnownWords:
         known = {}
-        for column, index in self.indexes.items():
-            words = index.strings()
-            counts = np.bincount(np.concatenate(self.ids[column]), minlength=words.n_strings)
+        for column in self.indexes:
+            words, counts = self._count(column)
             counts[: self.n_earlier[column]] += min_count
-            ids = np.flatnonzero((counts >= min_count) & (np.diff(words.offsets) <= KNOWN_WORD_BYTES))
+            ids = np.flatnonzero((counts >= max(min_count, 1)) & (np.diff(words.offsets) <= KNOWN_WORD_BYTES))
             known[column] = words.take(ids[np.argsort(-counts[ids], kind="stable")[:MOST_KNOWN_WORDS]])
         return known
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 import time
 import warnings
 from collections.abc import Callable
@@ -90,3 +91,11 @@ def remove_checkpoint(path: FilePath) -> None:
         Path(path).unlink(missing_ok=True)
     except OSError as error:
         warnings.warn(f"training is done, but cannot remove the checkpoint {path}: {error}", stacklevel=2)
+
+
+def saved_scorer(path: object) -> Scorer | None:
+    """Read the scorer of a checkpoint, if there is such a file."""
+    if not isinstance(path, str | os.PathLike) or not Path(path).is_file():
+        return None
+    with container.reading(f"the checkpoint {path}"):
+        return native.read_scorer(container.unpack(Path(path).read_bytes()))

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _kernels
-from .._core.arrays import Array, bounds_of, gather_runs, owners_of
+from .._core.arrays import Array, bounds_of, gather_runs
 from .._features.features import Features
+from .._kernels.contract.chain import Lattice, Tagger
 from .._kernels.contract.learning import Corpus
 from .._kernels.contract.text import Batch, Entries
 from .._labels.coding import as_label
 from .._labels.schemes import form_spans, read_tags
 from .._labels.scoring import ratio
-from .._labels.spans import SpanSpelling
+from .._labels.spans import SpanSpelling, span_codes
 from ..chain._lattice import PATH, require_paths
 from .data.dataset import Dataset, EncodedExamples
 from .data.weight_layout import renumber
@@ -29,11 +30,19 @@ class Fold(NamedTuple):
     held_out: Batch
     gold: Array  # its labels' numbers, or UNKNOWN
 
+    def _tagger(self, weights: Array) -> Tagger:
+        labels, _, structure, _ = self.dataset.start
+        return _kernels.current().chain.tagger(structure, weights, labels)
+
+    def lattice(self, weights: Array) -> Lattice:
+        """Score the held-out sequences, in float32."""
+        emissions, transitions, bounds = self._tagger(weights).lattice(self.held_out)
+        return Lattice(np.asarray(emissions, np.float32), np.asarray(transitions, np.float32), bounds)
+
     def decode(self, weights: Array, label: int, biases: list[float]) -> Iterator[Array]:
         """Find the best labels, with each bias in turn for that label."""
-        labels, _, structure, _ = self.dataset.start
-        tagger = _kernels.current().chain.tagger(structure, weights, labels)
-        added = np.zeros((len(self.gold), len(labels)), np.float32)
+        tagger = self._tagger(weights)
+        added = np.zeros((len(self.gold), len(self.dataset.start.labels)), np.float32)
         for bias in biases:
             added[:, label] = bias
             yield require_paths(tagger.infer(self.held_out, PATH, added).path, self.held_out.bounds)
@@ -49,25 +58,17 @@ class SpanF1Scorer:
         self.is_known = gold != UNKNOWN
         self.gold = gold[self.is_known]
         lengths = np.concatenate([np.diff(fold.held_out.bounds) for fold in folds])
-        self.is_inner = np.diff(owners_of(bounds_of(lengths))[self.is_known]) == 0
+        self.bounds = bounds_of(self.is_known)[bounds_of(lengths)]
         if not len(self.gold):
             raise ValueError("no held-out token has a known label")
-        self.true_spans = self._spans(self.gold)
-
-    def _spans(self, path: Array) -> Array:
-        """Give each token 0, or if a span begins there a number for its end and its kind."""
-        kinds, leaves, needs = (each[path] for each in self.rules)
-        starts = np.flatnonzero(np.append(True, ~self.is_inner | (leaves[:-1] != needs[1:])))
-        spans = np.zeros(len(path), np.int64)
-        spans[starts] = np.append(starts[1:], len(path)) * len(self.rules.kinds) + kinds[starts]
-        return spans * (kinds >= 0)
+        self.true_spans = span_codes(self.gold, self.bounds, self.rules)
 
     def score(self, paths: tuple[Array, ...]) -> float:
         """Score a path for each fold, all together."""
         path = np.concatenate(paths)[self.is_known]
         if not self.has_spans:
             return float((path == self.gold).mean())
-        spans = self._spans(path)
+        spans = span_codes(path, self.bounds, self.rules)
         n_right = np.count_nonzero(spans * (spans == self.true_spans))
         return ratio(2 * int(n_right), int(np.count_nonzero(spans) + np.count_nonzero(self.true_spans)))
 
@@ -83,7 +84,7 @@ def validation_fold(features: Features, dataset: Dataset, validation: Validation
     return Fold(dataset, validation.encode(features), np.array(gold)), list(numbers)
 
 
-def _take(corpus: Corpus, sequences: Array) -> Corpus:
+def take_sequences(corpus: Corpus, sequences: Array) -> Corpus:
     """Copy some sequences of a corpus."""
     batch = corpus.batch
     tokens, lengths = gather_runs(batch.bounds, sequences)
@@ -107,8 +108,8 @@ def cross_folds(examples: EncodedExamples) -> list[Fold]:
         raise ValueError(f"without a validation set, tune needs at least {N_FOLDS} sequences")
     folds = []
     for first, last in pairwise(np.linspace(0, len(filled), N_FOLDS + 1).astype(int)):
-        dataset = examples.arrange(_take(corpus, np.delete(filled, slice(first, last))))
-        batch, gold, *_ = _take(corpus, filled[first:last])
+        dataset = examples.arrange(take_sequences(corpus, np.delete(filled, slice(first, last))))
+        batch, gold, *_ = take_sequences(corpus, filled[first:last])
         entries = {}
         for factor, new_ids in dataset.new_ids.items():
             padded = np.pad(new_ids, (0, examples.features.n_attributes(factor) - len(new_ids)), constant_values=-1)

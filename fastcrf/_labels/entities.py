@@ -49,7 +49,7 @@ class Entity(NamedTuple):
 
 
 class LabelledSpan(NamedTuple):
-    """A labelled span has no probability. It is in tokens or in characters."""
+    """A labelled span has no probability. It is in tokens or in characters. The label None means unknown."""
 
     start: int
     end: int
@@ -67,27 +67,29 @@ def _is_integer(value: Any) -> bool:
     return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
 
 
-def as_labelled_span(given: Any) -> LabelledSpan | None:
+def as_labelled_span(given: Any, may_be_unknown: bool = False) -> LabelledSpan | None:
     """Read a span, or give None if this has not the shape of one. A table's row gives one as a mapping."""
     if isinstance(given, Mapping):
-        given = [given.get(field) for field in SPAN_FIELDS]
+        given = [given[field] for field in SPAN_FIELDS if field in given]
     elif isinstance(given, np.ndarray):
         given = given.tolist()
     if not (isinstance(given, tuple | list) and len(given) >= 3 and _is_integer(given[0]) and _is_integer(given[1])):
         return None
     label = given[2]
+    if label is None and may_be_unknown:
+        return LabelledSpan(int(given[0]), int(given[1]), None)
     if not (isinstance(label, str) or _is_integer(label)):
         return None
     return LabelledSpan(int(given[0]), int(given[1]), str(label) if isinstance(label, str) else int(label))
 
 
-def read_labelled_spans(row: Any, number: int) -> list[LabelledSpan]:
+def read_labelled_spans(row: Any, number: int, may_be_unknown: bool = False) -> list[LabelledSpan]:
     """Check one sequence's spans, and list them in order, each once."""
     if isinstance(row, str | bytes | Mapping) or not is_iterable(row):
         raise InputError(f"its spans are {reprlib.repr(row)}, not a list. {SPAN_SHAPE}", number)
     spans = []
     for given in row if isinstance(row, Set) else as_list(row, number):
-        span = as_labelled_span(given)
+        span = as_labelled_span(given, may_be_unknown)
         if span is None:
             raise InputError(f"{reprlib.repr(given)} is not a span. {SPAN_SHAPE}, and each text has a list", number)
         if not 0 <= span.start < span.end:
@@ -99,7 +101,7 @@ def read_labelled_spans(row: Any, number: int) -> list[LabelledSpan]:
 def spans_in_text(text: str, row: Any, number: int) -> list[LabelledSpan]:
     """Check one text's spans of characters, and list them in order, each once, without white space at their edges."""
     try:
-        spans = read_labelled_spans(row, number)
+        spans = read_labelled_spans(row, number, may_be_unknown=True)
     except InputError as error:
         raise text_error(error.problem, number) from None
     trimmed = []

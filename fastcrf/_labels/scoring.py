@@ -1,9 +1,10 @@
 """Counts what is right in predictions, which are a label for each token or a list of spans."""
 
 import warnings
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice, repeat
+from itertools import accumulate, islice, repeat
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from .._core.errors import sequence_error
 from .._core.in_step import in_step
 from . import schemes
 from .coding import as_row
-from .entities import Entity, as_labelled_span, read_labelled_spans
+from .entities import Entity, LabelledSpan, as_labelled_span, read_labelled_spans
 from .prefixes import Tag
 from .spans import Span
 
@@ -48,7 +49,7 @@ def ratio(part: float, whole: float) -> float:
 
 def _is_lone_span(row: Any) -> bool:
     """Tell whether a row is itself a span. No row of labels has both integers and strings."""
-    span = as_labelled_span(row) if isinstance(row, tuple | list) else None
+    span = as_labelled_span(row, True) if isinstance(row, tuple | list) else None
     return isinstance(row, Entity | Span) or (span is not None and isinstance(span.label, str))
 
 
@@ -84,11 +85,23 @@ def pair_up(y_true: Rows, y_pred: Rows) -> Pairs:
     return pairs
 
 
+def _where_known(true: list[LabelledSpan], predicted: list[LabelledSpan]) -> tuple[list[Any], list[Any]]:
+    """Leave out the stretches that are marked unknown, and any prediction that touches one and is not true."""
+    unknown = [span for span in true if span.label is None]
+    if not unknown:
+        return true, predicted
+    starts = [span.start for span in unknown]
+    furthest = [0, *accumulate((span.end for span in unknown), max)]
+    known = set(true)
+    judged = [span for span in predicted if span in known or furthest[bisect_left(starts, span.end)] <= span.start]
+    return [span for span in true if span.label is not None], judged
+
+
 def span_pairs(y_true: Rows, y_pred: Rows) -> Pairs:
     """Read both sides' lists of spans once, and pair them by sequence."""
     rows = enumerate(_zip_rows(y_true, y_pred))
     return [
-        (read_labelled_spans(true, number), read_labelled_spans(predicted, number))
+        _where_known(read_labelled_spans(true, number, may_be_unknown=True), read_labelled_spans(predicted, number))
         for number, (true, predicted) in rows
     ]
 
@@ -176,7 +189,7 @@ def compare(y_true: Rows, y_pred: Rows, scheme: str | None) -> SpanComparison:
     ]
     sides = [pair[0] for pair in rows], [pair[1] for pair in rows]
     firsts = list(map(_first_items, sides))
-    have_spans = [any(map(as_labelled_span, items)) for items in firsts]
+    have_spans = [any(as_labelled_span(item, True) for item in items) for items in firsts]
     if all(firsts) and have_spans[0] != have_spans[1]:
         spans, labels = ("y_true", "y_pred") if have_spans[0] else ("y_pred", "y_true")
         raise ValueError(f"{spans} has spans, such as (0, 2, 'PER'), but {labels} has none. Give both in the same form")

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.arrays import split_runs
+from .._core.arrays import Array, split_runs
 from .._core.pickling import pickled_in
 from .._kernels.contract.chain import Answer, SpanRules
 from .schemes import CONTINUING_ROLES, OPEN_ROLES, read_tags
@@ -41,6 +41,17 @@ class Span(NamedTuple):
     end: int
     label: Any
     probability: float
+
+
+def span_codes(path: Array, bounds: Array, rules: SpanRules) -> Array:
+    """Give each token 0, or if a span begins there a number for its end and its kind."""
+    kinds, leaves, needs = (each[path] for each in rules)
+    begins = np.append(np.roll(leaves, 1) != needs, True)
+    begins[bounds] = True
+    starts = np.flatnonzero(begins)
+    codes = np.zeros(len(path), np.int64)
+    codes[starts[:-1]] = starts[1:] * len(rules.kinds) + kinds[starts[:-1]]
+    return codes * (kinds >= 0)
 
 
 class SpanSpelling:

@@ -34,9 +34,6 @@ class SequenceScorer(Protocol):
     def read(self, sequences: Iterator[Any], first: int) -> Any:
         """Read the next few sequences, or none at the end. Errors count them from `first`."""
 
-    def watch(self, all_inputs: Iterator[Any]) -> Iterator[Any]:
-        """Pass on the inputs that one call reads, with the chance to check them as a whole."""
-
     def lattice(self, inputs: Any) -> Lattice: ...
 
     def infer(self, inputs: Any, query: Query, log_mask: Array | None = None) -> Answer: ...
@@ -52,6 +49,18 @@ class SequenceBatch(NamedTuple):
     @property
     def bounds(self) -> Array:
         return self.inputs.bounds
+
+
+def rank_paths(lattice: Lattice, k: int, labels: tuple[Any, ...], first: int) -> list[RankedPaths]:
+    """List each sequence's k best paths and their log-probabilities. Errors count sequences from `first`."""
+    log_z = _lattice.require_finite(_lattice.infer(lattice, LOG_Z).log_z, first)
+    paths = _kernels.current().chain.top_k(lattice, k)
+    log_probs = log_ratio(_lattice.ranked_scores(lattice, paths), log_z)
+    named = [_kernels.current().text.name_labels(np.maximum(path, 0), lattice.bounds, labels) for path in paths]
+    return [
+        [(ranked[s], log_prob) for ranked, log_prob in zip(named, column, strict=True) if log_prob > -np.inf]
+        for s, column in enumerate(log_probs.T.tolist())
+    ]
 
 
 class Chain:
@@ -83,7 +92,7 @@ class Chain:
         """Read X in batches. `labels` is shaped like y, and errors call it `name`."""
         rows = None if labels is None else iterate(labels, name)
         first = 0
-        for inputs in self.scorer.watch(self._read_all(X)):
+        for inputs in self._read_all(X):
             n_sequences = len(inputs.bounds) - 1
             log_mask = None
             if rows is not None:
@@ -125,14 +134,7 @@ class Chain:
 
     def _top_k(self, batch: SequenceBatch, k: int) -> list[RankedPaths]:
         lattice = _lattice.masked(self.scorer.lattice(batch.inputs), batch.log_mask)
-        log_z = _lattice.require_finite(_lattice.infer(lattice, LOG_Z).log_z, batch.first)
-        paths = _kernels.current().chain.top_k(lattice, k)
-        log_probs = log_ratio(_lattice.ranked_scores(lattice, paths), log_z)
-        named = [self.name(np.maximum(path, 0), batch) for path in paths]
-        return [
-            [(ranked[s], log_prob) for ranked, log_prob in zip(named, column, strict=True) if log_prob > -np.inf]
-            for s, column in enumerate(log_probs.T.tolist())
-        ]
+        return rank_paths(lattice, k, self.labels, batch.first)
 
     def top_k(self, batch: SequenceBatch, k: int) -> list[RankedPaths]:
         """Rank each sequence's k best paths."""

@@ -1,60 +1,100 @@
 """From texts to entities. Lists, tables and the commands all come this way."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .. import _kernels
-from .._core.arrays import Array, owners_of
+from .._core.arrays import Array, bounds_of, owners_of
 from .._core.errors import InputError, located
 from .._core.strings import Strings
+from .._data.text_reader import TextReader, Window
 from .._data.texts import end_to_end
-from .._data.tokenizer import Tokenizer
-from .._kernels.contract.chain import Query
+from .._kernels.contract.chain import Answer, Query
 from .._kernels.contract.text import Entities, Tokens
+from .._labels.coding import Label
 from .._labels.entities import Entity
 from .chain import Chain, SequenceBatch
+from .confidence import log_confidences
+from .layers import Layers
+from .recall import cover
 
 
-def check_min_probability(given: Any) -> float:
+def check_probability(name: str, given: Any) -> float:
     if isinstance(given, bool) or not isinstance(given, (float, Real)) or not 0 <= float(given) <= 1:
-        raise ValueError(f"min_probability must be a number from 0 to 1, not {given!r}")
+        raise ValueError(f"{name} must be a number from 0 to 1, not {given!r}")
     return float(given)
+
+
+@contextmanager
+def naming_texts(tokens: Tokens, first: int) -> Iterator[None]:
+    """Make an error at one of these sequences name its text, counted from `first`."""
+    try:
+        yield
+    except InputError as error:
+        error.sequence = first + tokens.text_of(error.sequence or 0)
+        raise located(error, f"text {error.sequence}") from None
 
 
 class Extractor(NamedTuple):
     """An extractor is a pipeline with its settings for texts. Errors count texts from `first`."""
 
-    tokenizer: Tokenizer
-    chain: Chain
+    reader: TextReader
+    layers: Layers
     min_probability: float
+    wanted: frozenset[Label] | None  # kinds. None is all
+    threshold: float | None
 
     @property
     def kinds(self) -> list[Any]:
         """The labels that entities may have."""
-        return self.chain.spelling.kinds
+        return self.layers.kinds
+
+    def _decode(self, chain: Chain, tokens: Tokens) -> Answer:
+        if self.threshold is None:
+            return chain.answer(SequenceBatch(tokens), Query(spans=chain.spelling.rules))
+        return cover(chain, tokens, self.wanted, self.threshold)
+
+    def _find_in(self, window: Window, first: int) -> Entities:
+        with naming_texts(window.tokens, first + window.first):
+            spans, bounds = self.layers.find_spans(window.tokens, self._decode)
+        if self.wanted is not None:
+            is_kept = np.array([kind in self.wanted for kind in self.kinds], bool)[spans["kind"]]
+            spans, bounds = spans[is_kept], bounds_of(is_kept)[bounds]
+        return _kernels.current().text.place_spans(window.texts, window.tokens, spans, bounds, self.min_probability)
 
     def find(self, first: int, texts: Strings) -> Entities:
-        tokens = self.tokenizer._split(texts, first)
-        try:
-            answer = self.chain.answer(SequenceBatch(tokens), Query(spans=self.chain.spelling.rules))
-        except InputError as error:
-            error.sequence = first + tokens.text_of(error.sequence or 0)
-            raise located(error, f"text {error.sequence}") from None
-        spans, span_bounds = answer.spans, answer.span_bounds
-        if tokens.text_bounds is not None:
-            tokens, spans, span_bounds = _by_text(tokens, spans, span_bounds)
-        return _kernels.current().text.place_spans(texts, tokens, spans, span_bounds, self.min_probability)
+        parts = []
+        counts = np.zeros(texts.n_strings, np.int64)
+        for window in self.reader.windows(texts, first):
+            found = self._find_in(window, first)
+            if window.texts is texts:
+                return found
+            parts.append(found._replace(offsets=found.offsets + window.offset))
+            counts[window.first : window.first + window.texts.n_strings] += np.diff(found.bounds)
+        offsets, kinds, covered, probabilities, _ = zip(*parts, strict=True)
+        return Entities(
+            np.concatenate(offsets),
+            np.concatenate(kinds),
+            Strings.joined(covered),
+            np.concatenate(probabilities),
+            bounds_of(counts),
+        )
 
     def list_entities(self, first: int, texts: list[str]) -> list[list[Entity]]:
         found = self.find(first, end_to_end(texts))
         return _kernels.current().text.list_entities(found, tuple(self.kinds), Entity)
 
-
-def _by_text(tokens: Tokens, spans: Array, span_bounds: Array) -> tuple[Tokens, Array, Array]:
-    """Join each text's sequences, and count its spans from its own first token."""
-    whole = tokens.whole_texts()
-    assert tokens.text_bounds is not None
-    shifts = (tokens.bounds[:-1] - whole.bounds[owners_of(tokens.text_bounds)])[owners_of(span_bounds)]
-    spans["start"] += shifts
-    spans["end"] += shifts
-    return whole, spans, span_bounds[tokens.text_bounds]
+    def confidences(self, first: int, texts: list[str]) -> Array:
+        """Compute each text's probability of having exactly the entities that are found."""
+        totals = np.zeros(len(texts))
+        for window in self.reader.windows(end_to_end(texts), first):
+            text_bounds = window.tokens.text_bounds
+            owners = np.arange(window.texts.n_strings) if text_bounds is None else owners_of(text_bounds)
+            with naming_texts(window.tokens, first + window.first):
+                for chain, tokens, sentences, answer in self.layers.decode(window.tokens, self._decode):
+                    np.add.at(totals, window.first + owners[sentences], log_confidences(chain, tokens, answer.path))
+        return np.exp(totals)

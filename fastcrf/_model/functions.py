@@ -69,9 +69,6 @@ class FunctionScorer:
                 break
         return call_functions(self.functions, self.numbers, self.labels, X, first, False)
 
-    def watch(self, all_inputs: Iterator[FunctionValues]) -> Iterator[FunctionValues]:
-        return all_inputs
-
     def lattice(self, inputs: FunctionValues) -> Lattice:
         return FunctionScores(inputs, len(self.labels), np.arange(len(inputs.bounds) - 1)).lattice(self.weights)
 

@@ -3,25 +3,30 @@
 import os
 import reprlib
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.arrays import Array
+from .._core.arrays import Array, ends_of
 from .._core.files import write_atomically
 from .._core.limits import MAX_BIAS
 from .._core.pickling import STORED, pickled_in
 from .._core.threads import map_in_order
-from .._data.texts import check_text, in_batches, iterate_texts
+from .._data.sequences import Sequences
+from .._data.text_reader import TextReader
+from .._data.texts import check_text, end_to_end, in_batches, iterate_texts
 from .._data.tokenizer import Tokenizer
 from .._kernels.contract.text import EDGE, STATE
 from .._labels.coding import Label
 from .._labels.entities import Entity
 from ..chain._lattice import PATH, no_path
-from .formats import container, crfsuite, native
+from .chain import SequenceBatch
+from .formats import container, crfsuite
 from .pipeline import Pipeline
 from .predictor import Predictor
+from .text_queries import holds_texts
 
 FORMATS = ("fastcrf", "crfsuite")
 
@@ -60,6 +65,17 @@ class Model(Predictor):
         compiled = _pipeline.scorer.compiled
         self._tag_at_once = compiled.tagger.tag if compiled.tagger_reads else None
 
+    @property
+    def tokenizer(self) -> Tokenizer | None:
+        """The tokenizer that the model has learnt or was given, which `extract` uses. It is None if there is none."""
+        return self._pipeline.tokenizer
+
+    def _reader_for(self, X: Sequences, allowed: Sequences | None) -> tuple[TextReader | None, Sequences]:
+        are_texts, X = holds_texts(X) if self.tokenizer else (False, X)
+        if are_texts and allowed is not None:
+            raise ValueError("allowed needs lists of tokens, and X has texts")
+        return self._pipeline.reader() if are_texts else None, X
+
     def tag(self, sequence: Any) -> list[Any]:
         """Find the best labels for one sequence.
 
@@ -84,25 +100,36 @@ class Model(Predictor):
         return labels
 
     def extract(
-        self, text: str, *, tokenizer: Tokenizer | str | None = None, min_probability: float = 0.0
+        self,
+        text: str,
+        *,
+        labels: Iterable[Any] | None = None,
+        threshold: float | None = None,
+        tokenizer: Tokenizer | str | None = None,
+        min_probability: float = 0.0,
     ) -> list[Entity]:
         """Find the entities in a text.
 
-        The text is cut into tokens, and the spans that their best labels spell are the entities.
+        The text is cut into sentences of tokens, and the spans that their best labels spell are the entities.
 
         Parameters
         ----------
         text : str
-            It is labelled as one sequence, however many sentences it has.
+            A sentence or a whole document, of any length.
+        labels : iterable of labels, default=None
+            Keeps only the entities of these kinds, such as ["PER", "LOC"].
+        threshold : float, default=None
+            Covers every token whose probability of lying in an entity of those kinds is at least this. So a lower
+            one finds more, as redaction needs. By default the best labels decide, or the threshold that `tune` chose.
         tokenizer : Tokenizer, its kind, or None, default=None
-            By default it is the one that the model was trained with, or else "words".
+            By default it is the model's `tokenizer`, or else "words".
         min_probability : float, default=0.0
             Entities that are less probable are left out.
 
         Returns
         -------
         entities : list of Entity
-            In order. They never overlap.
+            In order of start, and then the longer first. They overlap only if the training spans did.
 
         Raises
         ------
@@ -118,12 +145,15 @@ class Model(Predictor):
         """
         if isinstance(text, list | tuple):
             raise ValueError("extract takes one str. Use predict_entities for many texts, and predict_spans for tokens")
-        return self._pipeline.extractor(tokenizer, min_probability).list_entities(0, [check_text(text, 0)])[0]
+        extractor = self._pipeline.extractor(tokenizer, min_probability, labels, threshold)
+        return extractor.list_entities(0, [check_text(text, 0)])[0]
 
     def predict_entities(
         self,
         texts: Iterable[str],
         *,
+        labels: Iterable[Any] | None = None,
+        threshold: float | None = None,
         tokenizer: Tokenizer | str | None = None,
         min_probability: float = 0.0,
         n_jobs: int | None = -1,
@@ -134,7 +164,7 @@ class Model(Predictor):
         ----------
         texts : iterable of str
             It is read once, so it may be a generator.
-        tokenizer, min_probability
+        labels, threshold, tokenizer, min_probability
             As in `extract`.
         n_jobs : int or None, default=-1
             As in `predict`.
@@ -144,9 +174,35 @@ class Model(Predictor):
         entities : list of lists of Entity
             For each text, what `extract` gives.
         """
-        work = self._pipeline.extractor(tokenizer, min_probability).list_entities
+        work = self._pipeline.extractor(tokenizer, min_probability, labels, threshold).list_entities
         parts = map_in_order(lambda batch: work(*batch), in_batches(iterate_texts(texts)), n_jobs)
         return [entities for part in parts for entities in part]
+
+    def predict_confidence(self, texts: Iterable[str], *, n_jobs: int | None = -1) -> Array:
+        """Compute, for each text, the probability that the entities from `extract` are exactly right.
+
+        It falls as a text grows. The least sure of some texts of like length are the ones to correct first.
+
+        Parameters
+        ----------
+        texts, n_jobs
+            As in `predict_entities`.
+
+        Returns
+        -------
+        confidence : ndarray of shape (n_texts,)
+            From 0 to 1.
+
+        Examples
+        --------
+        >>> import fastcrf
+        >>> model = fastcrf.TextCRF().fit(["Ana sings.", "Call Bo."], [[(0, 3, "PER")], [(5, 7, "PER")]]).model_
+        >>> seen, new = model.predict_confidence(["Ana sings.", "Zoe and Max, or Li?"])
+        >>> bool(seen > new)
+        True
+        """
+        work = self._pipeline.extractor(None, 0.0).confidences
+        return np.concatenate([[], *map_in_order(lambda batch: work(*batch), in_batches(iterate_texts(texts)), n_jobs)])
 
     @property
     def transitions(self) -> Array:
@@ -194,16 +250,17 @@ class Model(Predictor):
 
         Parameters
         ----------
-        sequence : sequence of tokens
-            As in `tag`.
+        sequence : sequence of tokens, or str
+            As in `tag`. If the model has a `tokenizer`, it may be a text, whose tokens are that one's.
 
         Returns
         -------
         explanations : list of named tuples
             For each token: its `label`; its `attributes`, as pairs of a name and its score for that label, the
-            strongest first; and the score of the `transition` from the label before, which is 0 for the first token.
-            A vector counts as one attribute, named by its template, and so does the label's bias, as "with_bias".
-            Together, all the scores sum to that of the best labels.
+            strongest first; and the score of the `transition` from the label before, which is 0 where a sentence
+            begins. A vector counts as one attribute, named by its template. So does the label's bias, as "with_bias",
+            and each cue from the rest of a text, such as "word elsewhere=PER". Together, all the scores sum to that of
+            the best labels.
 
         Examples
         --------
@@ -215,10 +272,16 @@ class Model(Predictor):
         """
         scorer = self._pipeline.scorer
         labels, _, structure, weights = scorer.parameters
-        (batch,) = self._chain.batches([sequence])
+        if isinstance(sequence, str) and self.tokenizer:
+            batch = SequenceBatch(self._pipeline.reader().read(end_to_end([sequence]), 0))
+        else:
+            (batch,) = self._chain.batches([sequence])
         path = self._chain.answer(batch, PATH).path
-        steps = [0.0, *structure.split(weights).transitions[path[:-1], path[1:]].tolist()]
-        result = [Explanation(labels[label], [], steps[t]) for t, label in enumerate(path.tolist())]
+        steps = structure.split(weights).transitions[np.roll(path, 1), path]
+        steps[ends_of(batch.bounds)[0]] = 0
+        result = [
+            Explanation(labels[label], [], step) for label, step in zip(path.tolist(), steps.tolist(), strict=True)
+        ]
         for t, name, score in sorted(scorer.contributions(batch.inputs, path), key=lambda each: -abs(each.score)):
             result[t].attributes.append((name, score))
         return result
@@ -229,8 +292,8 @@ class Model(Predictor):
         Parameters
         ----------
         bias : mapping from label to float
-            Added to that label's score at every token, beside any bias that this model has. {"O": -1.0} finds more
-            entities, and more of them are wrong. Probabilities change too.
+            Added to that label's score at every token, beside any bias that this model has. Probabilities change too.
+            To find more entities, use the `threshold` of `extract` instead.
 
         Returns
         -------
@@ -264,7 +327,7 @@ class Model(Predictor):
                 )
             totals[number] += amount
         scorer = pipeline.scorer.with_bias(totals.astype(np.float32) if totals.any() else None)
-        return Model(Pipeline(scorer, pipeline.tokenizer, pipeline.trained_on))
+        return Model(replace(pipeline, scorer=scorer))
 
     def save(self, path: str | os.PathLike[str], format: str = "fastcrf") -> None:
         """Write the model to one file, which `load` opens.
@@ -295,7 +358,7 @@ class Model(Predictor):
 
     def __setstate__(self, data: bytes) -> None:
         with container.reading("the pickled model"):
-            Model.__init__(self, Pipeline(*native.from_contents(container.unpack(data))))
+            Model.__init__(self, Pipeline.from_contents(container.unpack(data)))
 
     def __repr__(self) -> str:
         scorer = self._pipeline.scorer

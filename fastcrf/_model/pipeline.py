@@ -1,33 +1,128 @@
 """The inside of a model, as the adapters and the commands use it."""
 
-from .._data.tokenizer import Tokenizer, as_tokenizer
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from .._core.contents import Contents
+from .._core.limits import MAX_LAYERS
+from .._data.annotations.records import TrainedKeys
+from .._data.columns.model_columns import TrainedColumns
+from .._data.text_reader import TextReader, read_segmenting
+from .._data.tokenizer import FORMAT_2_WORDS, Tokenizer, as_tokenizer
+from .._features.features import Features
+from .._kernels.contract.sentences import Segmenting
 from .chain import Chain
-from .extraction import Extractor, check_min_probability
+from .extraction import Extractor, check_probability
 from .formats import container, native
+from .layers import Layers
 from .scorer import Scorer
 
-USUAL_TOKENIZER = Tokenizer()
+TrainedOn = TrainedColumns | TrainedKeys  # the parts of a file that `fastcrf train` read
 
 
+@dataclass(frozen=True, eq=False)
 class Pipeline:
-    """A pipeline has a model's three steps: a tokenizer, a scorer and a chain.
+    """A pipeline has a model's three steps: a reader of texts, a scorer and a chain.
 
-    Pipelines of one scorer share its compiled tables, so another tokenizer costs nothing.
+    Pipelines of one scorer share its compiled tables, so changing any other field costs nothing.
     """
 
-    def __init__(
-        self, scorer: Scorer, tokenizer: Tokenizer | None = None, trained_on: native.TrainedOn | None = None
-    ) -> None:
-        self.tokenizer = tokenizer  # that it was trained with
-        self.scorer = scorer
-        self.chain = Chain(scorer.compiled)
-        self.trained_on = trained_on
+    scorer: Scorer
+    tokenizer: Tokenizer | None = None  # None reads a text as format 2 did
+    segmenting: Segmenting | None = None  # None makes one sequence of a text
+    inner: tuple[Scorer, ...] = ()  # of the layers of nested spans. Each has the labels of the last as a second column
+    threshold: float | None = None  # that `tune` chose for `extract`
+    trained_on: TrainedOn | None = None
 
-    def extractor(self, tokenizer: Tokenizer | str | None, min_probability: float) -> Extractor:
-        """Check the settings for texts. A tokenizer of None is the model's own."""
+    @cached_property
+    def chain(self) -> Chain:
+        return Chain(self.scorer.compiled)
+
+    @cached_property
+    def layers(self) -> Layers:
+        return Layers((self.chain, *(Chain(scorer.compiled) for scorer in self.inner)))
+
+    @cached_property
+    def _own_reader(self) -> TextReader:
         self.scorer.features.require_columns(1, "a text gives words alone")
-        chosen = (self.tokenizer or USUAL_TOKENIZER) if tokenizer is None else as_tokenizer(tokenizer)
-        return Extractor(chosen, self.chain, check_min_probability(min_probability))
+        return TextReader(self.tokenizer or FORMAT_2_WORDS, self.segmenting)
+
+    def reader(self, tokenizer: Tokenizer | str | None = None) -> TextReader:
+        """Give the reader of texts. A tokenizer of None is the model's own."""
+        return self._own_reader if tokenizer is None else self._own_reader._replace(tokenizer=as_tokenizer(tokenizer))
+
+    def extractor(
+        self,
+        tokenizer: Tokenizer | str | None,
+        min_probability: float,
+        labels: Any = None,
+        threshold: float | None = None,
+    ) -> Extractor:
+        """Check the settings for texts."""
+        return Extractor(
+            self.reader(tokenizer),
+            self.layers,
+            check_probability("min_probability", min_probability),
+            None if labels is None else self.layers.check_kinds(labels),
+            self.threshold if threshold is None else check_probability("threshold", threshold),
+        )
 
     def to_bytes(self) -> bytes:
-        return container.pack(native.to_contents(self.scorer, self.tokenizer, self.trained_on))
+        fields, arrays = native.to_contents(self.scorer)
+        inner = list(map(native.to_contents, self.inner))
+        fields |= {
+            "source": self.trained_on._asdict() if isinstance(self.trained_on, TrainedColumns) else None,
+            "keys": self.trained_on._asdict() if isinstance(self.trained_on, TrainedKeys) else None,
+            "tokenizer": self.tokenizer and self.tokenizer._fields(),
+            "segmenting": self.segmenting and self.segmenting._asdict(),
+            "threshold": self.threshold,
+            "inner": [each.fields for each in inner],
+        }
+        for number, each in enumerate(inner):
+            arrays |= {f"inner_{number}/{name}": array for name, array in each.arrays.items()}
+        return container.pack(Contents(fields, arrays))
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> "Pipeline":
+        fields = contents.fields
+        scorer = native.read_scorer(contents)
+        tokenizer, segmenting, threshold = (fields.get(name) for name in ("tokenizer", "segmenting", "threshold"))
+        return cls(
+            scorer,
+            None if tokenizer is None else Tokenizer._from_fields(tokenizer),
+            None if segmenting is None else read_segmenting(segmenting),
+            _read_inner(contents),
+            None if threshold is None else check_probability("its threshold", threshold),
+            _read_trained_on(fields, scorer.features),
+        )
+
+
+def _read_inner(contents: Contents) -> tuple[Scorer, ...]:
+    listed = contents.fields.get("inner", [])
+    if len(listed) >= MAX_LAYERS:
+        raise ValueError(f"it has more than {MAX_LAYERS} layers")
+    scorers = []
+    for number, fields in enumerate(listed):
+        prefix = f"inner_{number}/"
+        arrays = {name.removeprefix(prefix): each for name, each in contents.arrays.items() if name.startswith(prefix)}
+        scorers.append(native.read_scorer(Contents(fields, arrays)))
+        scorers[-1].features.require_columns(2, "an inner layer is given two columns")
+    return tuple(scorers)
+
+
+def _read_trained_on(fields: dict[str, Any], features: Features) -> TrainedOn | None:
+    """Read which columns or keys of its file the model was trained on."""
+    if keys := fields.get("keys"):
+        if not all(isinstance(keys[name], str | None) for name in TrainedKeys._fields):
+            raise ValueError("its keys are not strings")
+        return TrainedKeys(keys["text"], keys["label"])
+    if (source := fields.get("source")) is None:
+        return None
+    names = tuple(source.get("names", ()))
+    columns = TrainedColumns(
+        bool(source["conllu"]), source["n_columns"], tuple(source["columns"]), source["label"], names
+    )
+    if not columns.is_valid() or len(columns.columns) != features.n_columns:
+        raise ValueError("its source columns do not fit its templates")
+    return columns

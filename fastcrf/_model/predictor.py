@@ -10,10 +10,12 @@ from .._core.errors import Y_SHAPE
 from .._core.limits import MAX_TOP_K
 from .._core.settings import check_count
 from .._data.sequences import Sequences
+from .._data.text_reader import TextReader
 from .._kernels.contract.chain import Query
 from .._labels.coding import Label
 from .._labels.spans import Span
 from ..chain._lattice import MARGINALS, PATH
+from . import text_queries
 from .chain import Chain, RankedPaths, SequenceBatch
 
 
@@ -26,6 +28,10 @@ class Predictor:
     def labels(self) -> tuple[Label, ...]:
         """The labels as a tuple, in the order that arrays of probabilities and scores use."""
         return self._chain.labels
+
+    def _reader_for(self, X: Sequences, allowed: Sequences | None) -> tuple[TextReader | None, Sequences]:
+        """Give the reader of texts if X holds some and this model takes them, and X itself."""
+        return None, X
 
     def tag(self, sequence: Any) -> list[Any]:
         """Find the best labels for one sequence."""
@@ -65,7 +71,7 @@ class Predictor:
         Parameters
         ----------
         X, n_jobs, allowed
-            As in `predict`.
+            As in `predict`. If the model has a `tokenizer`, X may be texts, whose tokens are that one's.
 
         Returns
         -------
@@ -77,6 +83,9 @@ class Predictor:
             marginals = self._chain.answer(batch, MARGINALS).marginals
             return split_runs(marginals.astype(np.float32, copy=False), batch.bounds)
 
+        reader, X = self._reader_for(X, allowed)
+        if reader:
+            return text_queries.collect(partial(text_queries.marginals, self._chain), reader, X, n_jobs)
         return self._chain.collect(work, X, n_jobs, allowed)
 
     def predict_top_k(
@@ -87,7 +96,7 @@ class Predictor:
         Parameters
         ----------
         X, n_jobs, allowed
-            As in `predict`.
+            As in `predict_marginals`.
         k : int
             From 1 to 10,000.
 
@@ -97,6 +106,9 @@ class Predictor:
             For each sequence, up to k pairs of labels and their log-probability, best first.
         """
         k = check_count("k", k, highest=MAX_TOP_K)
+        reader, X = self._reader_for(X, allowed)
+        if reader:
+            return text_queries.collect(partial(text_queries.top_k, self._chain, k), reader, X, n_jobs)
         return self._chain.collect(partial(self._chain.top_k, k=k), X, n_jobs, allowed)
 
     def predict_spans(

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from .. import _kernels
 from .._core.arrays import Array, owners_of
@@ -10,9 +12,19 @@ from .._features.features import Features
 from .._kernels.contract.chain import Answer, Lattice, Query, Tagger
 from .._kernels.contract.text import EDGE, STATE, ChainFactor, Reader
 from .parameters import Parameters
-from .terms import AttributeTerm, BiasTerm, Contribution, Term, VectorTerm
+from .terms import AttributeTerm, BiasTerm, ContextTerm, Contribution, Term, VectorTerm
 
 BATCH_SCORES = 1 << 19  # in the lattice of one batch
+
+
+class Adjustment(NamedTuple):
+    """An adjustment is what held-out data has added to a fit."""
+
+    temperature: float = 1.0  # that the weights have been divided by
+    cue_scores: Array | None = None  # of a `ContextTerm`
+
+
+UNADJUSTED = Adjustment()
 
 
 class Scorer:
@@ -21,13 +33,25 @@ class Scorer:
     Training makes one by `of`. That goes one way: a scorer has the scores of word vectors, and not their tables.
     """
 
-    def __init__(self, features: Features, parameters: Parameters, vector_scores: list[Array] | None = None) -> None:
+    def __init__(
+        self,
+        features: Features,
+        parameters: Parameters,
+        vector_scores: list[Array] | None = None,
+        adjustment: Adjustment = UNADJUSTED,
+    ) -> None:
+        self.adjustment = adjustment
         self.features = features
         self.parameters = parameters
         self.labels = parameters.labels
         self.attributes = AttributeTerm(features.encoder, parameters.after(features.vectors.n_elements))
         self.vectors = VectorTerm(features.vectors, vector_scores or [])
         self.terms: tuple[Term, ...] = (self.attributes, self.vectors, BiasTerm(parameters.structure.bias))
+        self.context = None
+        if adjustment.cue_scores is not None:
+            if not features.folds_words or parameters.structure.edges:
+                raise ValueError("its templates can have no context")
+            self.context = ContextTerm(self.labels, adjustment.cue_scores)
         n_scores = (EDGE if parameters.structure.edges else STATE).n_columns(len(self.labels))
         self.batch_tokens = max(min(features.encoder.batch_tokens, BATCH_SCORES // n_scores), 1)
 
@@ -37,7 +61,21 @@ class Scorer:
         return cls(features.without_tables(), parameters, VectorTerm.multiply(features.vectors, parameters))
 
     def _with(self, features: Features, parameters: Parameters) -> "Scorer":
-        return Scorer(features, parameters, [each.scores for each in self.vectors.piece_scores])
+        return Scorer(features, parameters, [each.scores for each in self.vectors.piece_scores], self.adjustment)
+
+    def adjusted(self, adjustment: Adjustment) -> "Scorer":
+        """Put another adjustment in the place of this one's."""
+        if adjustment is self.adjustment:
+            return self
+        factor = np.float32(self.adjustment.temperature / adjustment.temperature)
+        parameters = self.parameters.with_weights(self.parameters.weights * factor)
+        return Scorer(
+            self.features, parameters, [each.scores * factor for each in self.vectors.piece_scores], adjustment
+        )
+
+    def as_fitted(self) -> "Scorer":
+        """Undo any adjustment, so that training may go on from the optimum."""
+        return self.adjusted(UNADJUSTED)
 
     def without_zeros(self) -> "Scorer":
         """Drop the weights of 0, and with them every attribute and word that is left with none."""
@@ -58,7 +96,10 @@ class Scorer:
             yield from ((names[attribute], column, weight) for attribute, column, weight in listed if weight)
 
     def contributions(self, inputs: Any, path: Array) -> list[Contribution]:
-        return [each for term in self.terms for each in term.contributions(inputs, path)]
+        listed = [each for term in self.terms for each in term.contributions(inputs, path)]
+        if self.context and inputs.text_bounds is not None:
+            listed += self.context.contributions(inputs, self.compiled.lattice(inputs._replace(text_bounds=None)), path)
+        return listed
 
     @cached_property
     def compiled(self) -> "CompiledScorer":
@@ -85,6 +126,7 @@ class CompiledScorer:
             self.reader if self.tagger_reads else None,
             scorer.features.known_words,
             scorer.vectors.piece_scores,
+            scorer.context.context if scorer.context else None,
         )
 
     def read(self, sequences: Iterator[Any], first: int) -> Any:
@@ -99,15 +141,3 @@ class CompiledScorer:
 
     def infer(self, inputs: Any, query: Query, log_mask: Array | None = None) -> Answer:
         return self.tagger.infer(self._for_tagger(inputs), query, log_mask)
-
-    def watch(self, all_inputs: Iterator[Any]) -> Iterator[Any]:
-        """Pass on the inputs that one call reads, and then warn of any array that its tokens should have had."""
-        found: set[bytes] = set()
-        n_tokens = 0
-        for inputs in all_inputs:
-            if self.features.observed.usual_blocks:
-                found.update(block.key for block in inputs.blocks)
-                n_tokens += inputs.bounds[-1]
-            yield inputs
-        if n_tokens:
-            self.features.warn_of_missing_blocks(found)

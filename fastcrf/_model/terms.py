@@ -12,7 +12,11 @@ from .._core.contents import Contents
 from .._core.limits import MAX_VALUE
 from .._features.encoders.encoder import Encoder
 from .._features.word_vectors import WordVectors, neighbours
+from .._kernels.contract.chain import Context, Lattice
+from .._kernels.contract.context import CUES_PER_KIND, N_CASES, N_VOTES, count_cues
 from .._kernels.contract.text import EDGE, STATE, ChainFactor, PieceScores, Tokens
+from .._labels.coding import Label
+from .._labels.spans import SpanSpelling
 from .parameters import Parameters
 
 
@@ -109,6 +113,28 @@ class VectorTerm:
             for k, (offset, template) in enumerate(zip(group.offsets, group.texts, strict=True)):
                 scores = by_word[neighbours(inputs.bounds, offset), k, path].tolist()
                 yield from (Contribution(t, template, score) for t, score in enumerate(scores) if score)
+
+
+class ContextTerm:
+    """Each cue that a token gets from the rest of its passage scores a row: see contract/context.py."""
+
+    def __init__(self, labels: tuple[Label, ...], scores: Array) -> None:
+        self.spelling = SpanSpelling(labels)
+        self.context = Context(self.spelling.rules, scores)
+        if scores.shape != (count_cues(len(self.spelling.kinds)), len(labels)) or not (abs(scores) <= MAX_VALUE).all():
+            raise ValueError("the scores of its context do not fit the labels, or are out of range")
+
+    def _name(self, cue: int) -> str:
+        if cue < N_CASES:
+            return f"case elsewhere={('', 'lower', 'capital', 'both')[cue % 4]}"
+        kind, own = divmod(cue - N_CASES, CUES_PER_KIND)
+        return f"{'word' if own < N_VOTES else 'pair'} elsewhere={self.spelling.kinds[kind]}"
+
+    def contributions(self, inputs: Tokens, first_pass: Lattice, path: Array) -> Iterator[Contribution]:
+        """List what the cues add, given the lattice of all the other terms."""
+        for t, cue in _kernels.current().chain.find_cues(inputs, first_pass, self.context.rules).tolist():
+            if score := float(self.context.scores[cue, path[t]]):
+                yield Contribution(t, self._name(cue), score)
 
 
 class BiasTerm(NamedTuple):

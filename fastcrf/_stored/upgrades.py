@@ -24,6 +24,10 @@ def _crf(state: State) -> State:
     return state
 
 
+def _text_crf(state: State) -> State:
+    return {"plain": False} | state
+
+
 def _function_model(state: State) -> State:
     return {name: state[f"_{name}"] for name in ("functions", "labels", "weights")} | {"names": list(state["_numbers"])}
 
@@ -45,6 +49,7 @@ def _layer(state: State) -> State:
 # {(class, version): the step to the next version}. Where there is none, the state has not changed.
 STEPS: dict[tuple[str, int], Callable[[State], State]] = {
     ("fastcrf.CRF", 0): _crf,
+    ("fastcrf.TextCRF", 1): _text_crf,
     ("fastcrf._stored.FunctionModel", 0): _function_model,
     ("fastcrf.graph.FactorGraph", 0): _factor_graph,
     ("fastcrf.torch._layer.CRF", 0): _layer,

@@ -14,7 +14,7 @@ from .._core.settings import check_count
 from .._data.texts import in_batches, iterate_texts
 from .._data.tokenizer import Tokenizer, as_tokenizer
 from .._labels.entities import Entity, text_error
-from .._model.extraction import check_min_probability
+from .._model.extraction import check_probability
 from ._chains import NO_TAG
 from ._constraints import LABELS_KEY, digest_of
 from ._exporting import is_exporting
@@ -377,7 +377,7 @@ class TransformerCRF(PreTrainedModel):
             For each text, in order.
         """
         splitter = as_tokenizer(tokenizer)
-        lowest = check_min_probability(min_probability)
+        lowest = check_probability("min_probability", min_probability)
         size = self._window_size(window)
         check_count("batch_size", batch_size)
         modes = {module: module.training for module in self.modules()}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..._core.errors import InputError, Place, located
 from ..._data.text_file import TextFile, open_text
-from ..._model.formats.native import TrainedOn
+from ..._model.pipeline import TrainedOn
 from ..expectation import Expectation
 from ..options import DataOptions
 from ..output import standard_input

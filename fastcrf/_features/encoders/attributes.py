@@ -125,7 +125,7 @@ class AttributeEncoder(Encoder):
     def contents(self) -> Contents:
         sizes = self.block_sizes()
         names = self.name_index.strings()
-        names = _element_names(sizes, b"\xff").followed_by(names.between(sum(sizes.values()), names.n_strings))
+        names = Strings.joined([_element_names(sizes, b"\xff"), names.between(sum(sizes.values()), names.n_strings)])
         blocks = [[key.decode("latin-1"), size] for key, size in sizes.items()]
         return Contents({"blocks": blocks}, string_arrays("text", names))
 
@@ -136,5 +136,5 @@ class AttributeEncoder(Encoder):
         if any(type(size) is not int or size < 0 for size in sizes.values()) or sum(sizes.values()) > names.n_strings:
             raise ValueError("its dense blocks do not fit its attributes")
         if sizes:
-            names = _element_names(sizes).followed_by(names.between(sum(sizes.values()), names.n_strings))
+            names = Strings.joined([_element_names(sizes), names.between(sum(sizes.values()), names.n_strings)])
         return cls(names, sizes)

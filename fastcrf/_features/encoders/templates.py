@@ -15,6 +15,7 @@ from ..._kernels.contract.text import (
     EDGE,
     MARKERS,
     STATE,
+    UNKNOWN_WORD,
     Batch,
     ChainFactor,
     Program,
@@ -23,6 +24,7 @@ from ..._kernels.contract.text import (
     Tokens,
 )
 from ..templates.gazetteer import has_entry
+from ..templates.program import WordReading
 from ..templates.templates import Templates
 from ..vectors import read_vocabularies, vocabulary_contents
 from .encoder import ColumnEncoder, Ids, Observations, Spelling
@@ -119,8 +121,12 @@ class TemplateEncoder(ColumnEncoder):
         A backslash keeps a cell from reading as a marker or as two cells.
         """
         values, keys = self._index.vocabulary()
-        special = re.compile(r"[\\|]|^<(?=(start|end)>\Z)")
-        shown = ["<start>", "<end>", *(special.sub(r"\\\g<0>", decode_text(each)) for each in values.tolist()[2:])]
+        markers = "start|end|unknown" if self.program.whole_views else "start|end"
+        special = re.compile(rf"[\\|]|^<(?=({markers})>\Z)")
+        shown = [
+            decode_text(each[1:]) if each in (*MARKERS, UNKNOWN_WORD) else special.sub(r"\\\g<0>", decode_text(each))
+            for each in values.tolist()
+        ]
         arities = [len(pattern.cells) for pattern in self.program.patterns]
         heads = [
             f"{text}=" if arity else text for text, arity in zip(self.compiled.pattern_texts, arities, strict=True)
@@ -168,6 +174,7 @@ class TemplateEncoder(ColumnEncoder):
         values, keys = self._index.vocabulary()
         templates, names, lexicons = self.templates._arguments()
         fields = {"templates": templates, "names": names, "lexicons": lexicons, "n_columns": self.n_columns}
+        fields |= self.templates._reading._asdict()
         arrays = string_arrays("text", values) | {name: keys[each] for each, name in KEY_ARRAYS.items()}
         of_vectors = vocabulary_contents(self.templates._used_vectors)
         return Contents(fields | of_vectors.fields, arrays | of_vectors.arrays)
@@ -176,6 +183,7 @@ class TemplateEncoder(ColumnEncoder):
     def restore(cls, contents: Contents) -> Self:
         fields = contents.fields
         templates = Templates(fields["templates"], fields["names"], fields["lexicons"], read_vocabularies(contents))
+        templates._read_as(WordReading(*(fields.get(name) is True for name in WordReading._fields)))
         values = contents.strings("text")
         if values.between(0, len(MARKERS)).tolist() != list(MARKERS):
             raise ValueError("its cell values do not begin with the markers")

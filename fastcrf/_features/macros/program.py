@@ -126,7 +126,7 @@ class MacroProgram(NamedTuple):
         parts[:, ::2] = first_literals[keys[:, :1]] + np.arange(keys.shape[1])
         parts[:, 1::2] = keys[:, 1:]
         n_parts = 2 * np.diff(first_literals)[keys[:, 0]] - 1
-        text, offsets = values.followed_by(literals)
+        text, offsets = Strings.joined([values, literals])
         places = np.stack([offsets[:-1], offsets[1:]], axis=1)[:, None]
         listed = places.take(parts[np.arange(parts.shape[1]) < n_parts[:, None]], axis=0)
         gathered = _kernels.current().text.gather(text.tobytes(), listed, 0)

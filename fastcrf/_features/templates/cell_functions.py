@@ -6,12 +6,11 @@ from functools import partial
 from itertools import groupby
 
 from ..._core.patterns import TimedRegex
-from ..._core.strings import encode_text
-from ..._kernels.contract.characters import normal_form
+from ..._kernels.contract.characters import in_normal_form, normal_cell
+from ..._kernels.contract.sentences import FACTS
 from .lexicons import LexiconEntries
 
 MAX_AFFIX = 1000
-MOST_GROWTH = 8  # bytes
 
 
 def _shape_of(character: str) -> str:
@@ -30,19 +29,13 @@ def unaccented(cell: str) -> str:
     return "".join(each for each in unicodedata.normalize("NFD", cell) if unicodedata.category(each) != "Mn")
 
 
-def in_normal_form(normalise: Callable[[str], str], cell: str) -> str:
-    """Normalise a cell, unless that would take more room than the kernels have for a function's value."""
-    normal = normalise(cell)
-    return normal if len(encode_text(normal)) <= len(encode_text(cell)) + MOST_GROWTH else cell
-
-
 # What a pretrained model's tokenizer may do to a word, beside `lower`, and our own normal form.
 # No template can name these.
 OF_TOKENIZERS: dict[str, Callable[[str], str]] = {
     "unaccented": unaccented,
     "nfc": partial(in_normal_form, partial(unicodedata.normalize, "NFC")),
     "nfkc": partial(in_normal_form, partial(unicodedata.normalize, "NFKC")),
-    "normal": partial(in_normal_form, normal_form),
+    "normal": normal_cell,
 }
 PLAIN: dict[str, Callable[[str], str]] = {
     "lower": str.lower,
@@ -52,7 +45,7 @@ PLAIN: dict[str, Callable[[str], str]] = {
     "is_title": lambda cell: str(cell.istitle()),
     "is_digit": lambda cell: str(cell.isdigit()),
 }
-NAMES = (*PLAIN, "prefix", "suffix", "match", "member", "lookup", "phrase", "vector")
+NAMES = (*PLAIN, *FACTS, "prefix", "suffix", "match", "member", "lookup", "phrase", "vector")
 OTHERWISE = {"member": "False", "lookup": ""}  # the value of a cell that is not in the lexicon
 
 
@@ -76,12 +69,12 @@ def bind(name: str, arguments: list[object], lexicons: Mapping[str, LexiconEntri
             if not isinstance(mapping := lexicons[title], dict):
                 raise ValueError(f"lookup needs a mapping to strings, and {title!r} is only a list")
             return lambda cell: mapping.get(cell, OTHERWISE[name])
-        case "phrase" | "vector", [str()]:
+        case ("phrase" | "vector", [str()]) | ("space" | "sentence_case", []):
             return str  # they are no functions of one cell: see program.py
     if name not in NAMES:
         raise ValueError(f"there is no function {name!r}; there are {', '.join(NAMES)}")
     size_text = f"a cell and a length from 1 to {MAX_AFFIX}"
     takes = {"prefix": size_text, "suffix": size_text, "match": "a cell and a pattern"} | dict.fromkeys(
-        PLAIN, "one cell"
+        (*PLAIN, *FACTS), "one cell"
     )
     raise ValueError(f"{name} takes {takes.get(name, 'a cell and a name')}")

@@ -16,6 +16,21 @@ _WORD = [
     "lower(word[0]) & lower(word[1])",
 ]
 
+# What `TextCRF` adds.
+FOR_TEXTS = (
+    *(f"shape(word[{offset}])" for offset in (-2, 2)),
+    "shape(word[-1]) & shape(word[0]) & shape(word[1])",
+    "lower(word[-1]) & shape(word[0])",
+    "shape(word[0]) & lower(word[1])",
+    *(f"prefix(lower(word[0]), {size})" for size in (4, 5)),
+    "suffix(lower(word[0]), 5)",
+    "length(word[0]) & shape(word[0])",
+    *(f"space(word[{offset}])" for offset in (0, 1)),
+    "space(word[0]) & shape(word[0])",
+    "shape(word[0]) & space(word[1])",
+    "sentence_case(word[0]) & shape(word[0])",
+)
+
 _OTHER_COLUMN = [
     *(f"{{0}}[{offset}]" for offset in range(-2, 3)),
     *(f"{{0}}[{offset}] & {{0}}[{offset + 1}]" for offset in range(-2, 2)),
@@ -43,3 +58,7 @@ def default_texts(n_columns: int, lexicons: Iterable[str], vectors: Mapping[str,
         *(template.format(title) for title in lexicons for template in _LEXICON),
         *(template for title, table in vectors.items() for template in _vector_templates(title, table)),
     ]
+
+
+def begin_with_default(texts: tuple[str, ...]) -> bool:
+    return list(texts[: len(_WORD)]) == _WORD

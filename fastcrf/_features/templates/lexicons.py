@@ -12,6 +12,7 @@ from ..._core.checks import as_strings
 from ..._core.strings import decode_text
 from ..._data.texts import end_to_end, in_batches
 from ..._data.tokenizer import Tokenizer
+from ..._kernels.contract.characters import folded, normal_cell
 from ..._kernels.contract.text import Lexicon
 
 MAX_VALUE_LENGTH = 10_000
@@ -53,8 +54,22 @@ def cut_by(entries: LexiconEntries, tokenizer: Tokenizer) -> LexiconEntries:
     listed = sorted(entries)
     spaced = []
     for first, batch in in_batches(listed):
-        (cells,), bounds, *_ = tokenizer._split(end_to_end(batch), first).whole_texts()
+        (cells,), bounds, *_ = tokenizer._split(end_to_end(batch), first)
         spaced += [decode_text(b" ".join(words)) for words in split_runs(cells.tolist(), bounds)]
-    if isinstance(entries, dict):
-        return dict(zip(spaced, map(entries.__getitem__, listed), strict=True))
-    return frozenset(spaced)
+    return _respelled(entries, listed, spaced)
+
+
+def normalised(entries: LexiconEntries) -> LexiconEntries:
+    """Put each word of each entry in the normal form."""
+    listed = sorted(entries)
+    normal = [entry if entry.isascii() else " ".join(map(normal_cell, entry.split(" "))) for entry in listed]
+    return _respelled(entries, listed, normal)
+
+
+def unspaced(entries: LexiconEntries) -> frozenset[str]:
+    """Give what is left of the entries, however they have been cut and normalised."""
+    return frozenset(folded("".join(entry.split())) for entry in entries)
+
+
+def _respelled(entries: LexiconEntries, old: list[str], new: list[str]) -> LexiconEntries:
+    return dict(zip(new, map(entries.__getitem__, old), strict=True)) if isinstance(entries, dict) else frozenset(new)

@@ -6,6 +6,7 @@ import warnings
 from typing import Any, NamedTuple
 
 from ..._core.limits import MAX_CELLS, MAX_OFFSET, MAX_TEMPLATE_LENGTH
+from ..._kernels.contract.sentences import FACTS
 
 MAX_DEPTH = 8
 
@@ -64,6 +65,13 @@ def _parse_cells(tree: ast.expr, names: tuple[str, ...]) -> tuple[Cell, ...]:
 def _check_nesting(parsed: ParsedTemplate) -> None:
     if any(cell.n_calls("phrase") + cell.n_calls("vector") > 1 for cell in parsed.cells):
         raise ValueError("phrase(...) and vector(...) cannot enclose one another")
+    for cell in parsed.cells:
+        if n_facts := sum(map(cell.n_calls, FACTS)):
+            is_plain = n_facts == 1 and cell.steps[0].function in FACTS and cell.column == 0
+            if not is_plain or cell.n_calls("phrase") or cell.n_calls("vector"):
+                raise ValueError(
+                    f"{' and '.join(FACTS)} take a plain cell of the first column, and give no phrase or vector"
+                )
     if parsed.is_vector and (parsed.is_edge or len(parsed.cells) > 1 or parsed.cells[0].steps[-1].function != "vector"):
         raise ValueError("vector(...) gives numbers, and so is a whole template: nothing can enclose it or join it")
 

@@ -15,8 +15,8 @@ from ..._data.text_file import open_text, with_line_feeds
 from ..._data.tokenizer import Tokenizer
 from ..vectors import MAX_ELEMENTS, Vectors
 from . import cell_functions, defaults, macro_syntax
-from .lexicons import cut_by, in_order, read_entries
-from .program import Compiler
+from .lexicons import cut_by, in_order, normalised, read_entries, unspaced
+from .program import AS_WRITTEN, Compiler, WordReading
 from .syntax import ParsedTemplate, parse
 
 MAX_FILE = 1 << 24
@@ -39,6 +39,8 @@ class Templates(Versioned):
     - a function of a cell: `lower`, `length`, `shape`, `is_upper`, `is_title`, `is_digit`, `prefix(cell, n)`,
       `suffix(cell, n)`, `match(cell, "regex")`, `member(cell, "lexicon")` or `lookup(cell, "lexicon")`;
     - `phrase(cell, "lexicon")`, the token's place in an entry that may have several words;
+    - `space(cell)`, the white space before the token in a text, and `sentence_case(cell)`, which is "lower" or "upper".
+      A single space, and a sentence in mixed case, make no attribute;
     - several of those joined by `&`, which make one attribute together;
     - `edge(template)`, whose weights are for the previous label and the token's own, together;
     - `vector(cell, "name")`, whose numbers are each an attribute.
@@ -69,6 +71,8 @@ class Templates(Versioned):
     >>> crf.predict([["from", "Turin"]]).tolist()
     [['O', 'TOWN']]
     """
+
+    _reading = AS_WRITTEN  # but for the templates inside a model of texts
 
     def __init__(
         self,
@@ -249,17 +253,52 @@ class Templates(Versioned):
 
     @cached_property
     def _compiler(self) -> Compiler:
-        return Compiler(self._parsed, self._lexicons, self._vectors)
+        return Compiler(self._parsed, self._lexicons, self._vectors, self._reading)
+
+    def _read_as(self, reading: WordReading) -> Self:
+        """Set how new templates read words, before anything has used them."""
+        if reading.marks_unknown and not (reading.normalises and defaults.begin_with_default(self._templates)):
+            raise ValueError("only the default templates know unknown words")
+        self._reading = reading
+        return self
 
     def _for_tokenizer(self, tokenizer: Tokenizer) -> "Templates":
         """Cut the entries of phrases as the texts will be, so that St. Louis matches its three tokens."""
         cut = {title: cut_by(self._lexicons[title], tokenizer) for title in self._titles("phrase")}
         return Templates(self._templates, self._names, self._lexicons | cut, self._vectors) if cut else self
 
+    def _for_texts(self, tokenizer: Tokenizer) -> "Templates":
+        """Make the templates that a model of texts has in the place of these.
+
+        They read words and lexicons in the normal form. The default templates get those for texts.
+        """
+        lexicons = {title: normalised(entries) for title, entries in self._for_tokenizer(tokenizer)._lexicons.items()}
+        is_default = defaults.begin_with_default(self._templates) and self._names[0] == "word"
+        more = [text for text in defaults.FOR_TEXTS if is_default and parse(text, self._names) not in self._parsed]
+        templates = Templates([*self._templates, *more], self._names, lexicons, self._vectors)
+        return templates._read_as(WordReading(normalises=True, marks_unknown=is_default))
+
+    def _is_source_of(self, other: "Templates") -> bool:
+        """Tell whether a model of texts may have got its templates from these, whatever its tokenizer."""
+        n_own = len(self._templates)
+        if other._templates[:n_own] != self._templates or not set(other._templates[n_own:]) <= set(defaults.FOR_TEXTS):
+            return False
+        ours, theirs = ({title: unspaced(each) for title, each in one._lexicons.items()} for one in (self, other))
+        return (self._names, self._used_vectors, ours) == (other._names, other._used_vectors, theirs)
+
+    def _with_vectors(self, vectors: Mapping[str, Vectors]) -> "Templates":
+        return Templates(self._templates, self._names, self._lexicons, vectors)._read_as(self._reading)
+
+    def _with_column(self, name: str, more: Iterable[str]) -> "Templates":
+        """Add a column, and templates that may name it as {0}."""
+        name = name + "_" * len(self._names[0]) if name in self._names else name
+        texts = [*self._templates, *(text.format(name, word=self._names[0]) for text in more)]
+        return Templates(texts, [*self._names, name], self._lexicons, self._vectors)._read_as(self._reading)
+
     def _without_tables(self) -> "Templates":
         """Make equal templates whose vectors have no numbers, as a model keeps them."""
         bare = {title: Vectors._bare(table._vocabulary) for title, table in self._used_vectors.items()}
-        return Templates(self._templates, self._names, self._lexicons, bare)
+        return self._with_vectors(bare)
 
     def _arguments(self) -> tuple[list[str], list[str], dict[str, Any]]:
         """List the constructor's arguments, but for the vectors."""
@@ -297,7 +336,8 @@ class Templates(Versioned):
         return isinstance(other, Templates) and (self is other or self._identity() == other._identity())
 
     def _identity(self) -> tuple[Any, ...]:
-        return (*self._arguments(), self._used_vectors) if self._used_vectors else self._arguments()
+        identity = (*self._arguments(), self._used_vectors) if self._used_vectors else self._arguments()
+        return identity if self._reading == AS_WRITTEN else (*identity, tuple(self._reading))
 
     def __hash__(self) -> int:
         return hash((self._templates, self._names))
@@ -334,6 +374,12 @@ class MacroTemplates(Templates):
         if all(macro_syntax.suits_crfpp(text) for _, text in lines):
             return cls(lines, "crf++")
         return cls([(where, text.partition("#")[0].rstrip()) for where, text in lines], "wapiti")
+
+    def _for_texts(self, tokenizer: Tokenizer) -> "Templates":
+        return self
+
+    def _is_source_of(self, other: Templates) -> bool:
+        return self == other
 
     def _arguments(self) -> Any:
         return list(self._templates), self._dialect

@@ -2,10 +2,12 @@
 
 import os
 import time
+import warnings
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from ..._core.arrays import Array, owners_of
 from ..._core.pickling import pickled_in
@@ -15,7 +17,7 @@ from ..._features.features import Features
 from ..._features.templates.templates import Templates
 from ..._kernels.contract.text import EDGE, STATE, ChainFactor
 from ..._labels.schemes import check_scheme
-from ..._model import Model, Pipeline, pipeline_of
+from ..._model import Model, pipeline_of
 from ..._model.parameters import Parameters
 from ..._model.scorer import Scorer
 from ...training import AROW, LBFGS, SGD, Adam, PassiveAggressive
@@ -29,9 +31,12 @@ from ..data.dataset import Dataset, build_dataset
 from ..data.examples import as_examples
 from ..settings import FeatureSettings, TrainingSettings
 from ..streaming.stream import Stream
+from ..texts.text_rules import for_raw_text
 from ..validation import ValidationSet
 from .chain_estimator import ChainEstimator
 from .estimator import classes_of
+
+ROUGH_TOL = 0.03  # the best labels settle long before the objective does
 
 
 class FitPlan(NamedTuple):
@@ -180,7 +185,7 @@ class CRF(ChainEstimator):
     def _earlier(self) -> Scorer | None:
         if not hasattr(self, "model_"):
             return None
-        earlier = pipeline_of(self.model_).scorer
+        earlier = pipeline_of(self.model_).scorer.as_fitted()
         had = earlier.features.templates or earlier.features.encoder.kind
         if self.features is not None and self.features != had:
             raise ValueError("features has changed since the last fit, so training cannot go on from that model")
@@ -231,6 +236,14 @@ class CRF(ChainEstimator):
         start = dataset.start
         with threaded_objective(dataset, self.n_jobs) as objective:
             return self._optimise(plan.training, objective, start.weights, *plan.watchers(features, start, objective))
+
+    def _fit_roughly(self, dataset: Dataset) -> Array:
+        """Find weights that are good enough to score held-out data with, and leave this estimator as it is."""
+        trial = CRF(**self.get_params()).set_params(verbose=False, patience=None, tol=max(self.tol or 0, ROUGH_TOL))
+        trial._observe = self._observe
+        quietly = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+        with threaded_objective(dataset, self.n_jobs) as objective, quietly:
+            return trial._optimise(trial._training_settings(), objective, dataset.start.weights)
 
     def _plan_fit(self, validation: Any) -> FitPlan:
         training = self._training_settings()
@@ -341,27 +354,28 @@ class CRF(ChainEstimator):
     def objective(self, X: Sequences, y: Sequences, sample_weight: Any = None) -> Float64Objective:
         """Make the function that `fit` minimises, in float64 and without the c1 term, for an optimiser of your own.
 
-        Parameters
-        ----------
-        X, y, sample_weight
-            As in `fit`.
+                Parameters
+                ----------
+                X, y, sample_weight
+                    As in `fit`.
 
-        Returns
-        -------
-        objective : callable
-            It maps a vector of weights w to (loss, gradient). Its `size` is the length of w, `to_model(w)` makes a
-            `Model`, and `names` says what each weight stands for: ("state", attribute, label),
-            ("edge", attribute, previous, label) or ("transition", previous, label).
+                Returns
+                -------
+                objective : callable
+                    It maps a vector of weights w to (loss, gradient). Its `size` is the length of w, `to_model(w)` makes a
+                    `Model`, and `names` says what each weight stands for: ("state", attribute, label),
+                    ("edge", attribute, previous, label) or ("transition", previous, label).
 
-        Examples
-        --------
-        >>> import numpy as np
-        >>> from scipy.optimize import minimize
-        >>> from fastcrf import CRF
-        >>> objective = CRF(c2=1).objective([["Ana", "sings"]], [["NAME", "VERB"]])
-        >>> result = minimize(objective, np.zeros(objective.size), jac=True, method="L-BFGS-B")
-        >>> objective.to_model(result.x).tag(["Ana", "sings"])
-        ['NAME', 'VERB']
+                Examples
+                --------
+                >>> import numpy as np
+        from sklearn.exceptions import ConvergenceWarning
+                >>> from scipy.optimize import minimize
+                >>> from fastcrf import CRF
+                >>> objective = CRF(c2=1).objective([["Ana", "sings"]], [["NAME", "VERB"]])
+                >>> result = minimize(objective, np.zeros(objective.size), jac=True, method="L-BFGS-B")
+                >>> objective.to_model(result.x).tag(["Ana", "sings"])
+                ['NAME', 'VERB']
         """
         c2 = self._training_settings().penalty.c2
         features, dataset = build_dataset(as_examples(X, y, sample_weight), self._feature_settings())
@@ -376,7 +390,7 @@ class CRF(ChainEstimator):
 
 
 def _model_of(features: Features, parameters: Parameters) -> Model:
-    return Model(Pipeline(Scorer.of(features, parameters).without_zeros()))
+    return Model(for_raw_text(Scorer.of(features, parameters).without_zeros(), features.counted_words))
 
 
 def _weight_names(features: Features, parameters: Parameters) -> list[tuple[Any, ...]]:

@@ -2,6 +2,7 @@
 
 import inspect
 import warnings
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -19,7 +20,7 @@ from ...training._convergence import ConvergenceJudge
 from ...training._loop import Checkpointer, Ending, TrainingLoop, Validator
 from ...training._margin import DEFAULT_EPOCHS, MarginSettings
 from ...training._objective import ConvexObjective, Penalty
-from ...training._optimiser import Task
+from ...training._optimiser import Iteration, Task
 from ..settings import TrainingSettings
 
 DEFAULT_PENALTY = Penalty(c1=0.0, c2=0.1)
@@ -31,7 +32,7 @@ def classes_of(labels: tuple[Any, ...]) -> Array:
     return np.array(labels, object if isinstance(labels[0], str) else None)
 
 
-def _callers_level() -> int:
+def callers_level() -> int:
     """Count the frames from the function that calls this one out to the user's own, as a warning's `stacklevel`."""
     level, frame = 0, inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith("fastcrf."):
@@ -49,8 +50,9 @@ class Estimator(Versioned, BaseEstimator):
     patience: int | None = None
     n_jobs: int | None
     random_state: Any
-    verbose: bool
+    verbose: bool | None
     model_: Any
+    _observe: Callable[[Iteration], None] | None = None  # sees each iteration
     tuning_: list[dict[str, Any]]  # from `tune`
 
     def _checked_algorithm(self) -> Any:
@@ -95,10 +97,11 @@ class Estimator(Versioned, BaseEstimator):
         loop = TrainingLoop(
             judge,
             max_iter=settings.max_iter,
-            verbose=self.verbose,
+            verbose=bool(self.verbose),
             validate=validate,
             patience=self.patience,
             checkpoint=checkpoint,
+            observe=self._observe,
         )
         is_brief = self.patience is not None or loop.max_iter - len(loop.history) < FEW_ITERATIONS
         iterations = iterate(task, settings.algorithm, judge, len(loop.history), is_brief)
@@ -113,7 +116,7 @@ class Estimator(Versioned, BaseEstimator):
             gap = self.history_[-1].get("gap") if self.history_ else None
             distance = "" if gap is None else f". The objective may be up to {gap:.4g} above its optimum"
             problem = f"training did not converge: {advice[ending]}{distance}"
-            warnings.warn(problem, ConvergenceWarning, stacklevel=_callers_level())
+            warnings.warn(problem, ConvergenceWarning, stacklevel=callers_level())
         return weights
 
     if not TYPE_CHECKING:  # or a type checker would accept any name

@@ -1,9 +1,8 @@
 """The estimator of texts and their spans of characters."""
 
 import os
-import warnings
-from collections.abc import Callable, Iterable
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -11,18 +10,16 @@ from sklearn.utils.validation import check_is_fitted
 from ..._core.arrays import Array
 from ..._core.checks import sample_weights
 from ..._core.pickling import STORED, pickled_in
-from ..._data.tokenizer import Tokenizer, as_tokenizer
+from ..._data.tokenizer import Tokenizer
 from ..._features.templates.templates import Templates
 from ..._labels import scoring
 from ..._labels.entities import Entity, spans_in_text
-from ..._labels.schemes import check_scheme
-from ..._model import Model, Pipeline, pipeline_of
+from ..._model import Model, pipeline_of
 from ...training import AROW, LBFGS, SGD, Adam, PassiveAggressive
-from ..data.alignment import Aligner, texts_with_spans
-from ..data.examples import TokenExamples
-from ..validation import in_validation_set
+from ..texts.alignment import texts_with_spans
 from .crf import CRF
 from .estimator import Estimator
+from .text_fit import Search, TextFit
 
 
 @pickled_in(STORED)
@@ -37,20 +34,27 @@ class EntityLists(list[list[Entity]]):
 class TextCRF(Estimator):
     """A linear-chain CRF that learns to find entities in plain text, from spans of characters.
 
-    It cuts each text into tokens, turns the spans into a label for each token, and trains a `CRF` on those.
+    It cuts each text into sentences of tokens, turns the spans into a label for each token, and trains a `CRF` on
+    those. By default it also learns from altered copies of the data, so that it copes with new names and with other
+    cases. From folds of the data it learns how a name's other mentions help, and what its probabilities are worth.
 
     Parameters
     ----------
     features : Templates or None, default=None
-        Templates of one column, which is the token. None is the default templates, which assume no language.
-    tokenizer : Tokenizer or its kind, default="words"
-        How texts are cut. The model remembers it.
+        Templates of one column, which is the token. None, and those of `Templates.default`, get further templates for
+        texts. Any others are used as written.
+    tokenizer : Tokenizer, its kind, or "auto", default="auto"
+        How texts are cut. "auto" is "words", cut further wherever the training spans need it. The model remembers it.
+    plain : bool, default=False
+        Makes one fit on the data as given, and a model that tags in one pass. Both are quicker, and less accurate.
     scheme : {"BIO", "BIOES", "BILOU", "BMES"}, default="BIO"
         How the tokens' labels spell the spans; see `allowed_transitions`.
     algorithm, c1, c2, max_iter, tol, min_count, all_states, warm_start, patience
         As in `CRF`.
-    n_jobs, random_state, verbose, checkpoint
+    n_jobs, random_state, checkpoint
         As in `CRF`.
+    verbose : bool or None, default=None
+        Shows progress on standard error. By default it does so on a terminal, once a fit has lasted two seconds.
 
     Attributes
     ----------
@@ -59,7 +63,7 @@ class TextCRF(Estimator):
     classes_ : ndarray of shape (n_labels,)
         The tokens' labels, with their prefixes.
     history_, converged_
-        As in `CRF`.
+        As in `CRF`. Where spans overlap, the first is of the outer layer, and the second of all layers.
 
     Examples
     --------
@@ -71,12 +75,14 @@ class TextCRF(Estimator):
 
     model_: Model
     _keeps_checkpoint = False
+    _STATE_VERSION: ClassVar[int] = 2
 
     def __init__(
         self,
         features: Templates | None = None,
         *,
-        tokenizer: Tokenizer | str = "words",
+        tokenizer: Tokenizer | str = "auto",
+        plain: bool = False,
         scheme: str = "BIO",
         algorithm: str | LBFGS | SGD | Adam | PassiveAggressive | AROW = "auto",
         c1: float | None = None,
@@ -89,11 +95,12 @@ class TextCRF(Estimator):
         patience: int | None = None,
         n_jobs: int | None = -1,
         random_state: Any = 0,
-        verbose: bool = False,
+        verbose: bool | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> None:
         self.features = features
         self.tokenizer = tokenizer
+        self.plain = plain
         self.scheme = scheme
         self.algorithm = algorithm
         self.c1 = c1
@@ -109,18 +116,6 @@ class TextCRF(Estimator):
         self.verbose = verbose
         self.checkpoint = checkpoint
 
-    def _token_crf(self, tokenizer: Tokenizer) -> CRF:
-        if not isinstance(self.features, Templates | None):
-            raise ValueError(f"features must be fastcrf.Templates(...) or None, not {self.features!r}")
-        crf = CRF(**{name: getattr(self, name) for name in CRF._get_param_names()})
-        crf.features = None if self.features is None else self.features._for_tokenizer(tokenizer)
-        crf._keeps_checkpoint = self._keeps_checkpoint
-        if self.warm_start and hasattr(self, "model_"):
-            if pipeline_of(self.model_).tokenizer not in (None, tokenizer):
-                raise ValueError("tokenizer has changed since the last fit, so training cannot go on from that model")
-            crf.model_ = self.model_
-        return crf
-
     def fit(
         self, texts: Iterable[str], spans: Iterable[Any], sample_weight: Any = None, *, validation: Any = None
     ) -> Self:
@@ -131,10 +126,11 @@ class TextCRF(Estimator):
         Parameters
         ----------
         texts : iterable of str
-            Each is one sequence.
+            Sentences or whole documents.
         spans : iterable of lists
             For each text, all its entities, as (start, end, label) tuples, which may have further fields. An entity is
-            `text[start:end]`, and its label is a str. White space at its edges is trimmed.
+            `text[start:end]`, and its label is a str. White space at its edges is trimmed. Spans may overlap.
+            The label None marks a stretch whose entities are not known.
         sample_weight : iterable of float, default=None
             Multiplies each text's loss.
         validation : pair (texts, spans), default=None
@@ -148,46 +144,43 @@ class TextCRF(Estimator):
         Raises
         ------
         ValueError
-            For a bad setting, or for spans that overlap or pass the end. The message names the text.
+            For a bad setting, or for a span that passes the end. The message names the text.
 
         Warns
         -----
         UserWarning
-            If any spans cut a token. They are widened to whole tokens.
+            If any spans cut a token of a tokenizer that you chose. They are widened to whole tokens.
         ConvergenceWarning
             As `CRF.fit` does.
         """
-        self._fit_tokens(CRF.fit, texts, spans, sample_weight, validation)
+        return self._fit(texts, spans, sample_weight, validation)
+
+    def _fit(self, texts: Any, spans: Any, sample_weight: Any, validation: Any, search: Search | None = None) -> Self:
+        crf = CRF(**{name: getattr(self, name) for name in CRF._get_param_names()})
+        crf._keeps_checkpoint = self._keeps_checkpoint
+        earlier = pipeline_of(self.model_) if self.warm_start and hasattr(self, "model_") else None
+        fit = TextFit(crf, self.plain, earlier, search)
+        self._adopt(Model(fit.of_texts(self.tokenizer, texts, spans, sample_weight, validation)))
+        self.history_, self.converged_ = fit.history, fit.has_converged
         return self
 
-    def _fit_tokens(self, fit: Callable[..., CRF], texts: Any, spans: Any, sample_weight: Any, validation: Any) -> CRF:
-        """Align the texts, and train by a function that takes what `CRF.fit` does."""
-        tokenizer = as_tokenizer(self.tokenizer)
-        crf = self._token_crf(tokenizer)
-        aligner = Aligner(tokenizer, check_scheme(self.scheme))
-        if validation is not None:
-            if not isinstance(validation, tuple | list) or len(validation) != 2:
-                raise ValueError("validation must be a pair (texts, spans)")
-            with in_validation_set():
-                validation = Aligner(tokenizer, self.scheme).align_all(*validation)
-        fit(crf, TokenExamples(aligner.align(texts, spans, sample_weight), 1), None, None, validation=validation)
-        self._adopt(Model(Pipeline(pipeline_of(crf.model_).scorer, tokenizer)))
-        self.history_ = crf.history_
-        self.converged_ = crf.converged_
-        aligner.warn_of_moves()
-        if self.model_.labels == ("O",):
-            warnings.warn("no text has a span, so the model will never find an entity", stacklevel=3)
-        return crf
-
-    def predict(self, texts: Iterable[str], *, min_probability: float = 0.0, n_jobs: Any = ...) -> list[list[Entity]]:
+    def predict(
+        self,
+        texts: Iterable[str],
+        *,
+        labels: Iterable[str] | None = None,
+        threshold: float | None = None,
+        min_probability: float = 0.0,
+        n_jobs: Any = ...,
+    ) -> list[list[Entity]]:
         """Find the entities in each text.
 
         Parameters
         ----------
         texts : iterable of str
-            Each is labelled as one sequence.
-        min_probability : float, default=0.0
-            Entities that are less probable are left out.
+            Sentences or whole documents.
+        labels, threshold, min_probability
+            As in `Model.extract`.
         n_jobs : int or None, optional
             The number of threads. By default it is the estimator's.
 
@@ -196,7 +189,8 @@ class TextCRF(Estimator):
         entities : list of lists of Entity
             For each text, its entities in order.
         """
-        return EntityLists(self._ask("predict_entities", texts, min_probability=min_probability, n_jobs=n_jobs))
+        options = {"labels": labels, "threshold": threshold, "min_probability": min_probability}
+        return EntityLists(self._ask("predict_entities", texts, **options, n_jobs=n_jobs))
 
     def score(self, texts: Iterable[str], spans: Iterable[Any], sample_weight: Any = None) -> float:
         """Compute the span F1 of the predictions, in which an entity is right if its offsets and its label are.
@@ -204,7 +198,7 @@ class TextCRF(Estimator):
         Parameters
         ----------
         texts, spans
-            As in `fit`. Spans are trimmed, but never widened.
+            As in `fit`. Spans are trimmed, but never widened. An entity in an unknown stretch does not count.
         sample_weight : iterable of float, default=None
             For each text, how much each of its spans counts.
 

@@ -89,7 +89,7 @@ class IncrementalModel:
         if any(len(each.counts) for each in rare.values()):
             spelling = self.features.spell(ids)
             self.features = self.features.from_spelling(
-                {factor: own.followed_by(rare[factor].spelled) for factor, own in spelling.items()}
+                {factor: Strings.joined([own, rare[factor].spelled]) for factor, own in spelling.items()}
             )
             for factor, (_, counts) in rare.items():
                 self.rows[factor].count(len(ids[factor]) + np.arange(len(counts)), counts)

@@ -1,5 +1,6 @@
 """All that `partial_fit` carries from one call to the next."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from ..._kernels.contract.learning import Moments
 from ..._kernels.contract.text import ChainFactor
 from ..._labels.coding import Label
 from ..._model import Model, Pipeline, pipeline_of
-from ..._model.formats import container, native
+from ..._model.formats import container
+from ..._model.scorer import Scorer
 from ...training import SGD, Adam
 from ...training._convergence import ConvergenceJudge
 from ...training._loop import TrainingLoop
@@ -18,6 +20,7 @@ from ...training._stochastic import StreamPosition, iterate, penalty_step
 from ..chain_objective import threaded_objective
 from ..data.examples import Examples
 from ..settings import FeatureSettings, TrainingSettings
+from ..texts.text_rules import for_raw_text
 from .incremental_model import IncrementalModel, RareAttributes, Snapshot, zero_moments
 
 # A stream that goes on from a fitted model begins so far into its schedule. The long first steps would undo the fit.
@@ -34,6 +37,7 @@ class Stream:
         self._open: IncrementalModel | None = None
         self._snapshot: Snapshot | None = None
         self._model: Model | None = None  # what users have been given, since the last batch
+        self._earlier: Pipeline | None = None  # that it went on from, whose way of reading texts it keeps
 
     @classmethod
     def after_fit(cls, model: Model, random: np.random.Generator) -> "Stream":
@@ -43,7 +47,8 @@ class Stream:
 
     def start_from(self, model: Model, moments: Moments | None = None) -> None:
         """Go on from a finished model, in the place of all that has been learnt."""
-        scorer = pipeline_of(model).scorer
+        self._earlier = pipeline_of(model)
+        scorer = self._earlier.scorer.as_fitted()
         self._open = None
         self._snapshot = Snapshot(scorer, moments or zero_moments(scorer.parameters.structure), {})
         self._model = model
@@ -53,11 +58,14 @@ class Stream:
         assert snapshot is not None
         return snapshot
 
+    def _pipeline_of(self, scorer: Scorer) -> Pipeline:
+        return replace(self._earlier, scorer=scorer) if self._earlier else for_raw_text(scorer)
+
     @property
     def model(self) -> Model:
         """The whole model, which is built when it is first asked for after a batch."""
         if self._model is None:
-            self._model = Model(Pipeline(self._take_snapshot().scorer.without_zeros()))
+            self._model = Model(self._pipeline_of(self._take_snapshot().scorer.without_zeros()))
         return self._model
 
     def is_open_for(self, features: FeatureSettings) -> bool:
@@ -94,15 +102,11 @@ class Stream:
     def state(self) -> dict[str, Any]:
         """Give the stream as plain values, for a pickle. Unlike `model`, it keeps the weights that are 0 for now."""
         scorer, moments, rare = self._take_snapshot()
-        given = pipeline_of(self._model) if self._model else None  # one that users have assigned may have a tokenizer
-        contents = (
-            native.to_contents(scorer, given.tokenizer, given.trained_on) if given else native.to_contents(scorer)
-        )
         return {
             "n_sequences": self.n_sequences,
             "epochs_done": self.epochs_done,
             "random": self.random,
-            "parameters": container.pack(contents),
+            "parameters": self._pipeline_of(scorer).to_bytes(),
             "moments": tuple(moments) if moments.filled.any() else None,
             "rare": {factor.name: (*each.spelled, each.counts) for factor, each in rare.items()},
         }
@@ -111,13 +115,13 @@ class Stream:
     def from_state(cls, state: dict[str, Any]) -> "Stream":
         self = cls(state["n_sequences"], state["random"], state["epochs_done"])
         with container.reading("the pickled stream"):
-            scorer, tokenizer, trained_on = native.from_contents(container.unpack(state["parameters"]))
+            pipeline = Pipeline.from_contents(container.unpack(state["parameters"]))
+        scorer = pipeline.scorer
         moments = zero_moments(scorer.parameters.structure) if state["moments"] is None else Moments(*state["moments"])
         rare = {
             ChainFactor[name]: RareAttributes(Strings(data, offsets), counts)
             for name, (data, offsets, counts) in state["rare"].items()
         }
         self._snapshot = Snapshot(scorer, moments, rare)
-        if tokenizer or trained_on:
-            self._model = Model(Pipeline(scorer, tokenizer, trained_on))
+        self._earlier = pipeline
         return self

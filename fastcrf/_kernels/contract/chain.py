@@ -11,7 +11,7 @@ import numpy as np
 from ..._core.arrays import Array
 from ..._core.pickling import STORED, pickled_in
 from ..._core.strings import Strings
-from .text import EDGE, STATE, ChainFactor, PieceScores, Reader, StringIndex, TemplateIndex
+from .text import EDGE, STATE, ChainFactor, PieceScores, Reader, StringIndex, TemplateIndex, Tokens
 
 
 class Lattice(NamedTuple):
@@ -92,6 +92,13 @@ class SpanRules(NamedTuple):
     needs: Array  # L, int32
 
 
+class Context(NamedTuple):
+    """A context scores the cues of context.py. It needs a program with a folded view, and with no edges."""
+
+    rules: SpanRules
+    scores: Array  # cues x L, float32
+
+
 class Query(NamedTuple):
     """A query says what to work out from one scoring of some sequences."""
 
@@ -99,6 +106,7 @@ class Query(NamedTuple):
     log_z: bool = False
     marginals: bool = False
     spans: SpanRules | None = None
+    given_path: Array | None = None  # N, int32: the labels whose spans are wanted, in the place of the best
 
     @property
     def needs_viterbi(self) -> bool:
@@ -170,12 +178,19 @@ class ChainKernels(Protocol):
         reader: Reader[Any] | None = None,
         known_words: dict[int, Strings] | None = None,  # for some columns, those that are likely to come
         piece_scores: tuple[PieceScores, ...] = (),  # for a TemplateIndex
+        context: Context | None = None,  # likewise. Its scores are added where the tokens have `text_bounds`
     ) -> Tagger: ...
 
     def infer(self, lattice: Lattice, query: Query, ends: Array | None = None) -> Answer:
         """Answer a query on a lattice.
 
         `ends` (2 x L) scores the first label and the last. With them, log Z leaves out each token's top emission.
+        """
+
+    def find_cues(self, tokens: Tokens, lattice: Lattice, rules: SpanRules) -> Array:
+        """List the cues from the best paths of these tokens' lattice, as C x 2 in int64: a token, and its cue.
+
+        They are in order of token. The transitions are L x L.
         """
 
     def likelihood(self, lattice: Lattice, ends: Array, path: Array | None, weights: Array | None) -> Likelihood:

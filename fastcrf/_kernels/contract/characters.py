@@ -2,8 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from enum import IntEnum
 from itertools import groupby
+
+from ..._core.strings import encode_text
+
+MOST_GROWTH = 8  # bytes
 
 
 class CharacterClass(IntEnum):
@@ -100,3 +105,18 @@ def normal_form(text: str) -> str:
     if text.isascii():
         return text
     return unicodedata.normalize("NFC", _decomposed(text.translate(_FOLDS)).translate(_FOLDS)) or text
+
+
+def in_normal_form(normalise: Callable[[str], str], cell: str) -> str:
+    """Normalise a cell, unless that would take more room than the kernels have for a function's value."""
+    normal = normalise(cell)
+    return normal if len(encode_text(normal)) <= len(encode_text(cell)) + MOST_GROWTH else cell
+
+
+def normal_cell(cell: str) -> str:
+    return in_normal_form(normal_form, cell)
+
+
+def folded(cell: str) -> str:
+    """Give the form by which two mentions are of the same word."""
+    return normal_cell(cell).lower()

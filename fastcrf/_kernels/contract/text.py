@@ -1,23 +1,34 @@
 """From users' sequences to attribute ids, and back to Python objects. N counts tokens, and B sequences."""
 
 import re
-from collections.abc import Callable, Iterator
-from enum import Enum
+from collections.abc import Callable, Iterable, Iterator
+from enum import Enum, IntEnum
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from ..._core.arrays import Array, bounds_of
-from ..._core.strings import Strings
+from ..._core.arrays import Array, bounds_of, gather_runs, group_runs
+from ..._core.strings import Strings, decode_text, encode_text
+from .characters import normal_cell
 from .cutting import Cutting
+from .sentences import PASSAGE_TOKENS, Segmenting
 
 # The values of cells before and after a sequence. No text equals them, because UTF-8 has no byte 0xff.
 MARKERS = (b"\xff<start>", b"\xff<end>")
-
+UNKNOWN_WORD = b"\xff<unknown>"
 
 # A tagger folds at most so many words of a column in advance, and none that is longer than this.
 MOST_KNOWN_WORDS = 1 << 15
 KNOWN_WORD_BYTES = 13
+
+
+class Hiding(IntEnum):
+    """Training may hide what a word spells, where a program has `whole_views`."""
+
+    NOTHING = 0
+    WORD = 1  # those views give UNKNOWN_WORD
+    DIGITS = 2  # they do, and a prefix or a suffix that has a digit makes no attribute
 
 
 class Tokens(NamedTuple):
@@ -27,28 +38,66 @@ class Tokens(NamedTuple):
     bounds: Array  # B + 1, int64: where each sequence's tokens begin
     places: Array | None = None  # N x 2, int64: where each token starts and ends in the bytes that it came from
     text_bounds: Array | None = None  # texts + 1, int64: where each text's sequences begin. None if each is one text
+    spaces: Array | None = None  # N, uint8: the `Space` before each token. None if all are single
+    hidden: Array | None = None  # N, uint8: each token's `Hiding`
 
     def text_of(self, sequence: int) -> int:
         return sequence if self.text_bounds is None else int(np.searchsorted(self.text_bounds, sequence, "right")) - 1
 
     def whole_texts(self) -> "Tokens":
         """Make one sequence of each text."""
-        return self if self.text_bounds is None else Tokens(self.columns, self.bounds[self.text_bounds], self.places)
+        return (
+            self if self.text_bounds is None else self._replace(bounds=self.bounds[self.text_bounds], text_bounds=None)
+        )
+
+    def passage_bounds(self) -> Array:
+        """Find where each passage's sequences begin. A passage is a text, or one part of a long one."""
+        if self.text_bounds is None:
+            return np.arange(len(self.bounds))
+        inner = []
+        for text in np.flatnonzero(np.diff(self.bounds[self.text_bounds]) > PASSAGE_TOKENS):
+            first, last = self.text_bounds[text : text + 2].tolist()
+            while (first := int(np.searchsorted(self.bounds, self.bounds[first] + PASSAGE_TOKENS))) < last:
+                inner.append(first)
+        return np.union1d(self.text_bounds, np.array(inner, np.int64))
+
+    def in_passages(self, size: int) -> Iterator[tuple[int, "Tokens"]]:
+        """Yield some whole passages at a time, of about so many tokens, each with the number of its first sequence."""
+        starts = self.passage_bounds()
+        for first, last in group_runs(self.bounds[starts], size):
+            yield int(starts[first]), self.within_texts(starts[first], starts[last])
+
+    def _of_tokens(self, columns: Iterable[Strings], bounds: Array, kept: Array | slice) -> "Tokens":
+        places, spaces, hidden = (
+            None if each is None else each[kept] for each in (self.places, self.spaces, self.hidden)
+        )
+        return Tokens(tuple(columns), bounds, places, None, spaces, hidden)
+
+    def take(self, sequences: Array) -> "Tokens":
+        """Copy those sequences, each on its own."""
+        kept, lengths = gather_runs(self.bounds, sequences)
+        return self._of_tokens((column.take(kept) for column in self.columns), bounds_of(lengths), kept)
 
     def emptied(self, is_left_out: Array) -> "Tokens":
         """Take all tokens out of the marked sequences."""
-        lengths = np.diff(self.bounds)
-        kept = np.flatnonzero(np.repeat(~is_left_out, lengths))
-        columns = tuple(column.take(kept) for column in self.columns)
-        places = None if self.places is None else self.places[kept]
-        return Tokens(columns, bounds_of(np.where(is_left_out, 0, lengths)), places, self.text_bounds)
+        bounds = bounds_of(np.where(is_left_out, 0, np.diff(self.bounds)))
+        return self.take(np.flatnonzero(~is_left_out))._replace(bounds=bounds, text_bounds=self.text_bounds)
 
     def between(self, first: int, last: int) -> "Tokens":
         """Take those sequences, each on its own, without a copy of their text."""
         start, end = self.bounds[[first, last]].tolist()
-        columns = tuple(column.between(start, end) for column in self.columns)
-        places = None if self.places is None else self.places[start:end]
-        return Tokens(columns, self.bounds[first : last + 1] - start, places)
+        columns = (column.between(start, end) for column in self.columns)
+        return self._of_tokens(columns, self.bounds[first : last + 1] - start, slice(start, end))
+
+    def within_texts(self, first: int, last: int) -> "Tokens":
+        """Take those sequences, and keep together the ones that are of one text."""
+        part = self.between(first, last)
+        if self.text_bounds is None:
+            return part
+        inner = self.text_bounds[
+            np.searchsorted(self.text_bounds, first, "right") : np.searchsorted(self.text_bounds, last)
+        ]
+        return part._replace(text_bounds=np.concatenate([[0], inner - first, [last - first]], dtype=np.int64))
 
 
 TOKEN_KINDS = ("words", "whitespace", "characters")  # docs/tokenizers.md gives their rules
@@ -160,6 +209,17 @@ class View(NamedTuple):
     lexicon: Lexicon | None = None  # the same as a table, if it is one
 
 
+def on_utf8(function: Callable[[str], str], cell: bytes) -> bytes:
+    return encode_text(function(decode_text(cell)))
+
+
+# In turn, these do what `characters.folded` does.
+FOLDING_VIEWS = (
+    View(0, 0, "normal", 0, partial(on_utf8, normal_cell)),
+    View(0, 1, "lower", 0, partial(on_utf8, str.lower)),
+)
+
+
 class Pattern(NamedTuple):
     """A pattern is one compiled template."""
 
@@ -177,6 +237,11 @@ class Program(NamedTuple):
     # A view of a marker is that marker. Any other padding is text like the rest.
     padding: tuple[bytes, ...] = MARKERS
     margin: int = 0  # the furthest offset that anything but a pattern reads
+    facts: tuple[str, ...] = ()  # the last columns, which are not given but worked out: see sentences.FACTS
+    folded_view: int = -1  # the lower case of the word's normal form. `sentence_case` and contexts need it
+    # The views that spell the whole word. They give UNKNOWN_WORD where no key has the value of the folded view in one
+    # of them. While an index learns, that is only for the words that are hidden.
+    whole_views: tuple[int, ...] = ()
 
     @property
     def key_width(self) -> int:
@@ -274,6 +339,15 @@ class Cutter(Protocol):
         """Make a sequence of each text, with places in `texts.data`. Any number of threads may do so at once."""
 
 
+class Segmenter(Protocol):
+    def segment(self, texts: Strings, tokens: Tokens, goes_on: bool = False) -> Tokens:
+        """Cut each text's one sequence into sentences, and add the spaces. Any number of threads may do so at once.
+
+        A text's first token follows a single space, unless it is indented. With `goes_on`, the texts are later parts,
+        which begin just after a token.
+        """
+
+
 class TextKernels(Protocol):
     def token_reader(self, n_columns: int, takes_more: bool) -> Reader[Tokens]:
         """Make a reader of raw tokens. If `takes_more`, a token may have further columns, which are left out."""
@@ -299,13 +373,15 @@ class TextKernels(Protocol):
 
     def cutter(self, cutting: Cutting) -> Cutter: ...
 
+    def segmenter(self, segmenting: Segmenting) -> Segmenter: ...
+
     def find_tokens(self, texts: Strings, kind: str) -> Tokens:
         """Split texts by one of TOKEN_KINDS, with no joins or cuts."""
 
     def place_spans(
         self, texts: Strings, tokens: Tokens, spans: Array, span_bounds: Array, min_probability: float
     ) -> Entities:
-        """Find the entities in an `Answer` about these texts' tokens."""
+        """Find the entities in an `Answer` about these texts' tokens. A sequence's spans are in order of start."""
 
     # Back to Python objects.
 

@@ -13,7 +13,7 @@ from ..._core.arrays import Array
 from ..._core.contents import Contents
 from ..._core.strings import encode_text
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 WIDE_TYPES = ("int32", "int64")
 SUMMED = "sums of "
 

@@ -1,29 +1,23 @@
-"""fastcrf's own format for chains: what goes into the container. See docs/model-format.md."""
-
-from typing import Any
+"""fastcrf's own format for a scorer: what goes into the container. See docs/model-format.md."""
 
 import numpy as np
 
 from ..._core.contents import Contents
 from ..._core.limits import MAX_BIAS, MAX_VALUE
-from ..._data.annotations.records import TrainedKeys
-from ..._data.columns.model_columns import TrainedColumns
-from ..._data.tokenizer import Tokenizer
 from ..._features.features import Features
 from ..._kernels.contract.chain import Structure, Support
 from ..._kernels.contract.text import EDGE, STATE, ChainFactor
 from ..._labels.coding import check_labels
 from ..._labels.schemes import constraints_of
 from ..parameters import Parameters, most_dense_rows
-from ..scorer import Scorer
+from ..scorer import UNADJUSTED, Adjustment, Scorer
 from ..terms import VectorTerm
 
 PREFIXES = {STATE: "state", EDGE: "edge"}
+MAX_TEMPERATURE = 1e6
 
-TrainedOn = TrainedColumns | TrainedKeys  # the parts of a file that `fastcrf train` read
 
-
-def to_contents(scorer: Scorer, tokenizer: Tokenizer | None = None, source: TrainedOn | None = None) -> Contents:
+def to_contents(scorer: Scorer) -> Contents:
     parameters = scorer.parameters
     fields, arrays = scorer.features.contents()
     arrays |= scorer.vectors.arrays()
@@ -31,9 +25,7 @@ def to_contents(scorer: Scorer, tokenizer: Tokenizer | None = None, source: Trai
         "model": "chain",
         "labels": parameters.labels,
         "scheme": parameters.scheme,
-        "source": source._asdict() if isinstance(source, TrainedColumns) else None,
-        "keys": source._asdict() if isinstance(source, TrainedKeys) else None,
-        "tokenizer": None if tokenizer is None else tokenizer._fields(),
+        "temperature": scorer.adjustment.temperature,
     }
     for factor, support in parameters.structure.by_factor().items():
         name = PREFIXES[factor]
@@ -41,6 +33,8 @@ def to_contents(scorer: Scorer, tokenizer: Tokenizer | None = None, source: Trai
         arrays |= {f"{name}_starts": support.starts, f"{name}_columns": support.columns}
     if parameters.structure.bias is not None:
         arrays["bias"] = parameters.structure.bias
+    if scorer.adjustment.cue_scores is not None:
+        arrays["cue_scores"] = scorer.adjustment.cue_scores
     return Contents(fields, arrays | {"weights": parameters.weights})
 
 
@@ -61,6 +55,14 @@ def _read_support(contents: Contents, factor: ChainFactor, features: Features, n
         raise ValueError(f"{name}_columns is out of order")
     n_dense = contents.integer(f"{name}_dense_rows", n_attributes)
     return Support(starts, columns, min(n_dense, most_dense_rows(len(columns), n_columns)))
+
+
+def _read_adjustment(contents: Contents) -> Adjustment:
+    temperature = contents.fields.get("temperature", 1.0)
+    if type(temperature) is not float or not 1 / MAX_TEMPERATURE <= temperature <= MAX_TEMPERATURE:
+        raise ValueError("its temperature is out of range")
+    cue_scores = contents.array("cue_scores", np.float32, ndim=2) if "cue_scores" in contents.arrays else None
+    return UNADJUSTED if temperature == 1 and cue_scores is None else Adjustment(temperature, cue_scores)
 
 
 def read_scorer(contents: Contents) -> Scorer:
@@ -86,28 +88,6 @@ def read_scorer(contents: Contents) -> Scorer:
     if bias is not None and (len(bias) != len(labels) or not (np.abs(bias) <= MAX_BIAS).all()):
         raise ValueError("its bias does not fit the labels, or is out of range")
     structure = structure._replace(constraints=constraints_of(labels, fields["scheme"]), bias=bias)
-    return Scorer(features, Parameters(labels, fields["scheme"], structure, weights), vector_scores)
-
-
-def _read_trained_on(fields: dict[str, Any], features: Features) -> TrainedOn | None:
-    """Read which columns or keys of its file the model was trained on."""
-    if keys := fields.get("keys"):
-        if not all(isinstance(keys[name], str | None) for name in TrainedKeys._fields):
-            raise ValueError("its keys are not strings")
-        return TrainedKeys(keys["text"], keys["label"])
-    if (source := fields["source"]) is None:
-        return None
-    names = tuple(source.get("names", ()))
-    columns = TrainedColumns(
-        bool(source["conllu"]), source["n_columns"], tuple(source["columns"]), source["label"], names
+    return Scorer(
+        features, Parameters(labels, fields["scheme"], structure, weights), vector_scores, _read_adjustment(contents)
     )
-    if not columns.is_valid() or len(columns.columns) != features.n_columns:
-        raise ValueError("its source columns do not fit its templates")
-    return columns
-
-
-def from_contents(contents: Contents) -> tuple[Scorer, Tokenizer | None, TrainedOn | None]:
-    scorer = read_scorer(contents)
-    tokenizer = contents.fields.get("tokenizer")
-    trained_on = _read_trained_on(contents.fields, scorer.features)
-    return scorer, None if tokenizer is None else Tokenizer._from_fields(tokenizer), trained_on

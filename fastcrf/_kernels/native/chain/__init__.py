@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from ...._core.arrays import Array
-from ...contract.chain import Answer, Lattice, Likelihood, Query, Structure
+from ...contract.chain import Answer, Lattice, Likelihood, Query, SpanRules, Structure
+from ...contract.text import Tokens
 from ...likelihood import likelihood, with_ends
 from ..text.words import TemplateIndex
+from .cues import find_cues
 from .exact import ExactChains
 from .given import LatticeChains
 from .tagger import BatchSession, NameSession, Tagger
@@ -29,19 +31,23 @@ class ChainKernels:
         reader: Any = None,
         known_words: Any = None,
         piece_scores: Any = (),
+        context: Any = None,
     ) -> Any:
         loaded = tagging_weights(self.target, structure, weights)
         if index is None:
             return Tagger(partial(BatchSession, loaded, labels, None))
         if isinstance(index, TemplateIndex):
             compiled = CompiledTemplates(index, loaded, weights, known_words or {}, piece_scores)
-            return Tagger(partial(TemplateSession, loaded, labels, reader, compiled))
+            return Tagger(partial(TemplateSession, loaded, labels, reader, compiled, context))
         return Tagger(partial(NameSession, loaded, labels, reader, index))
 
     def infer(self, lattice: Lattice, query: Query, ends: Array | None = None) -> Answer:
         if lattice.emissions.dtype == np.float32:
             return LatticeChains(self.target, lattice, query.needs_posterior, ends).answer(query)
         return ExactChains(with_ends(lattice, ends)).answer(query)
+
+    def find_cues(self, tokens: Tokens, lattice: Lattice, rules: SpanRules) -> Array:
+        return find_cues(tokens, lattice, self.infer(lattice, Query(path=True)).path, rules)
 
     def likelihood(self, lattice: Lattice, ends: Array, path: Array | None, weights: Array | None) -> Likelihood:
         if lattice.emissions.dtype == np.float32:

@@ -14,6 +14,7 @@ cdef class AnswerBuffer:
     cdef double *log_z
     cdef void *marginals
     cdef int64_t *span_bounds
+    cdef bint must_decode  # or else there is no path, or it was given
     cdef bint only_for_spans  # whether nothing else needs forward-backward
     cdef fcrf_span_rules rules
     cdef Buffer spans

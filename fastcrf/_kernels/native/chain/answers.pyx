@@ -37,6 +37,11 @@ cdef class AnswerBuffer:
         if query.needs_viterbi:
             fields["path"] = np.empty(n_tokens, np.int32)
             self.path = <int32_t *>address(fields["path"])
+            self.must_decode = query.given_path is None
+            if not self.must_decode:
+                require(len(query.given_path) == n_tokens, "a label for each token")
+                Memory().hold_indices(query.given_path, 0, n_labels)
+                fields["path"][:] = query.given_path
         if query.needs_posterior:
             fields["log_z"] = np.zeros(n_sequences)
             self.log_z = <double *>address(fields["log_z"])

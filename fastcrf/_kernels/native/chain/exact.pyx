@@ -54,23 +54,20 @@ cdef class ExactChains:
     def answer(self, query):
         cdef AnswerBuffer out = AnswerBuffer(query, self.n_sequences, self.n_tokens, self.n_labels, np.float64)
         cdef double *marginals = self.new_scratch()
-        cdef bint has_path = False
         cdef int64_t s, first, n_spans
         with nogil:
             for s in range(self.n_sequences):
                 if not self.select(s):
                     continue
                 first = self.bounds[s]
-                if out.path != NULL:
-                    has_path = fcrf_exact_viterbi(&self.c, self.scratch, out.path + first)
-                    if not has_path:
-                        memset(out.path + first, 0xff, 4 * self.c.length)
+                if out.must_decode and not fcrf_exact_viterbi(&self.c, self.scratch, out.path + first):
+                    memset(out.path + first, 0xff, 4 * self.c.length)
                 if out.marginals != NULL:
                     marginals = <double *>out.marginals + first * self.n_labels
                 if out.log_z != NULL:
                     out.log_z[s] = fcrf_exact_posterior(&self.c, marginals, NULL, 0, NULL)
                 raise_if_stopped(&self.watch)
-                if out.span_bounds != NULL and has_path:
+                if out.span_bounds != NULL and out.log_z[s] > -INFINITY and out.path[first] >= 0:
                     n_spans = fcrf_exact_find_spans(
                         &out.rules, out.path + first, &self.c, marginals, self.scratch, out.span_room(self.c.length))
                     out.count_spans(s, n_spans)

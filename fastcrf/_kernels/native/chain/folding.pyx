@@ -161,7 +161,7 @@ cdef tuple fold_known_words(TemplateTables templates, tuple folders, dict known_
         for v in range(folder.first_view, folder.first_view + folder.n_views):
             if templates.views[v].function == IN_PYTHON:
                 most = min(most, KNOWN_WORDS_IN_PYTHON)
-        words = known_words.get(c) or attribute_words(templates, folder, most)
+        words = NO_STRINGS if c >= templates.n_given else known_words.get(c) or attribute_words(templates, folder, most)
         folder.layout = layout_of(words.n_strings, folder.offsets.count, folder.weights)
         column.fix(words.between(0, min(most, words.n_strings)))
         cache.describe(c, column, False)

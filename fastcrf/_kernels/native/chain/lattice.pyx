@@ -1,5 +1,7 @@
 """Inference in float32, on the vector kernels. A sequence is scored once, and then gives all that was asked."""
 
+from libc.math cimport INFINITY
+
 from ..interrupt cimport fcrf_must_stop, raise_if_stopped
 from .declarations cimport *
 
@@ -62,7 +64,7 @@ cdef class Chains:
         if out.marginals != NULL:
             write_marginals(
                 workspace, length, self.n_labels, self.stride, <float *>out.marginals + start * self.n_labels)
-        if out.span_bounds != NULL and out.path[start] >= 0:
+        if out.span_bounds != NULL and out.log_z[s] > -INFINITY and out.path[start] >= 0:
             out.count_spans(
                 s, fcrf_find_spans(&out.rules, out.path + start, transitions, length, workspace, out.span_room(length)))
         return raise_if_stopped(&workspace.watch)
@@ -81,7 +83,7 @@ cdef class Chains:
             for t in range(length):
                 for j in range(self.n_labels):
                     emissions[t * self.stride + j] += log_mask[(start + t) * self.n_labels + j]
-        if out.path != NULL:
+        if out.must_decode:
             self.decode(transitions, first, last, out.path + start)
         if out.log_z == NULL:
             return 0

@@ -101,15 +101,18 @@ cdef class Session(Chains):
         cdef float *steps = <float *>address(result.transitions)
         cdef const fcrf_transitions *transitions
         cdef int64_t s, first, length
+        cdef int64_t last = 0
         with nogil:
             if not varying:
                 copy_rows(steps, n_labels, self.weights.c.transitions.scores, self.stride, n_labels, n_labels)
-            for s in range(self.n_sequences):
+            while last < self.n_sequences:
+                s = last
+                last = self.end_of_block(s)  # which is one sequence, if the transitions vary
                 first = self.bounds[s]
-                length = self.bounds[s + 1] - first
+                length = self.bounds[last] - first
                 if length == 0:
                     continue
-                transitions = self.score(s, s + 1, 0)
+                transitions = self.score(s, last, 0)
                 copy_rows(
                     emissions + first * n_labels, n_labels, self.workspace.c.emissions, self.stride, length, n_labels)
                 if varying:  # no step leads into the first token

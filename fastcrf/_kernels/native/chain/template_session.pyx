@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.object cimport PyObject
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
 from ..memory cimport Buffer, Memory, require
@@ -12,6 +12,7 @@ from ..text.reading cimport Reader
 from ..text.templates cimport PatternGroup, TemplateTables, count_patterns
 from ..text.tokens cimport TokenBuffer, borrow_tokens
 from ..text.words cimport ColumnWords, TemplateIndex, WordCache, record_of
+from .cues cimport Cue, CueFinder, Passage, end_of_passage
 from .declarations cimport *
 from .folding cimport ColumnFolder, fold_known_words
 from .joins cimport Join, compile_join
@@ -106,11 +107,14 @@ cdef class TemplateSession(Session):
     cdef WordCache words
     cdef Buffer records  # a line of pointers for each column, and for each join
     cdef Buffer terms, rows, edge_ids, edge_offsets
+    cdef CueFinder cue_finder  # None for a model with no context
+    cdef const float *cue_scores
+    cdef Buffer first_path
 
-    def __init__(self, Weights weights, tuple labels, Reader reader, CompiledTemplates compiled not None):
+    def __init__(self, Weights weights, tuple labels, Reader reader, CompiledTemplates compiled not None, context):
         Session.__init__(self, weights, labels, reader)
         if reader is not None:
-            require(len((<TokenBuffer?>self.last_read).columns) == compiled.templates.n_columns, "the reader")
+            require(len((<TokenBuffer?>self.last_read).columns) == compiled.templates.n_given, "the reader")
         self.compiled = compiled
         self.gap = 2 * compiled.templates.margin + 1
         self.records = Buffer()
@@ -119,9 +123,15 @@ cdef class TemplateSession(Session):
         self.edge_ids = Buffer()
         self.edge_offsets = Buffer()
         self.forget()
+        if context is not None:
+            require(compiled.templates.folded_view >= 0 and not self.workspace.varying, "the templates of a context")
+            self.cue_finder = CueFinder(context.rules, self.n_labels)
+            self.cue_scores = <float *>self.cue_finder.memory.hold(
+                context.scores, np.float32, self.cue_finder.n_cues * self.n_labels)
+            self.first_path = Buffer()
 
     cdef int accept(self, given) except -1:
-        return self.select(borrow_tokens(given, self.compiled.templates.n_columns))
+        return self.select(borrow_tokens(given, self.compiled.templates.n_given))
 
     cdef int forget(self) except -1 with gil:
         columns = tuple([ColumnWords(NO_STRINGS, known) for known in self.compiled.known])
@@ -233,4 +243,59 @@ cdef class TemplateSession(Session):
             ids = <int32_t *>self.edge_ids.room(4 * length * n_edges)
             self.words.find_attributes(self.compiled.edges, n_edges, False, ids)
             edges[0] = fcrf_entries(even_offsets(self.edge_offsets, length, n_edges), ids, NULL)
+        return 0
+
+    # With a context, a block is some whole passages, and is decoded once before its scores are complete.
+
+    cdef inline bint has_context(self) noexcept nogil:
+        return self.cue_finder is not None and (<TokenBuffer>self.sequences).text_bounds != NULL
+
+    cdef int64_t end_of_passage(self, int64_t first) noexcept nogil:
+        cdef const int64_t *text_bounds = (<TokenBuffer>self.sequences).text_bounds
+        cdef int64_t before = 0
+        cdef int64_t after = (<TokenBuffer>self.sequences).n_texts
+        cdef int64_t middle
+        while after - before > 1:
+            middle = (before + after) // 2
+            if text_bounds[middle] <= first:
+                before = middle
+            else:
+                after = middle
+        return end_of_passage(self.bounds, first, max(text_bounds[after], first + 1))
+
+    cdef int64_t end_of_block(self, int64_t first) noexcept nogil:
+        cdef int64_t last = Session.end_of_block(self, first)
+        while self.has_context() and first < last:
+            first = self.end_of_passage(first)
+        return max(first, last)
+
+    cdef const fcrf_transitions *score(self, int64_t first, int64_t last, int forms) except NULL nogil:
+        cdef const fcrf_transitions *transitions = Session.score(self, first, last, forms)
+        cdef int64_t start = first
+        cdef int64_t end
+        while self.has_context() and start < last:
+            end = min(self.end_of_passage(start), last)
+            if end - start > 1 and self.bounds[end] > self.bounds[start]:
+                self.add_context(start, end, self.bounds[start] - self.bounds[first])
+            start = end
+        return transitions
+
+    cdef int add_context(self, int64_t first, int64_t last, int64_t n_before) except -1 nogil:
+        """Add the scores of a passage's cues. The block has so many tokens before it."""
+        cdef int32_t *path = <int32_t *>self.first_path.room(4 * (self.bounds[last] - self.bounds[first]))
+        cdef float *of_block = self.workspace.c.emissions
+        cdef float *emissions = of_block + n_before * self.stride
+        self.workspace.c.emissions = emissions
+        self.decode(&self.weights.c.transitions, first, last, path)  # if it raises, the workspace is not used again
+        self.workspace.c.emissions = of_block
+        cdef Passage passage = Passage(
+            self.bounds + first, last - first, <uint64_t *>self.words.traits.data + n_before, path, emissions,
+            self.weights.c.transitions.scores, self.stride)
+        self.cue_finder.cues.size = 0
+        self.cue_finder.find(&passage, 0)
+        cdef const Cue *cues = <Cue *>self.cue_finder.cues.data
+        cdef int64_t j, k
+        for k in range(self.cue_finder.cues.size // <int64_t>sizeof(Cue)):
+            for j in range(self.n_labels):
+                emissions[cues[k].token * self.stride + j] += self.cue_scores[cues[k].number * self.n_labels + j]
         return 0

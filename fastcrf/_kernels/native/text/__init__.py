@@ -4,6 +4,7 @@ from .columns import gather, scan, splice
 from .entities import list_entities, place_spans
 from .items import ItemReader
 from .pieces import PieceIndex
+from .sentences import Segmenter
 from .tables import StringIndex
 from .tokenizer import Cutter, find_tokens
 from .tokens import TokenReader, list_tokens, name_labels
@@ -19,6 +20,7 @@ class TextKernels:
     view_chain = ViewChain
     template_index = TemplateIndex
     cutter = Cutter
+    segmenter = Segmenter
     find_tokens = staticmethod(find_tokens)
     place_spans = staticmethod(place_spans)
     list_entities = staticmethod(list_entities)

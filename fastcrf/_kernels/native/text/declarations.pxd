@@ -63,6 +63,7 @@ cdef extern from "Python.h" nogil:
     bint Py_UNICODE_ISTITLE(uint32_t)
     bint Py_UNICODE_ISDIGIT(uint32_t)
     bint Py_UNICODE_ISALPHA(uint32_t)
+    bint Py_UNICODE_ISSPACE(uint32_t)
     uint32_t Py_UNICODE_TOLOWER(uint32_t)
 
 

@@ -24,12 +24,13 @@ cdef inline int64_t count_characters(const char *data, int64_t start, int64_t en
 
 cdef void to_characters(const char *data, int64_t at, const int64_t *places, int64_t count,
                         int64_t *offsets) noexcept nogil:
-    """Count the characters up to some rising places, in the text that begins at `at`."""
+    """Count the characters up to so many spans' places, whose starts never fall, in the text that begins at `at`."""
     cdef int64_t offset = 0
     cdef int64_t k
-    for k in range(count):
+    for k in range(0, 2 * count, 2):
         offset += count_characters(data, at, places[k])
         offsets[k] = offset
+        offsets[k + 1] = offset + count_characters(data, places[k], places[k + 1])
         at = places[k]
 
 
@@ -38,7 +39,10 @@ def place_spans(texts, tokens, spans, span_bounds, double min_probability):
     cdef int64_t size = len(texts.data)
     cdef int64_t n_texts = texts.n_strings
     cdef int64_t n_spans = len(spans)
-    require(len(tokens.bounds) == len(span_bounds) == n_texts + 1, "a sequence for each text")
+    cdef int64_t n_sequences = len(tokens.bounds) - 1
+    text_bounds = np.arange(n_sequences + 1, dtype=np.int64) if tokens.text_bounds is None else tokens.text_bounds
+    require(len(span_bounds) == n_sequences + 1 and len(text_bounds) == n_texts + 1, "the sequences of each text")
+    cdef const int64_t *first_sequences = memory.hold_bounds(text_bounds, n_sequences)
     cdef const char *data = <char *>memory.hold(texts.data, np.uint8, size)
     cdef const int64_t *text_starts = memory.hold_bounds(texts.offsets, size)
     cdef const int64_t *token_places = <int64_t *>memory.hold(tokens.places, np.int64, 2 * len(tokens.places))
@@ -56,22 +60,23 @@ def place_spans(texts, tokens, spans, span_bounds, double min_probability):
     cdef double *probabilities_out = <double *>address(probabilities)
     cdef int64_t *counts = <int64_t *>address(bounds)
     cdef int64_t count = 0
-    cdef int64_t k, s
+    cdef int64_t k, s, text
     counts[0] = 0
-    for s in range(n_texts):
-        for k in range(first_spans[s], first_spans[s + 1]):
-            require(0 <= given[k].start < given[k].end <= first_tokens[s + 1] - first_tokens[s], "a span's tokens")
-            places[2 * count] = token_places[2 * (first_tokens[s] + given[k].start)]
-            places[2 * count + 1] = token_places[2 * (first_tokens[s] + given[k].end) - 1]
-            kinds_out[count] = given[k].kind
-            probabilities_out[count] = given[k].probability
-            count += given[k].probability >= min_probability
-        counts[s + 1] = count
+    for text in range(n_texts):
+        for s in range(first_sequences[text], first_sequences[text + 1]):
+            for k in range(first_spans[s], first_spans[s + 1]):
+                require(0 <= given[k].start < given[k].end <= first_tokens[s + 1] - first_tokens[s], "a span's tokens")
+                places[2 * count] = token_places[2 * (first_tokens[s] + given[k].start)]
+                places[2 * count + 1] = token_places[2 * (first_tokens[s] + given[k].end) - 1]
+                kinds_out[count] = given[k].kind
+                probabilities_out[count] = given[k].probability
+                count += given[k].probability >= min_probability
+        counts[text + 1] = count
     covered = gather_places(data, size, places, 2, count)  # which checks the places
     with nogil:
         for s in range(n_texts):
             k = 2 * counts[s]
-            to_characters(data, text_starts[s], places + k, 2 * counts[s + 1] - k, offsets_out + k)
+            to_characters(data, text_starts[s], places + k, counts[s + 1] - counts[s], offsets_out + k)
     return Entities(offsets[:count], kinds[:count], covered, probabilities[:count], bounds)
 
 

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from ..memory cimport Buffer, IntList, Memory
 from .functions cimport Function
@@ -10,6 +10,7 @@ ctypedef struct ViewPlan:
     int32_t column, parent
     Function function
     bint keyed  # whether a pattern reads it, so that it needs a value id
+    bint is_whole  # whether it is one of the program's `whole_views`
 
 
 @cython.final
@@ -44,6 +45,14 @@ cdef class TemplateTables:
     cdef ViewPlan *views
     cdef int64_t *first_view  # columns + 1
     cdef int64_t n_columns, n_views, key_width
+    cdef int64_t n_given  # columns. The others are facts
+    cdef tuple facts
+    cdef int64_t space_column, case_column  # or -1
+    cdef int64_t folded_view  # or -1
+    cdef bint has_whole_views
+    cdef uint8_t *is_word  # for each value of the vocabulary, whether a key has it in the folded view
+    cdef int64_t n_given_values
+    cdef int32_t unknown_word  # its value's id, or -1
     cdef int64_t margin  # the furthest offset
     cdef tuple padding
     cdef int64_t reach  # the cells of padding on each side
@@ -55,6 +64,8 @@ cdef class TemplateTables:
     cdef object lock
 
     cdef int plan_views(self, program) except -1
+    cdef int plan_facts(self, program) except -1
+    cdef int mark_words(self) except -1
     cdef int share_keys(self, keys, ids, bint is_edge, group_numbers) except -1
     cdef int fill_tables(self, groups) except -1
     cdef int learn_key(self, PatternGroup group, int64_t member, int32_t *ids) except -1 nogil

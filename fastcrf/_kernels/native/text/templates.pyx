@@ -11,7 +11,8 @@ import threading
 
 import numpy as np
 
-from fastcrf._kernels.contract.text import EDGE, MARKERS, STATE, TemplateVocabulary
+from fastcrf._core.strings import Strings
+from fastcrf._kernels.contract.text import EDGE, MARKERS, STATE, UNKNOWN_WORD, TemplateVocabulary
 
 cdef enum:
     LOOKAHEAD = 32  # keys between the prefetch of a slot and its use
@@ -80,6 +81,7 @@ cdef class TemplateTables:
         require(self.reach > 0, "the padding")
         self.lock = threading.Lock()
         self.plan_views(program)
+        self.plan_facts(program)
         self.values = StringIndex(vocabulary.values)
         self.keys = {STATE: Buffer(), EDGE: Buffer()}
 
@@ -99,6 +101,8 @@ cdef class TemplateTables:
         self.groups = tuple(groups)
         for factor in (STATE, EDGE):
             self.share_keys(vocabulary.keys[factor], ids[factor] if ids else None, factor is EDGE, group_numbers)
+        if self.has_whole_views:
+            self.mark_words()
 
     cdef int plan_views(self, program) except -1:
         cdef int64_t v
@@ -111,12 +115,40 @@ cdef class TemplateTables:
         self.first_view = <int64_t *>self.memory.hold_bounds(firsts, self.n_views)
         for v, view in enumerate(program.views):
             compiled = self.compiled_views[v]
-            self.views[v] = ViewPlan(view.column, view.parent, compiled.function, False)
+            self.views[v] = ViewPlan(view.column, view.parent, compiled.function, False, v in program.whole_views)
             self.longest_value = max(self.longest_value, compiled.longest_value)
         for pattern in program.patterns:
             for v, offset in pattern.cells:
                 self.views[v].keyed = True
                 self.margin = max(self.margin, abs(offset))
+        return 0
+
+    cdef int plan_facts(self, program) except -1:
+        self.facts = program.facts
+        self.n_given = self.n_columns - len(self.facts)
+        columns = {fact: column for column, fact in enumerate(self.facts, self.n_given)}
+        self.space_column = columns.pop("space", -1)
+        self.case_column = columns.pop("sentence_case", -1)
+        require(self.n_given > 0 and not columns and len(set(self.facts)) == len(self.facts), "the facts")
+        self.folded_view = program.folded_view
+        self.has_whole_views = bool(program.whole_views)
+        if self.folded_view != -1 or self.has_whole_views or self.case_column >= 0:
+            require(0 < self.folded_view < self.first_view[1] and self.n_markers, "the folded view")
+            require(max(program.whole_views, default=0) < self.first_view[1], "the whole views")
+            self.views[self.folded_view].keyed |= self.has_whole_views
+        return 0
+
+    cdef int mark_words(self) except -1:
+        cdef PatternGroup group
+        cdef int64_t j, k
+        self.n_given_values = self.values.count
+        self.is_word = <uint8_t *>self.memory.zeros(self.values.count)
+        self.unknown_word = self.values.find(Strings.of([UNKNOWN_WORD]), False)[0]
+        for group in self.groups:
+            for j in range(group.views.count):
+                if group.views.at[j] == self.folded_view:
+                    for k in range(group.n_keys):
+                        self.is_word[group.key(k)[1 + j]] = True
         return 0
 
     cdef int share_keys(self, keys, ids, bint is_edge, group_numbers) except -1:
@@ -178,10 +210,16 @@ cdef class TemplateTables:
         return 0
 
     cdef int learn_key(self, PatternGroup group, int64_t member, int32_t *ids) except -1 nogil:
-        """Number a new attribute, given the ids in its slot. The slot's key lies just before them."""
+        """Number a new attribute, given the ids in its slot. The slot's key lies just before them.
+
+        A key that has a cell with no value makes no attribute.
+        """
         cdef int64_t arity = group.table.arity
-        cdef int32_t *key = <int32_t *>group.keys.extend(4 * self.key_width)
         cdef int64_t j
+        for j in range(arity):
+            if ids[j - arity] < 0:
+                return 0
+        cdef int32_t *key = <int32_t *>group.keys.extend(4 * self.key_width)
         key[0] = group.patterns.at[member]
         for j in range(self.key_width - 1):
             key[1 + j] = ids[j - arity] if j < arity else 0

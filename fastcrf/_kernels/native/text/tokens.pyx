@@ -50,6 +50,13 @@ cdef TokenBuffer borrow_tokens(tokens, int64_t n_columns):
     for column, cells in zip(buffer.columns, tokens.columns):
         column.borrow(cells, memory)
         require(column.count() == buffer.n_tokens, "a cell for each token")
+    if tokens.spaces is not None:
+        buffer.spaces = <uint8_t *>memory.hold(tokens.spaces, np.uint8, buffer.n_tokens)
+    if tokens.hidden is not None:
+        buffer.hidden = <uint8_t *>memory.hold(tokens.hidden, np.uint8, buffer.n_tokens)
+    if tokens.text_bounds is not None:
+        buffer.text_bounds = memory.hold_bounds(tokens.text_bounds, buffer.n_sequences)
+        buffer.n_texts = len(tokens.text_bounds) - 1
     return buffer
 
 

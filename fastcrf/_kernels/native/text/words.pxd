@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t, uintptr_t
 
 from ..memory cimport Buffer, IntList, Memory
 from .declarations cimport fcrf_word_table
@@ -20,6 +20,7 @@ cdef class ColumnWords:
     cdef Memory memory
     cdef fcrf_word_table table  # finds the words in place of their index, once they are known
     cdef Buffer values  # words x the column's views: value ids, or -1 for a value that no attribute has
+    cdef Buffer traits  # of each word, in the first column of a program that has a folded view
     cdef int64_t n_described
     cdef Buffer rows  # see chain/folding.pyx
     cdef int64_t n_folded
@@ -40,10 +41,15 @@ cdef class WordCache:
     cdef int64_t extent  # positions from the first token to the last, with the margins between
     cdef Buffer positions  # of each token
     cdef int64_t n_tokens
+    cdef Buffer traits  # of each token, where the program has a folded view
     cdef Buffer texts, spans, places, ids  # scratch
 
     cdef int describe(self, int64_t c, ColumnWords column, bint learn) except -1 nogil
     cdef int describe_some(self, int64_t c, ColumnWords column, int64_t last, bint learn) except -1 nogil
+    cdef void mark_unknown(self, int32_t *ids) noexcept nogil
+    cdef int find_traits(self, const int32_t *ids) except -1 nogil
+    cdef void find_facts(self, int64_t c, TokenBuffer tokens, int64_t first, int64_t last, int32_t *ids) noexcept nogil
+    cdef void hide(self, const uint8_t *hidden) noexcept nogil
     cdef void lay_out(self, const int32_t *ids, const int64_t *bounds, int64_t count, int32_t *words) noexcept nogil
     cdef int load(self, TokenBuffer tokens, int64_t first, int64_t last, bint learn) except -1 nogil
     cdef void look_up(self, PatternGroup group, Stage stage, int32_t *places) noexcept nogil

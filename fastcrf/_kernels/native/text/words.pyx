@@ -6,17 +6,37 @@ from libc.string cimport memcpy, memset
 
 from ..memory cimport address
 from .declarations cimport *
-from .functions cimport CELL, view_room
+from .functions cimport CELL, PREFIX, SUFFIX, view_room
+from .sentences cimport N_SPACES
 from .tables cimport FIND, INSERT, MAX_CELLS, PREFETCH, check_count
 from .templates cimport ViewPlan, count_patterns
 from .tokens cimport borrow_tokens
-from .utf8 cimport Text
+from .traits cimport HAS_LOWER, HAS_UPPER, traits_of
+from .utf8 cimport Text, next_character
 from .views cimport CompiledView
 
 import numpy as np
 
-from fastcrf._core.strings import Strings
-from fastcrf._kernels.contract.text import EDGE, STATE, Batch, Entries
+from fastcrf._core.strings import Strings, encode_text
+from fastcrf._kernels.contract.sentences import FACTS
+from fastcrf._kernels.contract.text import EDGE, STATE, UNKNOWN_WORD, Batch, Entries, Hiding
+
+cdef uint8_t HIDES_DIGITS = Hiding.DIGITS
+
+
+cdef bint has_digit(StringBuffer strings, int64_t number) noexcept nogil:
+    cdef Text text = Text(strings.text.data, strings.offsets()[number + 1])
+    cdef int64_t at = strings.offsets()[number]
+    while at < text.length:
+        if Py_UNICODE_ISDIGIT(next_character(text, &at)):
+            return True
+    return False
+
+
+cdef tuple first_columns(TemplateTables templates):
+    """Make the columns with the words that they all begin with: the padding, and then a fact's values."""
+    listed = [[]] * templates.n_given + [list(map(encode_text, FACTS[fact])) for fact in templates.facts]
+    return tuple([ColumnWords(Strings.of([*templates.padding, *values])) for values in listed])
 
 
 @cython.final
@@ -31,6 +51,7 @@ cdef class ColumnWords:
         self.n_known = 0 if known is None else known.words.count
         self.words = StringIndex(first_words)
         self.values = Buffer()
+        self.traits = Buffer()
         self.rows = Buffer()
         self.piece_ids = Buffer()
 
@@ -87,11 +108,11 @@ cdef class WordCache:
 
     def __init__(self, TemplateTables templates, wanted, tuple columns=None):
         self.templates = templates
-        padding = Strings.of(templates.padding)
-        self.columns = columns or tuple([ColumnWords(padding) for _ in range(templates.n_columns)])
+        self.columns = columns or first_columns(templates)
         self.wanted = IntList([v for v in wanted if templates.views[v].keyed])
         self.lines = Buffer()
         self.positions = Buffer()
+        self.traits = Buffer()
         self.texts = Buffer()
         self.spans = Buffer()
         self.places = Buffer()
@@ -116,6 +137,8 @@ cdef class WordCache:
         cdef PyObject *compiled
         cdef Text cell
         cdef char *out
+        cdef int64_t folded = self.templates.folded_view if c == 0 else -1
+        cdef int64_t usual = self.templates.n_markers - column.n_known if c >= self.templates.n_given else -1
         cdef int64_t word, v, room
         self.texts.size = 0
         for word in range(column.n_described, last):
@@ -134,15 +157,77 @@ cdef class WordCache:
                     (<CompiledView>compiled).apply(texts[view.parent - first], out, room, texts + v)
                 if texts[v].data == out:
                     out += texts[v].length
-                spans[0] = texts[v].data - self.texts.data if view.keyed else -1
+                spans[0] = texts[v].data - self.texts.data if view.keyed and word != usual else -1
                 spans[1] = spans[0] + texts[v].length
                 spans += 2
             self.texts.size = out - self.texts.data
+            if folded >= 0:
+                column.traits.push(<int64_t>traits_of(texts[self.templates.views[folded].parent], texts[folded]))
         cdef int32_t *ids = <int32_t *>column.values.room(4 * count)
         self.templates.values.find_spans(self.texts, spans - 2 * count, 2, count, learn, ids)
+        if c == 0 and self.templates.has_whole_views and not learn:
+            for word in range(max(column.n_described, self.templates.n_markers - column.n_known), last):
+                self.mark_unknown(ids + (word - column.n_described) * n_views)
         column.values.size += 4 * count
         column.n_described = last
         return 0
+
+    cdef void mark_unknown(self, int32_t *ids) noexcept nogil:
+        """Change the ids of one word's whole views, if no attribute has that word."""
+        cdef int32_t word = ids[self.templates.folded_view]
+        cdef int64_t v
+        if word < 0 or (word < self.templates.n_given_values and not self.templates.is_word[word]):
+            for v in range(self.templates.first_view[1]):
+                if self.templates.views[v].is_whole:
+                    ids[v] = self.templates.unknown_word
+
+    cdef int find_traits(self, const int32_t *ids) except -1 nogil:
+        """List each token's traits, from the id of its word."""
+        cdef PyObject *column = PyTuple_GET_ITEM(self.columns, 0)
+        cdef int64_t n_known = (<ColumnWords>column).n_known
+        cdef char *own = (<ColumnWords>column).traits.data
+        cdef char *known = (<ColumnWords>column).known.traits.data if n_known else own
+        cdef uint64_t *traits = <uint64_t *>self.traits.room(8 * self.n_tokens)
+        cdef int64_t t
+        for t in range(self.n_tokens):
+            traits[t] = (<const uint64_t *>record_of(ids[t], n_known, known, own, 8))[0]
+        return 0
+
+    cdef void find_facts(self, int64_t c, TokenBuffer tokens, int64_t first, int64_t last, int32_t *ids) noexcept nogil:
+        """Write the ids of a column that is a fact."""
+        cdef const int64_t *bounds = <int64_t *>tokens.bounds.data
+        cdef const uint64_t *traits = <uint64_t *>self.traits.data
+        cdef int32_t usual = <int32_t>(2 * self.templates.reach)
+        cdef const uint8_t *spaces = tokens.spaces
+        cdef uint64_t cases
+        cdef int64_t s, t
+        if c == self.templates.space_column:
+            for t in range(self.n_tokens):
+                ids[t] = usual if spaces == NULL else usual + min(spaces[bounds[first] + t], <uint8_t>(N_SPACES - 1))
+            return
+        for s in range(first, last):
+            cases = 0
+            for t in range(bounds[s] - bounds[first], bounds[s + 1] - bounds[first]):
+                cases |= traits[t]
+            cases &= HAS_LOWER | HAS_UPPER
+            for t in range(bounds[s] - bounds[first], bounds[s + 1] - bounds[first]):
+                ids[t] = usual + (cases == HAS_LOWER) + 2 * (cases == HAS_UPPER)
+
+    cdef void hide(self, const uint8_t *hidden) noexcept nogil:
+        """Change the lines of the word's views, at the tokens that are hidden."""
+        cdef const int32_t *positions = <int32_t *>self.positions.data
+        cdef const ViewPlan *view
+        cdef int32_t *value
+        cdef int64_t k, t
+        for t in range(self.n_tokens):
+            for k in range(self.wanted.count if hidden[t] else 0):
+                view = self.templates.views + self.wanted.at[k]
+                value = self.line(self.templates.n_columns + self.wanted.at[k]) + positions[t]
+                if view.is_whole:
+                    value[0] = self.templates.unknown_word
+                elif hidden[t] == HIDES_DIGITS and view.column == 0 and view.function in (PREFIX, SUFFIX):
+                    if value[0] >= 0 and has_digit(self.templates.values.stored, value[0]):
+                        value[0] = -1
 
     cdef void lay_out(self, const int32_t *ids, const int64_t *bounds, int64_t count, int32_t *words) noexcept nogil:
         """Fill a line from the ids of so many sequences' tokens."""
@@ -182,12 +267,16 @@ cdef class WordCache:
             column = PyTuple_GET_ITEM(self.columns, c)
             if first_view[c] == first_view[c + 1]:  # no template reads this column
                 memset(out, 0, 4 * self.n_tokens)
+            elif c >= self.templates.n_given:
+                self.find_facts(c, tokens, first, last, out)
             else:
                 (<ColumnWords>column).find(
                     <StringBuffer>PyTuple_GET_ITEM(tokens.columns, c), bounds[first], self.n_tokens, self.spans, out)
             self.lay_out(out, bounds + first, last - first, self.line(c))
             if (<ColumnWords>column).n_described < (<ColumnWords>column).words.count:
                 self.describe(c, <ColumnWords>column, learn)
+            if c == 0 and self.templates.folded_view >= 0:
+                self.find_traits(out)
         for k in range(self.wanted.count):
             v = self.wanted.at[k]
             c = self.templates.views[v].column
@@ -201,6 +290,8 @@ cdef class WordCache:
             v -= first_view[c]
             for t in range(-margin, self.extent + margin):
                 out[t] = (<const int32_t *>record_of(words[t], n_known, known, own, 4 * n_views))[v]
+        if tokens.hidden != NULL and self.templates.has_whole_views:
+            self.hide(tokens.hidden + bounds[first])
         return 0
 
     cdef void look_up(self, PatternGroup group, Stage stage, int32_t *places) noexcept nogil:
@@ -260,7 +351,7 @@ cdef class TemplateIndex:
         return self.tables.vocabulary()
 
     def encode(self, tokens, bint learn):
-        cdef TokenBuffer buffer = borrow_tokens(tokens, self.tables.n_columns)
+        cdef TokenBuffer buffer = borrow_tokens(tokens, self.tables.n_given)
         cdef tuple states = tuple([group for group in self.tables.groups if not (<PatternGroup>group).is_edge])
         cdef tuple edges = tuple([group for group in self.tables.groups if (<PatternGroup>group).is_edge])
         cdef int64_t n_states = count_patterns(states)
@@ -276,6 +367,8 @@ cdef class TemplateIndex:
             words = WordCache(self.tables, range(self.tables.n_views))
         if learn:
             self.learning = words
+            if self.tables.has_whole_views:
+                self.tables.unknown_word = self.tables.values.find(Strings.of([UNKNOWN_WORD]), True)[0]
             check_count(max(self.n_attributes(STATE), self.n_attributes(EDGE)) + state_table.size + edge_table.size)
 
         cdef const int64_t *bounds = <int64_t *>buffer.bounds.data

@@ -3,12 +3,13 @@
 from functools import partial
 
 from ... import likelihood
-from . import lattice, tagger
+from . import cues, lattice, tagger
 
 
 class ChainKernels:
     tagger = staticmethod(tagger.Tagger)
     infer = staticmethod(lattice.infer)
+    find_cues = staticmethod(cues.find_cues)
     pair_marginals = staticmethod(lattice.posterior_by_token)
     likelihood = staticmethod(partial(likelihood.likelihood, lattice.expectations))
     prefixes = staticmethod(lattice.prefixes)

@@ -174,7 +174,8 @@ def spans_of(path: list[int], given: Array, steps: Array, rules: SpanRules) -> I
 
 def infer(lattice: Lattice, query: Query, ends: Array | None = None) -> Answer:
     lattice = with_ends(lattice, ends)
-    answer = Answer(path=top_k(lattice, 1)[0] if query.needs_viterbi else None)
+    is_decoded = query.needs_viterbi and query.given_path is None
+    answer = Answer(path=top_k(lattice, 1)[0] if is_decoded else query.given_path)
     if query.needs_posterior:
         log_z, marginals, _ = posterior(lattice)
         answer = answer._replace(log_z=log_z, marginals=marginals if query.marginals else None)

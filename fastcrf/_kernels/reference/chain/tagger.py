@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ...._core.arrays import Array
-from ...contract.chain import Answer, Lattice, Query, Structure
+from ...contract.chain import Answer, Context, Lattice, Query, Structure
 from ...contract.text import Batch, Entries, Items, PieceScores, Tokens
 from ..text.pieces import PieceIndex, ViewChain
+from .cues import find_cues
 from .lattice import infer
 from .scoring import score
 
@@ -31,7 +32,9 @@ class Tagger:
         reader: Any = None,
         known_words: Any = None,
         piece_scores: tuple[PieceScores, ...] = (),
+        context: Context | None = None,
     ) -> None:
+        self.context = context
         self.structure = structure
         self.weights = weights.astype(np.float64)
         self.labels = labels
@@ -48,6 +51,9 @@ class Tagger:
         lattice = score(self.structure, self.weights, self.encode(given), np.arange(len(given.bounds) - 1))[0]
         for index, folded in self.piece_scores:
             add_piece_scores(index, folded, given, lattice.emissions)
+        if self.context and given.text_bounds is not None:
+            tokens, cues = find_cues(given, lattice, self.context.rules).T
+            np.add.at(lattice.emissions, tokens, self.context.scores[cues])
         return lattice
 
     def infer(self, given: Any, query: Query, log_mask: Array | None = None) -> Answer:

@@ -1,6 +1,6 @@
 """The reference side of contract/text.py."""
 
-from . import columns, indexes, items, pieces, tokenizer, tokens
+from . import columns, indexes, items, pieces, sentences, tokenizer, tokens
 
 
 class TextKernels:
@@ -11,6 +11,7 @@ class TextKernels:
     view_chain = staticmethod(pieces.ViewChain)
     template_index = staticmethod(indexes.TemplateIndex)
     cutter = staticmethod(tokenizer.Cutter)
+    segmenter = staticmethod(sentences.Segmenter)
     find_tokens = staticmethod(tokenizer.find_tokens)
     place_spans = staticmethod(tokenizer.place_spans)
     list_entities = staticmethod(tokenizer.list_entities)

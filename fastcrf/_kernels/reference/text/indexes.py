@@ -5,8 +5,24 @@ from typing import Any
 import numpy as np
 
 from ...._core.arrays import Array, split_runs
-from ...._core.strings import Strings
-from ...contract.text import EDGE, MARKERS, STATE, Batch, ChainFactor, Entries, Program, TemplateVocabulary, Tokens
+from ...._core.strings import Strings, decode_text, encode_text
+from ...contract.sentences import FACTS
+from ...contract.text import (
+    EDGE,
+    MARKERS,
+    STATE,
+    UNKNOWN_WORD,
+    Batch,
+    ChainFactor,
+    Entries,
+    Hiding,
+    Program,
+    TemplateVocabulary,
+    Tokens,
+)
+from .sentences import sentence_case
+
+Token = tuple[Any, ...]  # its cells, with None for the usual value of a fact, and last its `Hiding`
 
 
 class Ids(dict[Any, int]):
@@ -49,11 +65,19 @@ class TemplateIndex:
         is_edge = np.array([pattern.is_edge for pattern in program.patterns], bool)
         if any((is_edge[keys[:, 0]] != (factor is EDGE)).any() for factor, keys in vocabulary.keys.items()):
             raise ValueError("malformed arrays: a key is misplaced")
+        self.known_words = {
+            value
+            for keys in self.keys.values()
+            for number, *values in keys
+            for (view, _), value in zip(program.patterns[number].cells, values, strict=False)
+            if view == program.folded_view
+        }
+        self.n_given_values = len(self.values)  # one that is learnt later is no unknown word
 
     def n_attributes(self, factor: ChainFactor) -> int:
         return len(self.keys[factor])
 
-    def cell_at(self, sequence: list[tuple[bytes, ...]], at: int, column: int) -> bytes:
+    def cell_at(self, sequence: list[Token], at: int, column: int) -> bytes:
         if 0 <= at < len(sequence):
             return sequence[at][column]
         padding = self.program.padding
@@ -64,18 +88,47 @@ class TemplateIndex:
         view = self.program.views[number]
         return cell if view.parent < 0 or cell in MARKERS else view.call(self.view_of(cell, view.parent))
 
-    def attribute_at(self, sequence: list[tuple[bytes, ...]], t: int, number: int, learn: bool) -> int:
+    def value_at(self, sequence: list[Token], at: int, number: int, learn: bool) -> bytes | None:
+        """Give what a view makes of a token, or None if that makes no attribute."""
+        program, view = self.program, self.program.views[number]
+        cell = self.cell_at(sequence, at, view.column)
+        if cell is None:
+            return None
+        value = self.view_of(cell, number)
+        if view.column or not program.whole_views or not 0 <= at < len(sequence):
+            return value
+        hiding = sequence[at][-1]
+        if number in program.whole_views:
+            word = self.values.find(self.view_of(cell, program.folded_view), False)
+            is_unknown = not learn and word < self.n_given_values and word not in self.known_words
+            return UNKNOWN_WORD if hiding or is_unknown else value
+        is_affix = view.function in ("prefix", "suffix")
+        return None if hiding == Hiding.DIGITS and is_affix and any(map(str.isdigit, decode_text(value))) else value
+
+    def attribute_at(self, sequence: list[Token], t: int, number: int, learn: bool) -> int:
         pattern = self.program.patterns[number]
         if pattern.is_edge and t == 0:
             return -1
         key = [number] + [0] * (self.program.key_width - 1)
         for j, (view, offset) in enumerate(pattern.cells, 1):
-            cell = self.cell_at(sequence, t + offset, self.program.views[view].column)
-            key[j] = self.values.find(self.view_of(cell, view), learn)
+            value = self.value_at(sequence, t + offset, view, learn)
+            if value is None:
+                return -1
+            key[j] = self.values.find(value, learn)
         return self.keys[EDGE if pattern.is_edge else STATE].find(tuple(key), learn)
 
+    def fact_column(self, tokens: Tokens, fact: str) -> list[bytes | None]:
+        codes = [0] * tokens.bounds[-1] if tokens.spaces is None else tokens.spaces.tolist()
+        if fact == "sentence_case":
+            sentences = split_runs(list(map(decode_text, tokens.columns[0].tolist())), tokens.bounds)
+            codes = np.repeat(list(map(sentence_case, sentences)), np.diff(tokens.bounds)).tolist()
+        return [encode_text(FACTS[fact][code]) if code else None for code in codes]
+
     def encode(self, tokens: Tokens, learn: bool) -> Batch:
-        sequences = split_runs(list(zip(*(column.tolist() for column in tokens.columns), strict=True)), tokens.bounds)
+        columns: list[Any] = [column.tolist() for column in tokens.columns]
+        columns += [self.fact_column(tokens, fact) for fact in self.program.facts]
+        columns.append([Hiding.NOTHING] * tokens.bounds[-1] if tokens.hidden is None else tokens.hidden.tolist())
+        sequences = split_runs(list(zip(*columns, strict=True)), tokens.bounds)
 
         def entries(is_edge: bool) -> Entries:
             numbers = [number for number, pattern in enumerate(self.program.patterns) if pattern.is_edge == is_edge]

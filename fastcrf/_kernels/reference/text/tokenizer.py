@@ -98,6 +98,7 @@ def place_spans(texts: Strings, tokens: Tokens, spans: Array, span_bounds: Array
     kept = spans[is_kept]
     bounds = bounds_of(is_kept)[span_bounds]
     firsts = tokens.bounds[owners_of(bounds)]
+    bounds = bounds if tokens.text_bounds is None else bounds[tokens.text_bounds]
     places = np.stack([tokens.places[firsts + kept["start"], 0], tokens.places[firsts + kept["end"] - 1, 1]], axis=1)
     covered = gather(texts.data, places[:, None], 0)
     return Entities(texts.in_characters(places, bounds), kept["kind"], covered, kept["probability"], bounds)

@@ -1,0 +1,168 @@
+"""The fit of a whole model of texts: how it reads them, and a chain for each layer of spans."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import chain, repeat
+from typing import Any
+
+from tqdm import tqdm
+
+from ..._core.errors import InputError, located
+from ..._core.settings import check_flag
+from ..._data.learnt_cuts import tokenizer_for_spans
+from ..._data.sequences import LabelledTokens
+from ..._data.tokenizer import FORMAT_2_WORDS, Tokenizer, as_tokenizer
+from ..._features.templates.templates import MacroTemplates, Templates
+from ..._labels.schemes import check_scheme
+from ..._model import Model, Pipeline
+from ..._model.scorer import Scorer
+from ...training._loop import History
+from ..checkpoint import remove_checkpoint, saved_scorer
+from ..data.examples import NoTokens
+from ..texts.alignment import Alignment, AnnotatedTexts
+from ..texts.sentences import LabelledSentences
+from ..texts.text_rules import for_raw_text, segmenting_for
+from ..validation import in_validation_set
+from .crf import CRF
+from .estimator import callers_level
+from .recipe import ChainFit
+
+AUTO = "auto"
+QUIET_SECONDS = 2
+# What an inner layer reads beside the words. {0} is the label of the layer above.
+INNER_TEMPLATES = (
+    "{0}[0]",
+    "{0}[0] & {0}[1]",
+    "{0}[-1] & {0}[0] & {0}[1]",
+    "{0}[0] & {0}[1] & shape({word}[0])",
+    "{0}[0] & lower({word}[0])",
+)
+
+# It sets the penalties of the outer layer's `crf`, and gives what then finishes the model.
+Search = Callable[[ChainFit], Callable[[Pipeline], Pipeline]]
+
+
+def _is_same_kind(one: Tokenizer, other: Tokenizer) -> bool:
+    return (one.kind, one.pattern) == (other.kind, other.pattern)
+
+
+class TextFit:
+    """A text fit runs once. `crf` has the settings, and `earlier` is the model that a warm start goes on from."""
+
+    def __init__(self, crf: CRF, plain: bool, earlier: Pipeline | None = None, search: Search | None = None) -> None:
+        if not isinstance(crf.features, Templates | None):
+            raise ValueError(f"features must be fastcrf.Templates(...) or None, not {crf.features!r}")
+        check_flag("plain", plain)
+        crf._training_settings()  # before any data is read
+        self.crf = crf
+        self.features = crf.features
+        self.plain = plain
+        self.earlier = earlier
+        self.search = search
+        self.history: History = []
+        self.has_converged = True
+
+    def _templates(self, tokenizer: Tokenizer) -> Templates:
+        given = self.features
+        if self.earlier is None:
+            return (given or Templates.default())._for_texts(tokenizer)
+        self.earlier.scorer.features.require_columns(1, "a text gives words alone")
+        had = self.earlier.scorer.features.templates
+        assert had is not None
+        if given is not None and not given._is_source_of(had):
+            raise ValueError("features has changed since the last fit, so training cannot go on from that model")
+        if given is None and had._used_vectors:
+            raise ValueError("a model keeps no vectors, so training can go on from it only with the same features=")
+        return had._with_vectors(given._vectors) if given and had._used_vectors else had
+
+    def _chain_crf(self, templates: Templates, earlier: Scorer | None, bar: tqdm, **settings: Any) -> CRF:
+        crf = CRF(**self.crf.get_params() | {"features": templates, "verbose": False} | settings)
+        crf._observe = lambda _: bar.update()
+        if earlier:
+            crf.model_ = Model(Pipeline(earlier))
+        return crf
+
+    def _fit_layers(
+        self, templates: Templates, layers: Iterable[LabelledSentences], validation: LabelledTokens | None
+    ) -> tuple[ChainFit, Pipeline]:
+        """Fit each layer's chain, and give the outer one's fit beside the scorers."""
+        earlier = chain([self.earlier.scorer, *self.earlier.inner] if self.earlier else [], repeat(None))
+        layers = iter(layers)
+        verbose = self.crf.verbose
+        shown = (
+            {"disable": None, "delay": QUIET_SECONDS, "leave": False} if verbose is None else {"disable": not verbose}
+        )
+        with tqdm(desc="training", **shown) as bar:
+            outer = ChainFit(self._chain_crf(templates, next(earlier), bar), next(layers), validation, self.plain)
+            finish = self.search(outer) if self.search else None
+            bar.set_postfix_str("folds", refresh=False)
+            adjustment = outer.adjustment(may_have_context=True)
+            bar.set_postfix_str("all the data", refresh=False)
+            scorers = [outer.finish(adjustment)]
+            self.history, self.has_converged = outer.crf.history_, outer.crf.converged_
+            settings = {"checkpoint": None, "patience": None, "c1": outer.crf.c1, "c2": outer.crf.c2}
+            for sentences in layers:
+                bar.set_postfix_str(f"layer {len(scorers) + 1}", refresh=False)
+                crf = self._chain_crf(templates._with_column("outer", INNER_TEMPLATES), next(earlier), bar, **settings)
+                inner = ChainFit(crf, sentences, None, self.plain)
+                scorers.append(inner.finish(inner.adjustment(may_have_context=False)))
+                self.has_converged &= crf.converged_
+        pipeline = Pipeline(scorers[0], inner=tuple(scorers[1:]))
+        if self.crf.checkpoint is not None and not self.crf._keeps_checkpoint:
+            remove_checkpoint(self.crf.checkpoint)
+        return outer, finish(pipeline) if finish else pipeline
+
+    def _tokenizer(self, setting: Tokenizer | str, annotated: AnnotatedTexts) -> Tokenizer:
+        chosen = Tokenizer() if setting == AUTO else as_tokenizer(setting)
+        if self.earlier and self.earlier.tokenizer:
+            if not _is_same_kind(chosen, self.earlier.tokenizer):
+                raise ValueError("tokenizer has changed since the last fit, so training cannot go on from that model")
+            chosen = self.earlier.tokenizer
+        return tokenizer_for_spans(annotated.texts, annotated.known_spans(), chosen) if setting == AUTO else chosen
+
+    def _resumes_format_2(self) -> bool:
+        """Tell whether the checkpoint is of a fit that read its texts as format 2 does, and so must go on that way."""
+        saved = saved_scorer(self.crf.checkpoint)
+        templates = saved.features.templates if saved and self.earlier is None else None
+        return bool(templates and not templates._reading.normalises and not isinstance(templates, MacroTemplates))
+
+    def of_texts(
+        self, setting: Tokenizer | str, texts: Any, spans: Any, sample_weight: Any, validation: Any
+    ) -> Pipeline:
+        """Fit texts and their spans. `setting` is the estimator's `tokenizer`."""
+        scheme = check_scheme(self.crf.scheme)
+        if setting != AUTO:
+            as_tokenizer(setting)
+        if validation is not None and (not isinstance(validation, tuple | list) or len(validation) != 2):
+            raise ValueError("validation must be a pair (texts, spans)")
+        annotated = AnnotatedTexts.read(texts, spans, sample_weight)
+        tokenizer = self._tokenizer(setting, annotated)
+        templates = self._templates(tokenizer)
+        if is_old := self._resumes_format_2():
+            tokenizer = FORMAT_2_WORDS if _is_same_kind(tokenizer, FORMAT_2_WORDS) else tokenizer
+            templates = (self.features or Templates.default())._for_tokenizer(tokenizer)
+            self.plain = True
+        alignment = Alignment(annotated, tokenizer)
+        if not alignment.tokens.bounds[-1]:
+            raise NoTokens
+        if alignment.n_layers > 1 and isinstance(templates, MacroTemplates):
+            raise ValueError("spans overlap, which the templates of CRF++ and Wapiti cannot learn: use fastcrf's own")
+        segmenting = None if is_old else segmenting_for(alignment, tokenizer)
+        if validation is not None:
+            with in_validation_set():
+                held_out = Alignment(AnnotatedTexts.read(*validation), tokenizer)
+            validation = next(held_out.layer_sentences(segmenting, scheme)).as_batch()
+        try:
+            _, pipeline = self._fit_layers(templates, alignment.layer_sentences(segmenting, scheme), validation)
+        except InputError as error:
+            raise error if error.sequence is None else located(error, f"text {error.sequence}") from None
+        alignment.warn_of_moves(callers_level())
+        if pipeline.scorer.labels == ("O",):
+            warnings.warn("no text has a span, so the model will never find an entity", stacklevel=callers_level())
+        return replace(pipeline, tokenizer=tokenizer, segmenting=segmenting)
+
+    def of_tokens(self, sentences: LabelledSentences, validation: LabelledTokens | None) -> Pipeline:
+        """Fit the words and labels of a tokenised corpus. The model has those very labels."""
+        outer, pipeline = self._fit_layers(self._templates(Tokenizer("whitespace")), [sentences], validation)
+        return replace(for_raw_text(pipeline.scorer, outer.counted_words), threshold=pipeline.threshold)
