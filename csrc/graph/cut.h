@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     double terminal; /* the capacity left from the source, which is an excess; or if negative to the sink, a deficit */
     int32_t first_arc; /* its arcs end where the next node's begin */
-    int32_t parent;    /* the arc to its parent in its tree, or a negative mark */
+    int32_t parent;    /* the arc to its parent in its search tree, or a negative mark */
     int32_t side;      /* FCRF_SOURCE, FCRF_SINK, or 0 in neither tree */
     union {
         struct {                 /* in search_trees.c */
@@ -26,11 +26,18 @@ typedef struct {
         };
         struct {                 /* in pseudoflow.c */
             int32_t next_root;   /* of those that wait on its level */
-            int32_t current_arc; /* none before it is a way down */
-            int32_t level;
+            int32_t current_arc; /* where a node with many arcs last found a way down */
         };
     };
 } fcrf_node;
+
+/* All that pseudoflow reads of a node that it only passes. It is small, so that more of them stay in the cache. */
+typedef struct {
+    int32_t level;
+    int32_t first_arc; /* as in the node */
+    int32_t up;        /* the arc to its parent, or -1 at a root */
+    int32_t parent;
+} fcrf_link;
 
 enum {
     FCRF_SOURCE = 1,
@@ -40,6 +47,7 @@ enum {
 typedef struct {
     int32_t n_nodes;
     fcrf_node *nodes;    /* N + 1 */
+    fcrf_link *links;    /* N + 1 */
     fcrf_arc *arcs;      /* 2 E */
     int32_t *queue;      /* N */
     int32_t *first_root; /* N + 1: for each level, of the roots that wait there */

@@ -33,9 +33,10 @@ size_t fcrf_expansion_place(fcrf_expansion *problem, char *memory) {
     fcrf_arena arena = {memory, 0};
     fcrf_node *nodes = network->nodes = fcrf_carve(&arena, network->n_nodes + 1, sizeof(fcrf_node));
     fcrf_arc *arcs = network->arcs = fcrf_carve(&arena, 2 * problem->n_edges, sizeof(fcrf_arc));
+    problem->arc_of = fcrf_carve(&arena, problem->n_edges, sizeof(int32_t));
     network->queue = fcrf_carve(&arena, network->n_nodes, sizeof(int32_t));
     network->first_root = fcrf_carve(&arena, network->n_nodes + 1, sizeof(int32_t));
-    problem->arc_of = fcrf_carve(&arena, problem->n_edges, sizeof(int32_t));
+    network->links = fcrf_carve(&arena, network->n_nodes + 1, sizeof(fcrf_link));
     if (!memory) {
         return arena.used;
     }
@@ -87,16 +88,13 @@ static inline double at_least_0(double x) { return x > 0 ? x : 0; }
  *   (stay - both) x_u + forward (1 - x_u) x_v + backward x_u (1 - x_v),    where forward + backward >= 0.
  *
  * A capacity cannot be negative, so a negative one of those two goes to the terminals and to the other. */
-INLINE void set_capacities(const fcrf_expansion *problem, int32_t alpha, const int32_t *states) {
+static void set_edges(const fcrf_expansion *problem, int32_t alpha, const int32_t *states) {
     fcrf_node *nodes = problem->network.nodes;
     fcrf_arc *arcs = problem->network.arcs;
-    for (int32_t n = 0; n < problem->network.n_nodes; n++) {
-        nodes[n].terminal = unary_loss(problem, n, states[n], alpha);
-    }
     for (int64_t e = 0; e < problem->n_edges; e++) {
         const int32_t u = problem->ends[2 * e];
         const int32_t v = problem->ends[2 * e + 1];
-        const int64_t size = problem->table_starts ? n_states(problem, u) : INT64_MAX; /* Potts suits any */
+        const int64_t size = n_states(problem, u);
         const double stay = edge_score(problem, e, size, states[u], states[v]);
         const double both = edge_score(problem, e, size, alpha, alpha);
         const double forward = stay - edge_score(problem, e, size, states[u], alpha);
@@ -107,6 +105,24 @@ INLINE void set_capacities(const fcrf_expansion *problem, int32_t alpha, const i
         fcrf_arc *arc = arcs + problem->arc_of[e];
         arc->capacity = alpha < size ? at_least_0(forward - shift) : 0;
         arcs[arc->reverse].capacity = alpha < size ? at_least_0(backward + shift) : 0;
+    }
+}
+
+/* The same where no edge has a table. Each term is then 0 or the weight, and takes no branch on the states. */
+static void set_potts_edges(const fcrf_expansion *problem, int32_t alpha, const int32_t *states) {
+    static const double factors[2] = {0, 1};
+    fcrf_node *nodes = problem->network.nodes;
+    fcrf_arc *arcs = problem->network.arcs;
+    for (int64_t e = 0; e < problem->n_edges; e++) {
+        const int32_t u = problem->ends[2 * e];
+        const int32_t v = problem->ends[2 * e + 1];
+        const double weight = problem->weights[e];
+        const int u_can_move = states[u] != alpha, v_can_move = states[v] != alpha, differ = states[u] != states[v];
+        nodes[u].terminal -= weight * factors[u_can_move & differ];
+        nodes[v].terminal -= weight * factors[v_can_move & !u_can_move];
+        fcrf_arc *arc = arcs + problem->arc_of[e];
+        arc->capacity = weight * factors[u_can_move & !differ];
+        arcs[arc->reverse].capacity = weight * factors[u_can_move & v_can_move];
     }
 }
 
@@ -122,6 +138,9 @@ static double loss_of_move(const fcrf_expansion *problem, int32_t alpha, const i
     for (int64_t e = 0; e < problem->n_edges; e++) {
         const int32_t u = problem->ends[2 * e];
         const int32_t v = problem->ends[2 * e + 1];
+        if (nodes[u].side != FCRF_SINK && nodes[v].side != FCRF_SINK) {
+            continue;
+        }
         const int32_t a = nodes[u].side == FCRF_SINK ? alpha : states[u];
         const int32_t b = nodes[v].side == FCRF_SINK ? alpha : states[v];
         const int64_t size = n_states(problem, u);
@@ -137,19 +156,16 @@ static fcrf_cut_status find_cut(fcrf_network *network) {
 
 int64_t fcrf_expand(fcrf_expansion *problem, int32_t alpha, int32_t *states) {
     fcrf_network *network = &problem->network;
-    if (problem->table_starts) {
-        set_capacities(problem, alpha, states);
-    } else { /* a copy, from which the compiler can tell that there are no tables */
-        fcrf_expansion potts = *problem;
-        potts.table_starts = NULL;
-        set_capacities(&potts, alpha, states);
+    for (int32_t n = 0; n < network->n_nodes; n++) {
+        network->nodes[n].terminal = unary_loss(problem, n, states[n], alpha);
     }
+    (problem->table_starts ? set_edges : set_potts_edges)(problem, alpha, states);
     if (fcrf_must_stop(&network->watch, 32 * problem->n_edges) || find_cut(network) == FCRF_CUT_FAILED) {
         return -1;
     }
     int64_t n_moved = 0;
     for (int32_t n = 0; n < network->n_nodes; n++) {
-        n_moved += network->nodes[n].side == FCRF_SINK && states[n] != alpha;
+        n_moved += (network->nodes[n].side == FCRF_SINK) & (states[n] != alpha);
     }
     if (!n_moved || !(problem->is_binary || loss_of_move(problem, alpha, states) < 0)) {
         return 0;

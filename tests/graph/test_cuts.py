@@ -143,6 +143,17 @@ def test_long_paths_give_the_smallest_sink_side(kind, costs_are):
 
 
 @pytest.mark.compiled
+@pytest.mark.parametrize("seed", range(4))
+def test_long_paths_pass_variables_with_many_edges(seed):
+    """Three variables are each joined to a whole column."""
+    random, fixed = np.random.default_rng(seed), np.append(marks("edges", 120), [-1] * 3)
+    spokes = [(120**2 + hub, 120 * row + 30 * (hub + 1)) for hub in range(3) for row in range(120)]
+    edges = np.concatenate([grid_edges(120, 120), spokes])
+    problem = fixed, np.zeros((len(fixed), 2)), edges, random.integers(0, 30, (len(edges), 2)).astype(float)
+    assert np.array_equal(cut_states(*problem), smallest_sink_side(*problem))
+
+
+@pytest.mark.compiled
 @pytest.mark.parametrize("kind", ["edges", "patches", "stroke", "frame"])
 @pytest.mark.parametrize("spread", [0.5, 3])
 def test_long_paths_have_pymaxflows_energy(kind, spread):
