@@ -15,7 +15,8 @@
 
 #define STEP_WORK 32 /* of following one arc, in multiplications */
 
-/* The budget is a step for each node, and this many for each path. */
+/* The budget is a step for each node that begins at a terminal, and this many for each path. Taking a node into a tree
+ * is a step too, so the search ends soon where a few terminals lie far apart. */
 #define STEPS_PER_PATH 64
 
 typedef struct {
@@ -109,6 +110,7 @@ static inline int32_t grow(search *s, const fcrf_node *node) {
             }
             if (!other->side) { /* or a repeated edge has just taken it */
                 other->side = node->side;
+                s->n_steps++;
                 other->parent = s->arcs[a].reverse;
                 activate(s, s->arcs[a].head);
             }
@@ -236,7 +238,7 @@ static int augment(search *s, int32_t bridge, fcrf_watch *watch) {
 }
 
 fcrf_cut_status fcrf_cut_by_search_trees(fcrf_network *network) {
-    search s = {network->nodes, network->arcs, -1, -1, network->queue, network->n_nodes, 0, 0, 0, 0, network->n_nodes};
+    search s = {network->nodes, network->arcs, -1, -1, network->queue, network->n_nodes, 0, 0, 0, 0, 0};
     if (!push_short_paths(network)) {
         return FCRF_CUT_FAILED;
     }
@@ -247,10 +249,12 @@ fcrf_cut_status fcrf_cut_by_search_trees(fcrf_network *network) {
         node->next_active = -1;
         node->checked_at = 0;
         node->depth = 1;
+        s.steps_left += node->side != 0;
     }
-    /* The queue is emptied after each node, so the search stays in one part of memory and settles it. */
+    /* The cut is found once the sink's tree cannot grow, so the source's tree grows only in repairs.
+     * The queue is emptied after each node, so the search stays in one part of memory and settles it. */
     for (int32_t first = 0; first < network->n_nodes; first++) {
-        if (s.nodes[first].side && grow(&s, s.nodes + first) >= 0) {
+        if (s.nodes[first].side == FCRF_SINK && grow(&s, s.nodes + first) >= 0) {
             activate(&s, first);
         }
         while (s.first_active >= 0) {
