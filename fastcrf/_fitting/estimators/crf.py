@@ -354,28 +354,27 @@ class CRF(ChainEstimator):
     def objective(self, X: Sequences, y: Sequences, sample_weight: Any = None) -> Float64Objective:
         """Make the function that `fit` minimises, in float64 and without the c1 term, for an optimiser of your own.
 
-                Parameters
-                ----------
-                X, y, sample_weight
-                    As in `fit`.
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
 
-                Returns
-                -------
-                objective : callable
-                    It maps a vector of weights w to (loss, gradient). Its `size` is the length of w, `to_model(w)` makes a
-                    `Model`, and `names` says what each weight stands for: ("state", attribute, label),
-                    ("edge", attribute, previous, label) or ("transition", previous, label).
+        Returns
+        -------
+        objective : callable
+            It maps a vector of weights w to (loss, gradient). Its `size` is the length of w, `to_model(w)` makes a
+            `Model`, and `names` says what each weight stands for: ("state", attribute, label),
+            ("edge", attribute, previous, label) or ("transition", previous, label).
 
-                Examples
-                --------
-                >>> import numpy as np
-        from sklearn.exceptions import ConvergenceWarning
-                >>> from scipy.optimize import minimize
-                >>> from fastcrf import CRF
-                >>> objective = CRF(c2=1).objective([["Ana", "sings"]], [["NAME", "VERB"]])
-                >>> result = minimize(objective, np.zeros(objective.size), jac=True, method="L-BFGS-B")
-                >>> objective.to_model(result.x).tag(["Ana", "sings"])
-                ['NAME', 'VERB']
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from scipy.optimize import minimize
+        >>> from fastcrf import CRF
+        >>> objective = CRF(c2=1).objective([["Ana", "sings"]], [["NAME", "VERB"]])
+        >>> result = minimize(objective, np.zeros(objective.size), jac=True, method="L-BFGS-B")
+        >>> objective.to_model(result.x).tag(["Ana", "sings"])
+        ['NAME', 'VERB']
         """
         c2 = self._training_settings().penalty.c2
         features, dataset = build_dataset(as_examples(X, y, sample_weight), self._feature_settings())
