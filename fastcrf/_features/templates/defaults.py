@@ -27,7 +27,6 @@ FOR_TEXTS = (
     "length(word[0]) & shape(word[0])",
     *(f"space(word[{offset}])" for offset in (0, 1)),
     "space(word[0]) & shape(word[0])",
-    "shape(word[0]) & space(word[1])",
     "sentence_case(word[0]) & shape(word[0])",
 )
 

@@ -21,6 +21,8 @@ from .scheme_check import check_gold
 from .warm_start import EarlierModel, Moves
 from .weight_layout import Arrangement, arrange, renumber
 
+FREQUENT = 10  # occurrences, from which it tells something that an attribute was never seen with a label
+
 
 class ModelLayout(NamedTuple):
     """A layout says which weights there are. It depends only on a corpus's counts, so a cluster can make it too."""
@@ -58,7 +60,10 @@ def lay_out_model(
     for factor, seen in counts.items():
         pinned = dense_ids if factor is STATE else NO_IDS
         n_old = earlier.n_attributes(factor)
-        arranged = arrange(seen, settings.all_states, factor.n_columns(n_labels), settings.min_count, n_old, pinned)
+        is_frequent = settings.fills_frequent and factor is STATE and seen.counts >= max(FREQUENT, n_labels)
+        arranged = arrange(
+            seen, settings.all_states or is_frequent, factor.n_columns(n_labels), settings.min_count, n_old, pinned
+        )
         if factor is STATE or len(arranged.order):
             arrangements[factor] = arranged
 

@@ -24,12 +24,12 @@ class Arrangement(NamedTuple):
 
 
 def arrange(
-    seen: AttributeCounts, all_full: bool, n_columns: int, min_count: int, n_old: int, pinned: Array
+    seen: AttributeCounts, all_full: bool | Array, n_columns: int, min_count: int, n_old: int, pinned: Array
 ) -> Arrangement:
     """Choose one factor's attributes, their order, and the columns in which each has weights.
 
-    An attribute has weights at its pairs, or if `all_full` in every column. The `pinned` ones always have them in every
-    column, and stay first. The first `n_old` attributes are an earlier model's, and are kept however rare.
+    An attribute has weights at its pairs, or in every column where `all_full` says so. The `pinned` ones always have
+    them in every column, and stay first. The first `n_old` attributes are an earlier model's, and are kept however rare.
     """
     counts, pairs, largest = seen
     n_attributes = len(counts)

@@ -51,7 +51,8 @@ class ChainFit:
         self.sentences = sentences
         self.plain = plain
         self.plan = crf._plan_fit(validation)
-        if crf.features._reading.marks_unknown:
+        if crf.features._reading.marks_unknown:  # as the default templates for texts do
+            self.plan = self.plan._replace(features=self.plan.features._replace(fills_frequent=True))
             sentences = sentences._replace(tokens=sentences.tokens._replace(hidden=hide_long_numbers(sentences.tokens)))
         origins = []
 
