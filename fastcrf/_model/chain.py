@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from .. import _kernels
-from .._core.arrays import Array, group_runs
+from .._core.arrays import Array
 from .._core.checks import iterate
 from .._core.errors import unequal_counts
 from .._core.threads import map_in_order
@@ -141,8 +141,8 @@ class Chain:
         if not isinstance(batch.inputs, Tokens) or batch.log_mask is not None:
             return self._top_k(batch, k)
         # `Tokens` from a file come in larger batches than `read` gives, whose whole lattice may not fit.
-        runs = group_runs(batch.bounds, self.scorer.batch_tokens)
-        parts = (SequenceBatch(batch.inputs.between(first, last), batch.first + first) for first, last in runs)
+        runs = batch.inputs.in_passages(self.scorer.batch_tokens)
+        parts = (SequenceBatch(tokens, batch.first + first) for first, tokens in runs)
         return [ranked for part in parts for ranked in self._top_k(part, k)]
 
     def log_prob(self, batch: SequenceBatch) -> list[float]:

@@ -34,6 +34,7 @@ class Pipeline:
     inner: tuple[Scorer, ...] = ()  # of the layers of nested spans. Each has the labels of the last as a second column
     threshold: float | None = None  # that `tune` chose for `extract`
     trained_on: TrainedOn | None = None
+    is_of_tokens: bool = False  # whether its tokenizer only imitates a corpus of tokens, so that `tag` expects those
 
     @cached_property
     def chain(self) -> Chain:
@@ -77,6 +78,7 @@ class Pipeline:
             "tokenizer": self.tokenizer and self.tokenizer._fields(),
             "segmenting": self.segmenting and self.segmenting._asdict(),
             "threshold": self.threshold,
+            "of_tokens": self.is_of_tokens,
             "inner": [each.fields for each in inner],
         }
         for number, each in enumerate(inner):
@@ -95,6 +97,7 @@ class Pipeline:
             _read_inner(contents),
             None if threshold is None else check_probability("its threshold", threshold),
             _read_trained_on(fields, scorer.features),
+            bool(fields.get("of_tokens")),
         )
 
 

@@ -50,6 +50,8 @@ def _is_same_kind(one: Tokenizer, other: Tokenizer) -> bool:
 class TextFit:
     """A text fit runs once. `crf` has the settings, and `earlier` is the model that a warm start goes on from."""
 
+    bar: tqdm
+
     def __init__(self, crf: CRF, plain: bool, earlier: Pipeline | None = None, search: Search | None = None) -> None:
         if not isinstance(crf.features, Templates | None):
             raise ValueError(f"features must be fastcrf.Templates(...) or None, not {crf.features!r}")
@@ -76,9 +78,9 @@ class TextFit:
             raise ValueError("a model keeps no vectors, so training can go on from it only with the same features=")
         return had._with_vectors(given._vectors) if given and had._used_vectors else had
 
-    def _chain_crf(self, templates: Templates, earlier: Scorer | None, bar: tqdm, **settings: Any) -> CRF:
+    def _chain_crf(self, templates: Templates, earlier: Scorer | None, **settings: Any) -> CRF:
         crf = CRF(**self.crf.get_params() | {"features": templates, "verbose": False} | settings)
-        crf._observe = lambda _: bar.update()
+        crf._observe = lambda _: self.bar.update()
         if earlier:
             crf.model_ = Model(Pipeline(earlier))
         return crf
@@ -93,8 +95,10 @@ class TextFit:
         shown = (
             {"disable": None, "delay": QUIET_SECONDS, "leave": False} if verbose is None else {"disable": not verbose}
         )
+        # The data is checked before the bar is drawn, so that an error in it stands alone.
+        outer = ChainFit(self._chain_crf(templates, next(earlier)), next(layers), validation, self.plain)
         with tqdm(desc="training", **shown) as bar:
-            outer = ChainFit(self._chain_crf(templates, next(earlier), bar), next(layers), validation, self.plain)
+            self.bar = bar
             finish = self.search(outer) if self.search else None
             bar.set_postfix_str("folds", refresh=False)
             adjustment = outer.adjustment(may_have_context=True)
@@ -104,7 +108,7 @@ class TextFit:
             settings = {"checkpoint": None, "patience": None, "c1": outer.crf.c1, "c2": outer.crf.c2}
             for sentences in layers:
                 bar.set_postfix_str(f"layer {len(scorers) + 1}", refresh=False)
-                crf = self._chain_crf(templates._with_column("outer", INNER_TEMPLATES), next(earlier), bar, **settings)
+                crf = self._chain_crf(templates._with_column("outer", INNER_TEMPLATES), next(earlier), **settings)
                 inner = ChainFit(crf, sentences, None, self.plain)
                 scorers.append(inner.finish(inner.adjustment(may_have_context=False)))
                 self.has_converged &= crf.converged_

@@ -137,8 +137,9 @@ def _tune_crf(crf: CRF, X: Any, y: Any, sample_weight: Any, validation: Any, ver
 class TextSearch:
     """A text search tunes the outer layer of a `TextFit`. It then has the trials."""
 
-    def __init__(self, verbose: bool) -> None:
+    def __init__(self, verbose: bool, tries_thresholds: bool = True) -> None:
         self.verbose = verbose
+        self.tries_thresholds = tries_thresholds
         self.trials: list[dict[str, Any]] = []
 
     def __call__(self, fit: ChainFit) -> Callable[[Pipeline], Pipeline]:
@@ -151,12 +152,12 @@ class TextSearch:
         else:
             folds = [fold for fold, _ in fit.cross_folds(N_FOLDS)]
         search, fit.plan = _search(fit.crf, fit.plan, folds, labels, self.verbose)
-        self.trials = search.trials
+        self.trials += search.trials
 
         def finish(pipeline: Pipeline) -> Pipeline:
             temperature = pipeline.scorer.adjustment.temperature
             threshold, score = search.best_threshold(temperature)
-            if score > search.best["score"]:
+            if self.tries_thresholds and score > search.best["score"]:
                 return replace(pipeline, threshold=threshold)
             return pipeline_of(search.biased(Model(pipeline), temperature))
 

@@ -91,4 +91,5 @@ def for_raw_text(scorer: Scorer, counted_words: tuple[Strings, Array] | None = N
     tokenizer = Tokenizer() if counted_words is None else _corpus_tokenizer(scorer, counted_words)
     is_prose = any(tag.role == "O" for tag in read_tags(scorer.labels).values())
     abbreviations = tuple(sorted(_abbreviations_of(tokenizer)))
-    return Pipeline(scorer, tokenizer, Segmenting(True, is_prose, is_prose, abbreviations, spaces_punctuation=True))
+    segmenting = Segmenting(True, is_prose, is_prose, abbreviations, spaces_punctuation=True)
+    return Pipeline(scorer, tokenizer, segmenting, is_of_tokens=True)
