@@ -1,13 +1,18 @@
 """Sequences as users pass them, and as the readers of texts and files give them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import tee
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from .._core.arrays import bounds_of
 from .._core.checks import is_iterable
 from .._core.errors import X_SHAPE
+from .._core.strings import Strings
 from .._kernels.contract.text import Tokens
+from .texts import end_to_end
 
 Sequences = Iterable[Any]
 
@@ -18,6 +23,24 @@ class LabelledTokens(NamedTuple):
     tokens: Tokens
     labels: list[list[Any]]  # for each sequence, as in y
     weights: list[float] | None = None  # for each sequence. None is 1
+
+
+def labelled_words(X: list[list[Any]], y: list[list[Any]]) -> LabelledTokens:
+    """Make a batch of checked sequences, whose tokens are each a str or a tuple of one."""
+    words = end_to_end([token if isinstance(token, str) else token[0] for sequence in X for token in sequence])
+    return LabelledTokens(Tokens((words,), bounds_of(list(map(len, X)))), y)
+
+
+def join_tokens(parts: Sequence[Tokens]) -> Tokens:
+    """Lay the columns, the sequences and the texts of some batches end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    columns = tuple(map(Strings.joined, zip(*(part.columns for part in parts), strict=True)))
+    texts = [np.arange(len(part.bounds)) if part.text_bounds is None else part.text_bounds for part in parts]
+    bounds, text_bounds = (
+        bounds_of(np.concatenate(list(map(np.diff, each)))) for each in ([part.bounds for part in parts], texts)
+    )
+    return Tokens(columns, bounds, text_bounds=text_bounds)
 
 
 def iterate_sequences(X: Any) -> Iterator[Any]:

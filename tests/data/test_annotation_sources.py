@@ -187,3 +187,14 @@ def test_a_corpus_has_the_spans_that_seqeval_finds(path, n_texts, corpora):
 def test_columns_of_one_name_stay_apart(text_key, text, write):
     rows = [["text", "text", "label"], ["Zib went home", "Zib ging heim", '[[0, 3, "PER"]]']]
     assert read_annotations(write(saved(rows), "t.csv"), text_key=text_key) == ([text], [[(0, 3, "PER")]])
+
+
+def test_unknown_labels_become_unknown_stretches(tmp_path):
+    (path := tmp_path / "a.conll").write_text("Ana B-PER\nmet ?\nBo ?\nLi I-PER\nin O\nGraz B-LOC\n")
+    spans = [(0, 3, "PER"), (4, 13, None), (17, 21, "LOC")]
+    assert read_annotations(path, unknown="?") == (["Ana met Bo Li in Graz"], [spans])
+
+
+def test_spans_may_overlap_or_be_unknown(tmp_path):
+    (path := tmp_path / "a.jsonl").write_text('{"text": "a b c", "label": [[0, 3, null], [2, 5, "Y"], [0, 3, "X"]]}')
+    assert read_annotations(path)[1] == [[(0, 3, None), (0, 3, "X"), (2, 5, "Y")]]

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._core.errors import InputError
 from ..._labels.entities import LabelledSpan
-from .annotation_formats import Annotation
+from .annotation_formats import Annotation, in_order
 from .records import BadRecords
 
 
@@ -34,7 +34,7 @@ def _consensus(annotations: list[Annotation]) -> Annotation:
     if tie and not first.is_pass:
         problem = f"its {len(voters)} annotators are tied on the span {tie.quoted(first.text)}"
         raise first.record.error(f"{problem}. Settle that, or make one annotation the ground truth")
-    spans = sorted(as_marked[span] for span, count in votes.items() if first.is_pass or 2 * count > len(voters))
+    spans = in_order(as_marked[span] for span, count in votes.items() if first.is_pass or 2 * count > len(voters))
     return first._replace(spans=spans, quotes=list(dict.fromkeys(quote for each in voters for quote in each.quotes)))
 
 

@@ -1,6 +1,7 @@
 """Where each tool puts a record's text and spans. docs/annotations.md lists the same shapes."""
 
 import reprlib
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..._labels.entities import LabelledSpan, as_labelled_span
@@ -72,7 +73,7 @@ def _format_of(span: dict[str, Any]) -> AnnotationFormat | None:
 def begins_with_span(value: Any) -> bool:
     """Tell whether a value is a list whose first item has the shape of a span."""
     match value:
-        case [[int(), int(), str()] | (int(), int(), str()), *_]:
+        case [[int(), int(), str() | None], *_]:
             return True
         case [dict(first), *_]:
             return _format_of(first) is not None
@@ -115,8 +116,15 @@ def _as_triples(item: dict[str, Any], record: Record) -> tuple[list[Any], list[Q
     return spans, quotes if spans else []
 
 
+def in_order(spans: Iterable[LabelledSpan]) -> list[LabelledSpan]:
+    return sorted(spans, key=lambda span: (span.start, span.end, span.label or ""))
+
+
 def read_spans(items: list[Any], record: Record) -> tuple[list[LabelledSpan], list[Quote]]:
-    """Read a list of spans of any shape. One that was rejected, or has been given no label, is left out."""
+    """Read a list of spans of any shape. One that was rejected, or has been given no label, is left out.
+
+    [start, end, null] is an unknown stretch.
+    """
     spans = []
     quotes = []
     for item in items:
@@ -127,11 +135,12 @@ def read_spans(items: list[Any], record: Record) -> tuple[list[LabelledSpan], li
             listed, own_quotes = _as_triples(item, record)
             quotes += own_quotes
         for each in listed:
-            span = as_labelled_span(list(map(_int_if_whole, each))) if isinstance(each, list | tuple) else None
+            fields = list(map(_int_if_whole, each)) if isinstance(each, list | tuple) else None
+            span = as_labelled_span(fields, may_be_unknown=each is item)
             if span is None or not str(span.label).strip():
                 raise record.error(f"{reprlib.repr(item)} is not a span, which has a start, an end and a label")
-            spans.append(span._replace(label=str(span.label).strip()))
-    return sorted(spans), quotes
+            spans.append(span if span.label is None else span._replace(label=str(span.label).strip()))
+    return in_order(spans), quotes
 
 
 def is_quoted(text: str, quote: Quote) -> bool:

@@ -1,6 +1,5 @@
 """Makes texts and spans of a column file: a space between tokens, and a line break between sentences."""
 
-import re
 from collections.abc import Iterator
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
@@ -9,23 +8,21 @@ import numpy as np
 
 from ..._core.errors import Place, Remedy
 from ..._labels.prefixes import Tag
-from ..._labels.schemes import find_spans, form_spans, read_tags
+from ..._labels.schemes import CONTINUING_ROLES, find_spans, form_spans, read_tags
 from ..columns import conllu
 from ..columns.chunks import list_cells
-from ..columns.column_names import Role
 from ..columns.column_roles import choose_columns, label_levels
 from ..columns.options import Column
+from ..columns.passages import DocumentMarks
 from ..columns.table_layout import Field, Layout
 from ..columns.token_file import TokenFile
-from .records import BadRecords, Record
-
-_DOCUMENT_MARK = re.compile(rb'^[ \t]*("?-DOCSTART-|# ?newdoc\b)', re.MULTILINE)
+from .records import Record
 
 
 class AnnotatedSentence(NamedTuple):
     words: list[str]
     levels: tuple[list[str | None], ...]  # the labels of each level of nesting
-    document: Any  # the same for all the sentences of one
+    document: int  # the same for all the sentences of one
     line: int
 
 
@@ -40,28 +37,21 @@ def _label_fields(layout: Layout, word: Column | None, label: Column | None) -> 
 
 
 def _sentences(table: TokenFile, word: Field, labels: list[Field]) -> list[AnnotatedSentence]:
-    layout = table.layout
     readers = list(map(table.label_reader, labels))
-    ids = [Field(column) for column in layout.grouping.ids if layout.role(column) is Role.DOCUMENT]
+    marks = DocumentMarks(table)
     sentences: list[AnnotatedSentence] = []
-    n_marks = len(_DOCUMENT_MARK.findall(table.head))
-    name = None  # of the document, where a column has that
+    n_marked = 0
     for chunk in map(table.parse, table.blocks):
         bounds = chunk.rows.bounds
-        starts = chunk.row_starts[bounds[:-1]]
-        marks = [found.start() for found in _DOCUMENT_MARK.finditer(chunk.block.text)]
-        numbers = (n_marks + np.searchsorted(marks, starts)).tolist()
+        begins = marks.begin_in(chunk)
+        numbers = (n_marked + np.cumsum(begins)).tolist()
         line_ends = np.flatnonzero(np.frombuffer(chunk.block.text, np.uint8) == ord("\n"))
-        lines = (chunk.block.first_line + np.searchsorted(line_ends, starts)).tolist()
-        names = list_cells(chunk.cells(ids[0]), bounds) if ids else [[""]] * len(starts)
+        lines = (chunk.block.first_line + np.searchsorted(line_ends, chunk.row_starts[bounds[:-1]])).tolist()
         levels = zip(*(reader.read(chunk) for reader in readers), strict=True)
-        for words, own, number, line, (cell, *_) in zip(
-            list_cells(chunk.cells(word), bounds), levels, numbers, lines, names, strict=True
-        ):
-            name = cell or name
-            sentences.append(AnnotatedSentence(words, own, (number, name), line))
-        n_marks += len(marks)
-    return sentences if n_marks or ids else [each._replace(document=k) for k, each in enumerate(sentences)]
+        sentences += map(AnnotatedSentence, list_cells(chunk.cells(word), bounds), levels, numbers, lines)
+        n_marked += int(begins.sum())
+    is_marked = n_marked or marks.is_pending
+    return sentences if is_marked else [each._replace(document=k) for k, each in enumerate(sentences)]
 
 
 def _tags_of(labels: set[str], layout: Layout, is_named: bool) -> dict[Any, Tag]:
@@ -73,18 +63,33 @@ def _tags_of(labels: set[str], layout: Layout, is_named: bool) -> dict[Any, Tag]
     return {label: tag if tag.role else Tag("I", tag.kind) for label, tag in tags.items()}
 
 
+def _spans_of(labels: list[str | None], tags: dict[Any, Tag]) -> list[tuple[int, int, str | None]]:
+    """Find a sentence's spans, and its unknown stretches. A span whose beginning is unknown is part of one."""
+    own = [Tag("O", "") if label is None else tags[label] for label in labels]
+    spans = [(first, last, kind or "span") for first, last, kind in find_spans(own)]
+    if None not in labels:
+        return [*spans]
+    is_unknown = [label is None for label in labels]
+    has_beginnings = any(tag.role == "B" for tag in tags.values())
+    for first, last, _ in spans:
+        if has_beginnings and first and is_unknown[first - 1] and own[first].role in CONTINUING_ROLES:
+            is_unknown[first:last] = [True] * (last - first)
+    runs = np.flatnonzero(np.diff([False, *is_unknown, False])).reshape(-1, 2).tolist()
+    return [*(span for span in spans if not is_unknown[span[0]]), *((first, last, None) for first, last in runs)]
+
+
 def _record(sentences: list[AnnotatedSentence], tags: dict[Any, Tag], place: Place) -> Record:
-    spans = set()
+    spans: dict[tuple[int, int, str | None], None] = {}
     offset = 0
     for words, levels, *_ in sentences:
         starts = list(accumulate((len(word) + 1 for word in words), initial=offset))
-        found = (span for labels in levels for span in find_spans([tags[label] for label in labels]))
-        spans |= {(starts[first], starts[last] - 1, kind or "span") for first, last, kind in found}
+        found = (span for labels in levels for span in _spans_of(labels, tags))
+        spans |= dict.fromkeys((starts[first], starts[last] - 1, kind) for first, last, kind in found)
         offset = starts[-1]
-    return Record({"text": "\n".join(" ".join(each.words) for each in sentences), "ents": sorted(spans)}, place)
+    return Record({"text": "\n".join(" ".join(each.words) for each in sentences), "ents": list(spans)}, place)
 
 
-def read_documents(table: TokenFile, word: Column | None, label: Column | None, bad: BadRecords) -> Iterator[Record]:
+def read_documents(table: TokenFile, word: Column | None, label: Column | None) -> Iterator[Record]:
     """Yield a record for each document, or for each sentence where the file marks no documents."""
     layout = table.layout
     if not table.has_tokens():
@@ -96,8 +101,4 @@ def read_documents(table: TokenFile, word: Column | None, label: Column | None, 
     tags = _tags_of(known or {"O"}, layout, label is not None)
     for _, group in groupby(sentences, lambda sentence: sentence.document):
         own = list(group)
-        place = Place(table.name, own[0].line)
-        if any(None in level for each in own for level in each.levels):
-            bad.add(place.error("some tokens of this text have no known label, so its list of spans is not complete"))
-        else:
-            yield _record(own, tags, place)
+        yield _record(own, tags, Place(table.name, own[0].line))

@@ -25,7 +25,7 @@ from .span_checks import check_shift, check_spans
 from .text_table import read_text_table
 from .token_records import has_tokens
 
-Spans = list[list[tuple[int, int, str]]]
+Spans = list[list[tuple[int, int, str | None]]]
 JSON_PREVIEW = 1 << 20
 
 
@@ -120,7 +120,7 @@ def table_export(
     """Open a table of texts, or a column file as documents."""
     if layout.has_texts:
         return read_text_table(file, layout, text_key, label_key, bad)
-    return Export(file.name, read_documents(TokenFile(file, layout, options), text_key, label_key, bad))
+    return Export(file.name, read_documents(TokenFile(file, layout, options), text_key, label_key))
 
 
 @contextmanager
@@ -137,7 +137,7 @@ def _rewording_remedies() -> Iterator[None]:
                 options["text_key"] = columns[0] if isinstance(columns, list) else columns
             if "label" in options:
                 options["label_key"] = options.pop("label")
-            if "unknown" not in options and options.get("label_key", True) is not None:
+            if options.get("label_key", True) is not None:
                 remedies.append(remedy._replace(options=options))
         raise advised(error, remedies) from None
 
@@ -154,6 +154,7 @@ def read_annotations(
     sep: str | None = None,
     header: bool | None = None,
     group: Column | None = None,
+    unknown: str | None = None,
     quoting: bool | None = None,
 ) -> tuple[list[str], Spans]:
     """Read texts and their entities, as doccano, Prodigy, Label Studio, brat, spaCy and other tools save them.
@@ -179,14 +180,15 @@ def read_annotations(
         many they were in a warning.
     verbatim : bool, default=False
         Takes offsets as they are, even if they all seem to be shifted, and a column file's labels as they are spelled.
-    sep, header, group, quoting
+    sep, header, group, unknown, quoting
         For a table, as in `read_conll`.
 
     Returns
     -------
     texts : list of str
     spans : list of lists
-        For each text, its entities in order, as (start, end, label). An entity is `text[start:end]`.
+        For each text, its entities in order, as (start, end, label). An entity is `text[start:end]`. Spans may
+        overlap, and the label None marks a stretch whose entities are not known.
 
     Raises
     ------
@@ -204,7 +206,7 @@ def read_annotations(
         raise ValueError(f"units must be {', '.join(map(repr, UNITS))} or None, not {units!r}")
     if not isinstance(text_key, str | int | None) or not isinstance(label_key, str | int | None):
         raise ValueError("text_key and label_key must each be a str, a column's number or None")
-    options = TableOptions(encoding, sep, header, group, None, quoting, verbatim).checked()
+    options = TableOptions(encoding, sep, header, group, unknown, quoting, verbatim).checked()
     bad = BadRecords(errors)
     with _rewording_remedies():
         if export := stored_export(os.fspath(path), encoding, label_key, bad):

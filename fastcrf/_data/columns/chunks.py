@@ -32,12 +32,23 @@ class Chunk(NamedTuple):
     def line_of(self, sequence: int, position: int) -> int:
         return self.block.line_at(self.row_starts[self.rows.bounds[sequence] + position])
 
-    def before(self, sequence: int, cut: int) -> "Chunk":
-        """Keep the sequences before this one, which end at that byte of the block."""
-        n_tokens = self.rows.bounds[sequence]
-        rows = Rows(self.rows.cells[:n_tokens], self.rows.bounds[: sequence + 1], -1)
-        block = self.block._replace(text=self.block.text[:cut])
-        return Chunk(block, self.text, rows, self.row_starts[:n_tokens], self.row_ends[:n_tokens])
+    @property
+    def n_sequences(self) -> int:
+        return len(self.rows.bounds) - 1
+
+    def split(self, sequence: int) -> tuple["Chunk", "Chunk"]:
+        """Cut the chunk before the line of this sequence's first token."""
+        cells, bounds, _ = self.rows
+        t = bounds[sequence]
+        cut = self.block.text.rfind(b"\n", 0, self.row_starts[t]) + 1
+        text_cut = cells[t, 0, 0] - (self.row_starts[t] - cut)
+        before = self.block._replace(text=self.block.text[:cut]), self.text[:text_cut]
+        after = self.block.after(cut), self.text[text_cut:]
+        later_rows = Rows(cells[t:] - text_cut, bounds[sequence:] - t, -1)
+        return (
+            Chunk(*before, Rows(cells[:t], bounds[: sequence + 1], -1), self.row_starts[:t], self.row_ends[:t]),
+            Chunk(*after, later_rows, self.row_starts[t:] - cut, self.row_ends[t:] - cut),
+        )
 
 
 def list_sentences(tokens: Tokens) -> list[Sentence]:

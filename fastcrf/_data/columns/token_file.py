@@ -9,7 +9,6 @@ import numpy as np
 
 from ..._core.arrays import Array
 from ..._core.errors import Place, Remedy
-from ..sequences import LabelledTokens
 from ..text_file import MAX_DOCUMENT, MAX_LINE, LineBlock, TextFile
 from . import conllu
 from .cells import number_in
@@ -145,9 +144,7 @@ class TokenFile:
             joined = LineBlock(b"".join(each.text for each in held), held[0].first_line)
             chunk = self._grouped(self._scan(joined, is_last=False))
             if not self._has_ended(chunk):
-                last = len(chunk.rows.bounds) - 2
-                cut = joined.text.rfind(b"\n", 0, chunk.row_starts[chunk.rows.bounds[last]]) + 1
-                chunk = chunk.before(last, cut)
+                chunk, _ = chunk.split(chunk.n_sequences - 1)
             if chunk.block.text:
                 yield chunk
             held = [joined.after(len(chunk.block.text))]
@@ -204,12 +201,6 @@ class TokenFile:
                 Remedy("For whole cells", {"verbatim": True}),
             )
         return LabelReader(layout, label, self.missing_label(label) if missing is None else missing, self.options)
-
-    def labelled_tokens(self, fields: Sequence[Field], label: Field) -> Iterator[LabelledTokens]:
-        """Yield the sequences of each block, with no Python object for any token."""
-        reader = self.label_reader(label)
-        for chunk in map(self.parse, self.blocks):
-            yield LabelledTokens(chunk.tokens(fields), reader.read(chunk))
 
     def sentences(
         self, fields: Sequence[Field], label: Field | None, missing: bytes | None = None
