@@ -73,7 +73,8 @@ def span_f1(y_true: _Rows, y_pred: _Rows, *, scheme: str | None = None) -> float
     ----------
     y_true, y_pred : iterable of lists
         Each sequence's true labels, and its predicted ones. A token whose true label is None is left out.
-        Or both have each sequence's spans, as `Entity`, `Span` or (start, end, label).
+        Or both have each sequence's spans, as `Entity`, `Span` or (start, end, label). They may overlap. A true one
+        whose label is None marks an unknown stretch, and a wrong prediction that touches it is left out.
     scheme : {"BIO", "BIOES", "BILOU", "BMES"}, default=None
         Only spans that are well formed in this scheme count. By default spans are read as the CoNLL scorer conlleval
         reads them, so that I-PER may begin one too.

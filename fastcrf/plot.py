@@ -72,7 +72,7 @@ def entities(text: str, entities: Iterable[Any]) -> Highlighted:
     text : str
         It stays text, whatever characters it has.
     entities : iterable of Entity, or of (start, end, label)
-        With offsets in characters.
+        With offsets in characters. They may overlap. The label None marks an unknown stretch, which is grey.
 
     Returns
     -------
@@ -82,7 +82,7 @@ def entities(text: str, entities: Iterable[Any]) -> Highlighted:
     Raises
     ------
     ValueError
-        If the entities overlap, or are not of this text.
+        If the entities are not of this text.
 
     Examples
     --------

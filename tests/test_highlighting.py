@@ -41,6 +41,13 @@ def test_gold_spans_in_any_order_and_a_tables_rows():
     assert page.parts == [("mark", "a"), ("bdi", "X"), ("mark", "b"), ("bdi", "7"), ("div", " ?")]
 
 
+def test_overlapping_entities_nest():
+    page = Page(str(plot.entities("abcdef", [(2, 3, "in"), (0, 3, "out"), (2, 5, "across"), (5, 6, None)])))
+    assert [data for _, data in page.parts] == ["ab", "c", "in", "out", "de", "across", "f", "?"]
+    assert [tag for tag, _ in page.attributes].count("mark") == 5  # the one that crosses is in two parts
+    assert page.open == []
+
+
 def test_labels_have_their_own_colours_while_those_last():
     assert [len(set(choose_hues(range(count)).values())) for count in (5, 12, 40)] == [5, 12, 12]
 
@@ -48,7 +55,6 @@ def test_labels_have_their_own_colours_while_those_last():
 @pytest.mark.parametrize(
     ("entities", "message"),
     [
-        ([(0, 2, "A"), (1, 3, "B")], "overlaps"),
         ([(0, 9, "A")], "does not lie"),
         ([Entity(0, 2, "A", "Bo", 1.0)], "another text"),
         ([Span(0, 1, "A", 1.0)], "counts tokens"),

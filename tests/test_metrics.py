@@ -93,3 +93,14 @@ def test_the_mistakes_under_one_long_span_share_its_text():
     assert [each["predicted_text"] for each in found] == ["ab"] * n
     assert found[-1]["true_text"] == ("ab " * n)[:-1]
     assert len({id(each[key]) for each in found for key in ("true_text", "context")}) == 2
+
+
+def test_nested_spans_and_unknown_stretches():
+    text = "Velm College, Graz or Linz"
+    true = [[(0, 18, "school"), (14, 18, "city"), (22, 26, None)]]
+    predicted = [[(0, 18, "firm"), (14, 18, "city"), (22, 26, "city")]]
+    assert metrics.span_f1(true, predicted) == 0.5
+    assert metrics.report(true, predicted).splitlines()[-1].split() == ["(all)", "0.5000", "0.5000", "0.5000", "2"]
+    assert [each["kind"] for each in metrics.errors([text], true, predicted)] == ["wrong label"]
+    both = metrics.errors([text], true, [[(0, 18, "firm"), (14, 18, "firm")]])
+    assert [(each["kind"], each["true_text"]) for each in both] == [("wrong label", text[:18]), ("wrong label", "Graz")]

@@ -4,6 +4,7 @@ import html
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -29,12 +30,11 @@ _TEXT = (
     '<div class="tex2jax_ignore mathjax_ignore" dir="auto" '
     'style="white-space: pre-wrap; overflow-wrap: anywhere; line-height: 2">{}</div>'
 )
-_ENTITY = (
-    '<mark{title} style="background: hsl({hue}, 75%, 84%); color: #111; padding: 0.2em 0.3em; border-radius: 0.3em; '
+_MARK = (
+    '<mark{title} style="background: {colour}; color: #111; padding: {padding}em 0.3em; border-radius: 0.3em; '
     'unicode-bidi: isolate">'
-    '{text}<bdi style="margin: 0 0.1em 0 0.5em; font-size: 0.7em; font-weight: bold; user-select: none">{label}</bdi>'
-    "</mark>"
 )
+_LABEL = '<bdi style="margin: 0 0.1em 0 0.5em; font-size: 0.7em; font-weight: bold; user-select: none">{}</bdi>'
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,7 +66,7 @@ def choose_hues(labels: Iterable[Any]) -> dict[Any, int]:
 
 
 def _read_entity(given: Any, text: str) -> tuple[LabelledSpan, Any]:
-    span = as_labelled_span(given)
+    span = as_labelled_span(given, may_be_unknown=True)
     if span is None:
         raise ValueError(f"{given!r} is not an entity. {SPAN_SHAPE}")
     if not 0 <= span.start < span.end <= len(text):
@@ -77,17 +77,30 @@ def _read_entity(given: Any, text: str) -> tuple[LabelledSpan, Any]:
     return span, fields.get("probability")
 
 
+def _opening(span: LabelledSpan, probability: Any, hues: dict[Any, int], is_inner: bool) -> str:
+    title = f' title="probability {float(probability):.3f}"' if isinstance(probability, Real) else ""
+    colour = "#ddd" if span.label is None else f"hsl({hues[span.label]}, 75%, {74 if is_inner else 84}%)"
+    return _MARK.format(title=title, colour=colour, padding=0.05 if is_inner else 0.2)
+
+
 def highlight(text: str, entities: Iterable[Any], hues: dict[Any, int] | None = None) -> Highlighted:
-    spans = sorted((_read_entity(given, text) for given in entities), key=lambda pair: pair[0][:2])
-    hues = hues or choose_hues(span.label for span, _ in spans)
+    """Nest a mark in those of the entities around it. One that outlasts them is cut, and its last part is labelled."""
+    spans = sorted((_read_entity(given, text) for given in entities), key=lambda pair: (pair[0].start, -pair[0].end))
+    hues = hues or choose_hues(span.label for span, _ in spans if span.label is not None)
+    waiting = spans[::-1]
+    unended: list[tuple[LabelledSpan, Any]] = []  # the outermost first
     parts = []
-    at = 0
-    for span, probability in spans:
-        if span.start < at:
-            raise ValueError(f"the entity {span.quoted(text)} overlaps the one before")
-        title = f' title="probability {float(probability):.3f}"' if isinstance(probability, Real) else ""
-        covered = _escaped(text[span.start : span.end])
-        parts.append(_escaped(text[at : span.start]))
-        parts.append(_ENTITY.format(title=title, hue=hues[span.label], text=covered, label=_escaped(span.label)))
-        at = span.end
-    return Highlighted(_TEXT.format("".join([*parts, _escaped(text[at:])])))
+    for at, next_edge in pairwise([*sorted({0, *(edge for span, _ in spans for edge in span[:2])}), len(text)]):
+        n_kept = next((depth for depth, (span, _) in enumerate(unended) if span.end == at), len(unended))
+        for span, _ in reversed(unended[n_kept:]):
+            label = _LABEL.format(_escaped("?" if span.label is None else span.label))
+            parts.append(f"{label if span.end == at else ''}</mark>")
+        beginning = [pair for pair in unended[n_kept:] if pair[0].end > at]
+        del unended[n_kept:]
+        while waiting and waiting[-1][0].start == at:
+            beginning.append(waiting.pop())
+        for pair in sorted(beginning, key=lambda pair: -pair[0].end):
+            parts.append(_opening(*pair, hues, is_inner=bool(unended)))
+            unended.append(pair)
+        parts.append(_escaped(text[at:next_edge]))
+    return Highlighted(_TEXT.format("".join(parts)))

@@ -17,15 +17,20 @@ CONTEXT_TOKENS = 6
 
 
 def pair_wrong_spans(true: list[SpanTuple], predicted: list[SpanTuple]) -> list[Mistake]:
-    """Pair each wrong span with each wrong one of the other side that it overlaps, or else with None, in order."""
+    """Pair each wrong span with each wrong one of the other side that it overlaps, or else with None, in order.
+
+    Spans that have the same ends pair only with each other, and not with those that they are nested in.
+    """
     sides = set(true).difference(predicted), set(predicted).difference(true)
     wrong = [(span, side) for side, spans in enumerate((true, predicted)) for span in spans if span in sides[side]]
+    shared = {span[:2] for span in sides[0]} & {span[:2] for span in sides[1]}
     unended: tuple[list[SpanTuple], list[SpanTuple]] = [], []
     mistakes: list[Any] = []
     for span, side in sorted(wrong, key=lambda each: each[0][:2]):
         others = unended[1 - side]
         others[:] = [other for other in others if other[1] > span[0]]
-        mistakes += [(other, span) if side else (span, other) for other in others]
+        partners = (other for other in others if other[:2] == span[:2] or shared.isdisjoint([other[:2], span[:2]]))
+        mistakes += [(other, span) if side else (span, other) for other in partners]
         unended[side].append(span)
     missed, spurious = (spans.difference(pair[side] for pair in mistakes) for side, spans in enumerate(sides))
     mistakes += [(span, None) for span in true if span in missed]
