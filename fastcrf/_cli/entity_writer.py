@@ -7,6 +7,7 @@ from .._core.errors import InputError, Place, located
 from .._data import highlighting
 from .._data.annotations.annotation_formats import TAGGED
 from .._labels.entities import Entity
+from .._model import Pipeline
 from .._model.extraction import Extractor
 
 # A cell of a table may hold a set, as Python prints one.
@@ -45,3 +46,20 @@ class EntityWriter(NamedTuple):
             each.fields[TAGGED] = None if each.text is None else [entity._asdict() for entity in entities]
             lines.append(json_line(each.fields))
         return b"".join(lines)
+
+
+class EntityOptions(NamedTuple):
+    """Entity options are those of `tag` that apply to whole texts."""
+
+    tokenizer: str | None
+    min_probability: float
+    labels: tuple[str, ...]  # each is one, or a list with commas
+    threshold: float | None
+    as_html: bool
+
+    def writer(self, pipeline: Pipeline) -> EntityWriter:
+        kinds = {str(kind): kind for kind in pipeline.layers.kinds}
+        names = [name for each in self.labels for name in ([each] if each in kinds else each.split(","))]
+        labels = [kinds.get(name.strip(), name) for name in names] or None
+        extractor = pipeline.extractor(self.tokenizer, self.min_probability, labels, self.threshold)
+        return EntityWriter(extractor, self.as_html)

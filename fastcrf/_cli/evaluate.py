@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import click
@@ -10,10 +11,15 @@ import click
 from .. import metrics
 from .._core.errors import Place, Remedy
 from .._core.strings import shown
+from .._core.threads import map_in_order
+from .._data.columns.chunks import list_sentences
+from .._data.sequences import LabelledTokens
 from .._labels import scoring
 from .._labels.entities import spans_in_text
 from .._loading import load_chain
 from .._model import Model, pipeline_of
+from .._model.chain import Chain, SequenceBatch
+from ..chain._lattice import PATH
 from . import options
 from .expectation import expectation_of
 from .options import DataOptions
@@ -38,8 +44,21 @@ def _lacks_most(gold: list[str], known: Iterable[Any]) -> str | None:
     return f"the model lacks most gold labels, such as {unknown[0]!r}" if len(unknown) > len(gold) / 2 else None
 
 
+def _predict_batches(chain: Chain, batches: list[LabelledTokens], n_jobs: int) -> list[list[Any]]:
+    firsts = accumulate((len(batch.labels) for batch in batches), initial=0)
+    jobs = map(SequenceBatch, (batch.tokens for batch in batches), firsts)
+    parts = map_in_order(lambda batch: chain.name(chain.answer(batch, PATH).path, batch), jobs, n_jobs)
+    return [row for part in parts for row in part]
+
+
 def _on_tokens(model: Model, source: Source, n_jobs: int) -> Evaluation:
-    X, y = source.examples().listed()
+    pipeline = pipeline_of(model)
+    batches = list(source.labelled_tokens() or ()) if pipeline.scorer.context else []  # they know their documents
+    if batches:
+        X = [sentence for batch in batches for sentence in list_sentences(batch.tokens)]
+        y = [row for batch in batches for row in batch.labels]
+    else:
+        X, y = source.examples().listed()
     gold = [[label if isinstance(label, str) else None for label in labels] for labels in y]
     known = [label for labels in gold for label in labels if label is not None]
     if not known:
@@ -51,7 +70,8 @@ def _on_tokens(model: Model, source: Source, n_jobs: int) -> Evaluation:
     ):
         remedies = Remedy("If they are in another column or key", {"label": ...}), Remedy("If not", {"verbatim": True})
         raise Place(source.name).error(problem, *remedies)
-    predicted = [list(map(str, row)) for row in model.predict(X, n_jobs=n_jobs)]
+    found = _predict_batches(pipeline.chain, batches, n_jobs) if batches else model.predict(X, n_jobs=n_jobs)
+    predicted = [list(map(str, row)) for row in found]
     pairs = scoring.known_only(list(zip(gold, predicted, strict=True)))
     scores = scoring.summary([true for true, _ in pairs], [guess for _, guess in pairs])
     return Evaluation(X, gold, predicted, {"sequences": len(X), "tokens": len(known)}, scores)
@@ -62,12 +82,11 @@ def _on_texts(model: Model, source: Source, tokenizer: str | None, n_jobs: int) 
     gold = list(map(spans_in_text, texts, spans, range(len(texts))))
     found = model.predict_entities(texts, tokenizer=tokenizer, n_jobs=n_jobs)
     predicted = [[(start, end, str(label)) for start, end, label, *_ in entities] for entities in found]
-    if problem := _lacks_most(
-        [span.label for spans in gold for span in spans], pipeline_of(model).chain.spelling.kinds
-    ):
+    known = [span.label for spans in gold for span in spans if span.label is not None]
+    if problem := _lacks_most(known, pipeline_of(model).layers.kinds):
         warnings.warn(f"{problem}, and those count as missed", stacklevel=1)
     scores = scoring.span_summary(scoring.span_pairs(gold, predicted))
-    return Evaluation(texts, gold, predicted, {"texts": len(texts), "spans": sum(map(len, gold))}, scores)
+    return Evaluation(texts, gold, predicted, {"texts": len(texts), "spans": len(known)}, scores)
 
 
 def _describe(error: dict[str, Any]) -> str:

@@ -36,7 +36,8 @@ def expectation_of(model: Model, path: str, reading: DataOptions) -> Expectation
         has_macros = isinstance(encoder, MacroEncoder)
         columns = ModelColumns(encoder.n_columns, frozenset(map(str, model.labels)), trained, has_macros)
         keys = pipeline.trained_on if isinstance(pipeline.trained_on, TrainedKeys) else TrainedKeys(None, None)
-        return Expectation(columns, keys, pipeline.tokenizer is not None and trained is None, has_macros)
+        is_of_texts = pipeline.tokenizer is not None and trained is None and not pipeline.is_of_tokens
+        return Expectation(columns, keys, is_of_texts, has_macros)
     if not isinstance(encoder, AttributeEncoder) or encoder.block_sizes():
         raise ValueError(f"{path} was trained on arrays, which only Python can give it")
     if reading.format != "crfsuite" or reading.columns or reading.label is not None:

@@ -21,6 +21,25 @@ def _section(title: str, weights: Iterable[tuple[float, str]], top: int) -> list
     return ["", title, *(f"{weight:+10.4f}  {name}" for weight, name in sorted(rows, reverse=True))] if rows else []
 
 
+def _text_summary(pipeline: Pipeline) -> list[str]:
+    """Describe those of the parts for whole texts that the model has."""
+    lines = []
+    if cuts := pipeline.segmenting:
+        ends = {"blank lines": cuts.at_paragraphs, "line breaks": cuts.at_lines, "full stops": cuts.at_stops}
+        used = ", ".join(name for name, is_used in ends.items() if is_used)
+        lines += [f"sentences   {f'end at {used}' if used else 'are whole texts'}"]
+    if pipeline.scorer.context:
+        lines += ["context     other mentions in the same text"]
+    if pipeline.inner:
+        kinds = (" ".join(map(shown, chain.spelling.kinds)) for chain in pipeline.layers.chains)
+        lines += [f"layers      {len(pipeline.layers.chains)}: {' > '.join(kinds)}"]
+    if (temperature := pipeline.scorer.adjustment.temperature) != 1:
+        lines += [f"temperature {temperature:.3g}"]
+    if pipeline.threshold is not None:
+        lines += [f"threshold   {pipeline.threshold:g}"]
+    return lines
+
+
 def _summary(pipeline: Pipeline) -> list[str]:
     features = pipeline.scorer.features
     labels, scheme, structure, weights = pipeline.scorer.parameters
@@ -36,6 +55,7 @@ def _summary(pipeline: Pipeline) -> list[str]:
         lines += [f"bias        {' '.join(amounts)}"]
     if tokenizer := pipeline.tokenizer:
         lines += [f"tokenizer   {tokenizer.kind if tokenizer.pattern is None else shown(tokenizer.pattern)}"]
+    lines += _text_summary(pipeline)
     source = pipeline.trained_on
     if isinstance(source, TrainedKeys):
         lines += [f"{title:11} {shown(key)}" for title, key in zip(("columns", "label"), source, strict=True) if key]

@@ -47,7 +47,10 @@ def _as_separator(text: str) -> str:
 
 
 tokenizer = click.option(
-    "--tokenizer", type=click.Choice(TOKEN_KINDS), help="How texts are cut into tokens. A model remembers its own."
+    "--tokenizer",
+    type=click.Choice(["auto", *TOKEN_KINDS]),
+    callback=lambda _, __, kind: None if kind == "auto" else kind,
+    help="How texts are cut into tokens. With auto, the default, a model learns that from its data, and remembers it.",
 )
 units = click.option("--units", type=click.Choice(UNITS), help="What the offsets of annotations count.")
 convert_labels = click.option(

@@ -12,6 +12,7 @@ from .._data.file_kinds import files_in, has_suffix
 from .._loading import load_chain
 from . import options
 from .answers import Request
+from .entity_writer import EntityOptions
 from .expectation import Expectation, expectation_of
 from .options import DataOptions
 from .output import check_apart_from_output, standard_output
@@ -78,6 +79,12 @@ class Output:
 @click.option("--whole", is_flag=True, help="Read each file as one text.")
 @click.option("--html", is_flag=True, help="Write a page with the texts' entities highlighted.")
 @click.option("--min-probability", type=click.FloatRange(0, 1), help="Leave out the entities that are less probable.")
+@click.option("--labels", multiple=True, metavar="LIST", help="Keep only the entities of these kinds, as in PER,LOC.")
+@click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1),
+    help="Cover every token that is at least so likely to lie in an entity. A lower one finds more.",
+)
 @options.tokenizer
 @click.option("--confidence", is_flag=True, help="Add each label's probability.")
 @click.option("--jsonl", is_flag=True, help="Write a JSON object for each sequence.")
@@ -94,6 +101,8 @@ def tag(
     whole: bool,
     html: bool,
     min_probability: float | None,
+    labels: tuple[str, ...],
+    threshold: float | None,
     tokenizer: str | None,
     confidence: bool,
     jsonl: bool,
@@ -116,9 +125,8 @@ def tag(
         raise click.UsageError("--text, --raw and --whole each read plain lines or files, and go with no other format")
     model = load_chain(model_path)
     expected = expectation_of(model, model_path, reading)
-    tagger = TagCommand(
-        model, Request(confidence, top_k, spans, jsonl or spans or bool(top_k)), tokenizer, min_probability or 0, html
-    )
+    request = Request(confidence, top_k, spans, jsonl or spans or bool(top_k))
+    tagger = TagCommand(model, request, EntityOptions(tokenizer, min_probability or 0, labels, threshold, html))
     files = _list_files((path, *more_paths))
     check_apart_from_output(files)
     output = Output()
@@ -135,6 +143,8 @@ def tag(
             ),
             ("--html", html, "whole texts", has_texts),
             ("--min-probability", min_probability is not None, "whole texts, as with --raw", has_texts),
+            ("--labels", labels, "whole texts, as with --raw", has_texts),
+            ("--threshold", threshold is not None, "whole texts, as with --raw", has_texts),
             ("--tokenizer", tokenizer, "whole texts, as with --raw", has_texts),
         )
         work = source.tagging(tagger)

@@ -1,7 +1,9 @@
 """How `fastcrf tag` answers each kind of data: a batch at a time, so that its memory does not grow with the input."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from .._core.errors import InputError, Place, Remedy, located
@@ -10,6 +12,7 @@ from .._data.annotations.records import Record
 from .._data.columns import conllu
 from .._data.columns.chunks import Chunk, list_cells
 from .._data.columns.column_writer import ColumnAppender, FieldFiller, ListAppender
+from .._data.columns.passages import DocumentMarks, Passages, in_passages
 from .._data.columns.plain_text import as_one_column
 from .._data.columns.table_layout import Field
 from .._data.columns.token_file import TokenFile
@@ -19,7 +22,7 @@ from .._model import Model, pipeline_of
 from .._model.chain import SequenceBatch
 from . import answers
 from .answers import Request
-from .entity_writer import EntityWriter, Text, json_line
+from .entity_writer import EntityOptions, EntityWriter, Text, json_line
 
 Writer = ColumnAppender | FieldFiller
 
@@ -32,35 +35,47 @@ class Work(NamedTuple):
     needs_break: bool = False  # whether the output of a next file must come after an empty line
 
 
+def _without_documents(table: TokenFile) -> Iterator[Chunk]:
+    """Yield a pipe's sequences as they come, since its writer may wait for their labels before a document ends."""
+    marks: DocumentMarks | None = DocumentMarks(table)
+    for chunk in map(table.parse, table.blocks):
+        if marks and marks.begin_in(chunk).any():
+            problem = "a pipe is answered a sentence at a time, with no help from the rest of its document"
+            warnings.warn(f"{problem}. For the best labels, name a file", stacklevel=1)
+            marks = None
+        yield chunk
+
+
 class TagCommand:
     """The tag command plans the work of tagging, from a model and what the options ask of it."""
 
-    def __init__(
-        self, model: Model, request: Request, tokenizer: str | None, min_probability: float, as_html: bool
-    ) -> None:
+    def __init__(self, model: Model, request: Request, entities: EntityOptions) -> None:
         self.model = model
         self.pipeline = pipeline_of(model)
         self.chain = self.pipeline.chain
         self.request = request
-        self.tokenizer = tokenizer
-        self.min_probability = min_probability
-        self.as_html = as_html
+        self.entities = entities
 
     @cached_property
     def _entity_writer(self) -> EntityWriter:
-        return EntityWriter(self.pipeline.extractor(self.tokenizer, self.min_probability), self.as_html)
+        return self.entities.writer(self.pipeline)
 
     def tag_texts(self, batches: Iterable[list[Text]]) -> Work:
         return Work(self._entity_writer.write, batches)
 
-    def _tag_chunk(self, chunk: Chunk, fields: list[Field], writer: Writer, locate: Callable[[int], Place]) -> bytes:
-        batch = SequenceBatch(chunk.tokens(fields))
+    def _tag(self, passages: Passages, fields: list[Field], writer: Writer, locate: Callable[[int], Place]) -> bytes:
+        batch = SequenceBatch(passages.tokens(fields))
         try:
             answer = self.request.ask(self.chain, batch)
         except InputError as error:
             raise located(error, locate(error.sequence or 0)) from None
         if not self.request.jsonl:
-            return writer.write(chunk, answer.path, answers.confidences(answer))
+            confidences = answers.confidences(answer)
+            bounds = pairwise(accumulate((len(chunk.row_starts) for chunk in passages.chunks), initial=0))
+            return b"".join(
+                writer.write(chunk, answer.path[start:end], confidences and confidences[start:end])
+                for chunk, (start, end) in zip(passages.chunks, bounds, strict=True)
+            )
         words = list_cells(batch.inputs.columns[0], batch.bounds)
         records = answers.records(self.chain, self.request, batch, answer, words)
         return b"".join(json_line({"tokens": own} | record) for own, record in zip(words, records, strict=True))
@@ -81,19 +96,20 @@ class TagCommand:
             raise ValueError("the labels and --confidence cannot both go in misc: name a key, as in --label misc.name")
         return FieldFiller(labels, label)
 
-    def tag_table(self, table: TokenFile, fields: list[Field], label: Field | None) -> Work:
+    def tag_table(self, table: TokenFile, fields: list[Field], label: Field | None, is_live: bool) -> Work:
         """Add a column of labels to a table, or fill in the field `label` of CoNLL-U."""
         writer = self._writer(table, label)
+        batches: Iterable[LineBlock | Chunk | Passages] = table.blocks
+        if self.pipeline.scorer.context:
+            batches = _without_documents(table) if is_live else in_passages(table)
 
-        def work(block: LineBlock | Chunk) -> bytes:
-            chunk = table.parse(block)
-            return self._tag_chunk(
-                chunk, fields, writer, lambda sequence: Place(table.name, chunk.line_of(sequence, 0))
-            )
+        def work(batch: LineBlock | Chunk | Passages) -> bytes:
+            passages = batch if isinstance(batch, Passages) else Passages([table.parse(batch)])
+            return self._tag(passages, fields, writer, lambda sequence: Place(table.name, passages.line_of(sequence)))
 
         if self.request.jsonl:
-            return Work(work, table.blocks)
-        return Work(work, table.blocks, writer.write_head(table.head, self.request.confidence), needs_break=True)
+            return Work(work, batches)
+        return Work(work, batches, writer.write_head(table.head, self.request.confidence), needs_break=True)
 
     def pass_through(self, table: TokenFile) -> Work:
         """Answer a table that has no tokens."""
@@ -105,10 +121,8 @@ class TagCommand:
         writer = ColumnAppender(answers.label_names(self.chain, self.request), "\t")
 
         def work(block: LineBlock) -> bytes:
-            chunk = as_one_column(block)
-            return self._tag_chunk(
-                chunk, [Field(0)], writer, lambda sequence: Place(file.name, block.first_line + sequence)
-            )
+            lines = Passages([as_one_column(block)])
+            return self._tag(lines, [Field(0)], writer, lambda sequence: Place(file.name, block.first_line + sequence))
 
         return Work(work, file.blocks())
 

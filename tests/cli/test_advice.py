@@ -89,7 +89,7 @@ def test_a_tables_remedies(name, write, run):
     found = [read_conll(path, **options) for options in keywords_in(refusal_of(read_conll, path))]
     assert [[shown([token[0] for token in tokens] for tokens in X), shown(y)] for X, y in found] == expected
     for flags, (X, y) in zip(flags_in(run("train data.txt -o model -q", fails=True)), found, strict=True):
-        run(f"train data.txt -o model -q {flags}")
+        run(f"train data.txt -o model -q --plain {flags}")
         assert fastcrf.load("model").state_weights() == fastcrf.CRF().fit(X, y).model_.state_weights()
 
 

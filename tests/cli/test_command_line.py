@@ -31,9 +31,10 @@ def model(run):
     return fastcrf.load("names.crf")
 
 
-def test_train_is_fit(model):
+def test_a_plain_train_is_fit(model, run):
+    run("train names -o plain.crf --scheme BIO --c2 1 --plain")
     expected = fastcrf.CRF(scheme="BIO", c2=1).fit(WORDS, LABELS).model_
-    assert model.state_weights() == expected.state_weights()
+    assert fastcrf.load("plain.crf").state_weights() == expected.state_weights() != model.state_weights()
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -103,7 +103,7 @@ def test_errors_in_columns(run, model):
 
 @pytest.mark.filterwarnings("default:.*labels are numbers")
 def test_json_of_tokens_and_labels(run):
-    run("train a.jsonl -o m.crf -q --dev a.jsonl", **{"a.jsonl": TOKENS})
+    run("train a.jsonl -o m.crf -q --plain --dev a.jsonl", **{"a.jsonl": TOKENS})
     assert (
         fastcrf.load("m.crf").state_weights()
         == fastcrf.CRF().fit([["Zib", "flurns"]] * 2, [["B-PER", "O"]] * 2).model_.state_weights()
@@ -124,15 +124,15 @@ def test_a_named_format_overrules_the_files_name(run):
     assert fastcrf.load("m.crf").labels == ("X", "Y")
 
 
-OVERLAP = '{"text": "a", "label": []}\n\n{"text": "a b", "label": [[0, 3, "X"], [2, 3, "Y"]]}'
+SHARED = '{"text": "a", "label": []}\n\n{"text": "a-b", "label": [[0, 1, "X"], [2, 3, "Y"]]}'
 EMOJI = '{"text": "🌱 Zib flurns", "label": [[3, 6, "PER"]]}'
 
 
 @pytest.mark.parametrize(
     ("command", "data", "message"),
     [
-        ("train a.jsonl -o new.crf", OVERLAP, "a.jsonl, line 3: the spans"),
-        (f"train {TRAIN} -o new.crf --dev a.jsonl", OVERLAP, "a.jsonl, line 3: the spans"),
+        ("train a.jsonl -o new.crf --tokenizer whitespace", SHARED, "a.jsonl, line 3: the span"),
+        (f"train {TRAIN} -o new.crf --dev a.jsonl --tokenizer whitespace", SHARED, "a.jsonl, line 3: the span"),
         (f"train {TRAIN} -o new.crf --dev a.jsonl", TOKENS, "one has texts"),
         ("train a.jsonl -o new.crf", '{"text": "🌱東京都に", "label": [[2, 4, "X"]]}', "--units utf-16"),
         ("train a.jsonl -o new.crf", TOKENS + TOKENS.replace("PER", "per"), "line 3: the label 'B-per' differs"),

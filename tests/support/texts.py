@@ -35,3 +35,13 @@ def trips(part="train"):
 
 def trips_model(**settings):
     return TextCRF(**settings).fit(*trips()).model_
+
+
+def _nested():
+    pairs = [("Velm", "Graz"), ("Orin", "Linz"), ("Tasso", "Turin"), ("Velm", "Linz"), ("Orin", "Graz")] * 3
+    texts = [f"at {name} College, {town} today" for name, town in pairs]
+    ends = [(len(text) - len(" today"), len(town)) for text, (_, town) in zip(texts, pairs, strict=True)]
+    return texts, [[(3, end, "school"), (end - length, end, "city")] for end, length in ends]
+
+
+NESTED = _nested()  # texts and spans

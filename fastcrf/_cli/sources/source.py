@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from ..._core.errors import InputError, Place, located
+from ..._data.sequences import LabelledTokens
 from ..._data.text_file import TextFile, open_text
 from ..._model.pipeline import TrainedOn
 from ..expectation import Expectation
@@ -62,9 +63,9 @@ class Source(ABC):
         """Read the data with its labels or spans."""
         raise ValueError(f"{self.name} is read as {self.holds}, which have no labels")
 
-    def training_data(self) -> tuple[Any, Any, Any]:
-        """Read the data as `fit` takes it most quickly."""
-        return self.examples()
+    def labelled_tokens(self) -> Iterator[LabelledTokens] | None:
+        """Read the examples as batches that know their documents, or give None if they are not of raw tokens."""
+        return None
 
     @abstractmethod
     def tagging(self, tagger: TagCommand) -> Work:

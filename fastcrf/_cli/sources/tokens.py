@@ -14,17 +14,17 @@ from ..._data.columns.column_roles import choose_columns
 from ..._data.columns.conll import open_tokens
 from ..._data.columns.label_spelling import LabelSpelling
 from ..._data.columns.model_columns import TrainedColumns
+from ..._data.columns.passages import in_passages
 from ..._data.columns.table_layout import Field, Purpose
 from ..._data.columns.token_file import TokenFile
 from ..._data.crfsuite import Instance, read_instances
-from ..._data.sequences import LabelledTokens, unzip
+from ..._data.sequences import LabelledTokens, labelled_words, unzip
 from ..._data.text_file import TextFile, open_text
-from ..._fitting.data.examples import TokenExamples
 from ..._labels.conversion import SchemeConverter, in_scheme
 from ..expectation import Expectation
 from ..options import DataOptions
 from ..tagging import TagCommand, Work
-from .source import LabelledData, Source
+from .source import LabelledData, Source, is_live
 
 
 class ColumnSource(Source):
@@ -67,10 +67,16 @@ class ColumnSource(Source):
         self.choose_columns()
         return LabelledData(*unzip(in_scheme(self.table.sentences(self.fields, self.label), self.options.scheme), 2))
 
-    def training_data(self) -> tuple[TokenExamples, None, None]:
+    def labelled_tokens(self) -> Iterator[LabelledTokens]:
         self.choose_columns()
-        batches = self.table.labelled_tokens(self.fields, self.label)
-        return TokenExamples(self._in_scheme(batches), self.width), None, None
+        return self._in_scheme(self._labelled_passages())
+
+    def _labelled_passages(self) -> Iterator[LabelledTokens]:
+        reader = self.table.label_reader(self.label)
+        for passages in in_passages(self.table):
+            labels = [row for chunk in passages.chunks for row in reader.read(chunk)]
+            if labels:
+                yield LabelledTokens(passages.tokens(self.fields), labels)
 
     def _in_scheme(self, batches: Iterator[LabelledTokens]) -> Iterator[LabelledTokens]:
         converter = SchemeConverter(self.options.scheme) if self.options.scheme else None
@@ -112,7 +118,7 @@ class ColumnSource(Source):
         assert self.expected.columns is not None
         self._check_for_prose()
         choice = self.expected.columns.choose(self.table.layout, self.options.columns, self.options.label)
-        return tagger.tag_table(self.table, *choice)
+        return tagger.tag_table(self.table, *choice, is_live=is_live(self.path))
 
 
 class WordLineSource(Source):
@@ -202,6 +208,9 @@ class TokenRecordSource(Source):
             problem = "its labels are numbers, which spell no spans. If they stand for names such as B-PER, write those"
             warnings.warn(f"{self.name}: {problem}", stacklevel=2)
         return LabelledData(*unzip(in_scheme(pairs, self.options.scheme), 2))
+
+    def labelled_tokens(self) -> Iterator[LabelledTokens]:
+        return iter([labelled_words(*self.examples().listed())])
 
     def trained_on(self) -> TrainedKeys | None:
         keys = TrainedKeys(self.export.text_key, self.export.label_key)
