@@ -205,3 +205,12 @@ def test_arrows_arrays_serve_as_lists_do():
     assert metrics.span_f1(spans, frames.extract(model, pa.array(texts))) == metrics.span_f1(spans, found) > 0.8
     X = [text.split() for text in texts]
     assert metrics.token_accuracy(model.predict(X), frames.tag(model, pa.array(X))) == 1
+
+
+def test_extract_takes_labels_and_a_threshold():
+    model, text = trips_model(), "Maybe Zib, from Graz to Linz on Friday"
+    (kept,) = frames.extract(model, pa.array([text]), labels=["TO"]).to_pylist()
+    assert [each["text"] for each in kept] == ["Linz"]
+    (low,) = frames.extract(model, pa.array([text]), labels=["TO"], threshold=1e-4).to_pylist()
+    assert [tuple(each.values()) for each in low] == model.extract(text, labels=["TO"], threshold=1e-4)
+    assert low != kept

@@ -1,6 +1,6 @@
 """A column is cut into batches of rows. A thread validates a batch, tags it, and builds its chunk of the result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -67,7 +67,15 @@ def _token_batches(columns: list[pa.ChunkedArray]) -> Iterator[tuple[list[ListCh
         first += len(batch)
 
 
-def extract(model: Any, column: Any, *, min_probability: float = 0.0, n_jobs: int | None = -1) -> Any:
+def extract(
+    model: Any,
+    column: Any,
+    *,
+    labels: Iterable[Any] | None = None,
+    threshold: float | None = None,
+    min_probability: float = 0.0,
+    n_jobs: int | None = -1,
+) -> Any:
     """Find the entities in each text of a column.
 
     Parameters
@@ -76,7 +84,7 @@ def extract(model: Any, column: Any, *, min_probability: float = 0.0, n_jobs: in
         One that `Model.extract` works on.
     column : pyarrow array, or series of Polars or pandas
         Of strings.
-    min_probability, n_jobs
+    labels, threshold, min_probability, n_jobs
         As in `Model.predict_entities`.
 
     Returns
@@ -98,7 +106,7 @@ def extract(model: Any, column: Any, *, min_probability: float = 0.0, n_jobs: in
     >>> first[0]["text"], second
     ('Ana', None)
     """
-    extractor = _pipeline_of(model).extractor(None, min_probability)
+    extractor = _pipeline_of(model).extractor(None, min_probability, labels, threshold)
     texts = to_arrow(column)
     advice = "extract takes strings. For lists of tokens, use tag"
     texts = _of_type(texts, _buffers.is_text(texts.type), pa.string(), advice)
