@@ -258,7 +258,7 @@ def configured_keys(client):
 def test_the_command_trains_on_a_scheduler(client, tmp_path, capsys):
     options = [str(TRIPS), "--scheme", "BILOU", "--convert-labels", "--algorithm", "lbfgs", "--tol", "1e-6", "-q"]
     main(["train", *options, "-o", str(tmp_path / "far"), "--scheduler", client.scheduler.address])
-    main(["train", *options, "-o", str(tmp_path / "near"), "--checkpoint", str(tmp_path / "progress")])
+    main(["train", *options, "-o", str(tmp_path / "near"), "--plain", "--checkpoint", str(tmp_path / "progress")])
     far, near = (fastcrf.load(tmp_path / name) for name in ("far", "near"))
     assert far._pipeline.trained_on == near._pipeline.trained_on
     assert weights_of(far) == pytest.approx(weights_of(near), abs=0.02)
