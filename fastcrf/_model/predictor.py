@@ -19,6 +19,10 @@ from . import text_queries
 from .chain import Chain, RankedPaths, SequenceBatch
 
 
+def _check_k(k: Any) -> int:
+    return check_count("k", k, highest=MAX_TOP_K)
+
+
 class Predictor:
     """A predictor puts users' queries to a chain."""
 
@@ -78,14 +82,16 @@ class Predictor:
         marginals : list of ndarray of shape (n_tokens, n_labels)
             One for each sequence, in float32. Columns are in the order of `labels`.
         """
+        reader, X = self._reader_for(X, allowed)
+        if reader:
+            return text_queries.collect(partial(text_queries.marginals, self._chain), reader, X, n_jobs)
+        return self._marginals_of_sequences(X, n_jobs, allowed)
 
+    def _marginals_of_sequences(self, X: Sequences, n_jobs: int | None, allowed: Sequences | None) -> list[Array]:
         def work(batch: SequenceBatch) -> list[Array]:
             marginals = self._chain.answer(batch, MARGINALS).marginals
             return split_runs(marginals.astype(np.float32, copy=False), batch.bounds)
 
-        reader, X = self._reader_for(X, allowed)
-        if reader:
-            return text_queries.collect(partial(text_queries.marginals, self._chain), reader, X, n_jobs)
         return self._chain.collect(work, X, n_jobs, allowed)
 
     def predict_top_k(
@@ -105,11 +111,15 @@ class Predictor:
         ranked : list of lists
             For each sequence, up to k pairs of labels and their log-probability, best first.
         """
-        k = check_count("k", k, highest=MAX_TOP_K)
         reader, X = self._reader_for(X, allowed)
         if reader:
-            return text_queries.collect(partial(text_queries.top_k, self._chain, k), reader, X, n_jobs)
-        return self._chain.collect(partial(self._chain.top_k, k=k), X, n_jobs, allowed)
+            return text_queries.collect(partial(text_queries.top_k, self._chain, _check_k(k)), reader, X, n_jobs)
+        return self._top_k_of_sequences(X, k, n_jobs, allowed)
+
+    def _top_k_of_sequences(
+        self, X: Sequences, k: int, n_jobs: int | None, allowed: Sequences | None
+    ) -> list[RankedPaths]:
+        return self._chain.collect(partial(self._chain.top_k, k=_check_k(k)), X, n_jobs, allowed)
 
     def predict_spans(
         self, X: Sequences, *, n_jobs: int | None = -1, allowed: Sequences | None = None

@@ -58,7 +58,7 @@ class ChainEstimator(Estimator):
         marginals : list of ndarray of shape (n_tokens, n_labels)
             One for each sequence. Columns are in the order of `classes_`.
         """
-        return self._ask("predict_marginals", X, n_jobs=n_jobs, allowed=allowed)
+        return self._ask("_marginals_of_sequences", X, n_jobs=n_jobs, allowed=allowed)
 
     def predict_top_k(
         self, X: Sequences, k: int, *, n_jobs: Any = ..., allowed: Sequences | None = None
@@ -77,7 +77,7 @@ class ChainEstimator(Estimator):
         ranked : list of lists
             For each sequence, up to k pairs of labels and their log-probability, best first.
         """
-        return self._ask("predict_top_k", X, k, n_jobs=n_jobs, allowed=allowed)
+        return self._ask("_top_k_of_sequences", X, k, n_jobs=n_jobs, allowed=allowed)
 
     def predict_spans(self, X: Sequences, *, n_jobs: Any = ..., allowed: Sequences | None = None) -> list[list[Span]]:
         """Find the spans that each sequence's best labels spell, with their probabilities.
