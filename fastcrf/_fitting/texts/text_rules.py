@@ -55,7 +55,7 @@ def segmenting_for(alignment: Alignment, tokenizer: Tokenizer) -> Segmenting:
     is_inside = alignment.is_inside_span()
     is_prose = alignment.is_in_span().sum() <= RECORD_SHARE * len(is_inside)
     is_line = tokens.spaces >= Space.LINE
-    has_lines = is_line.sum() >= min(ENOUGH_LINES, len(alignment.annotated.texts))
+    has_lines = is_line.sum() >= min(ENOUGH_LINES, np.count_nonzero(np.diff(alignment.tokens.bounds)))
     stops = tokens.bounds[:-1]
     crossed = stops[is_inside[stops]]
     at_stops = is_prose and len(crossed) <= MOST_CROSSED * len(stops)
