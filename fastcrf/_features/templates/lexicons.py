@@ -12,7 +12,7 @@ from ..._core.checks import as_strings
 from ..._core.strings import decode_text
 from ..._data.texts import end_to_end, in_batches
 from ..._data.tokenizer import Tokenizer
-from ..._kernels.contract.characters import folded, normal_cell
+from ..._kernels.contract.characters import normal_cell
 from ..._kernels.contract.text import Lexicon
 
 MAX_VALUE_LENGTH = 10_000
@@ -66,9 +66,15 @@ def normalised(entries: LexiconEntries) -> LexiconEntries:
     return _respelled(entries, listed, normal)
 
 
-def unspaced(entries: LexiconEntries) -> frozenset[str]:
-    """Give what is left of the entries, however they have been cut and normalised."""
-    return frozenset(folded("".join(entry.split())) for entry in entries)
+def _unspaced(entries: LexiconEntries) -> set[tuple[str, str | None]]:
+    values = entries if isinstance(entries, dict) else {}
+    return {("".join(normal_cell("".join(entry.split())).split()), values.get(entry)) for entry in entries}
+
+
+def is_respelling(entries: LexiconEntries, source: LexiconEntries) -> bool:
+    """Tell whether these are the source's entries, but for spaces and the normal form, which may merge some."""
+    ours, theirs = _unspaced(entries), _unspaced(source)
+    return ours <= theirs and dict(ours).keys() == dict(theirs).keys()
 
 
 def _respelled(entries: LexiconEntries, old: list[str], new: list[str]) -> LexiconEntries:

@@ -15,7 +15,7 @@ from ..._data.text_file import open_text, with_line_feeds
 from ..._data.tokenizer import Tokenizer
 from ..vectors import MAX_ELEMENTS, Vectors
 from . import cell_functions, defaults, macro_syntax
-from .lexicons import cut_by, in_order, normalised, read_entries, unspaced
+from .lexicons import cut_by, in_order, is_respelling, normalised, read_entries
 from .program import AS_WRITTEN, Compiler, WordReading
 from .syntax import ParsedTemplate, parse
 
@@ -278,13 +278,15 @@ class Templates(Versioned):
         templates = Templates([*self._templates, *more], self._names, lexicons, self._vectors)
         return templates._read_as(WordReading(normalises=True, marks_unknown=is_default))
 
-    def _is_source_of(self, other: "Templates") -> bool:
-        """Tell whether a model of texts may have got its templates from these, whatever its tokenizer."""
+    def _is_source_of(self, other: "Templates", tokenizer: Tokenizer) -> bool:
+        """Tell whether a model of texts may have got its templates from these. Its tokenizer may have grown since."""
         n_own = len(self._templates)
         if other._templates[:n_own] != self._templates or not set(other._templates[n_own:]) <= set(defaults.FOR_TEXTS):
             return False
-        ours, theirs = ({title: unspaced(each) for title, each in one._lexicons.items()} for one in (self, other))
-        return (self._names, self._used_vectors, ours) == (other._names, other._used_vectors, theirs)
+        ours, theirs = self._for_tokenizer(tokenizer)._lexicons, other._for_tokenizer(tokenizer)._lexicons
+        if (self._names, self._used_vectors, ours.keys()) != (other._names, other._used_vectors, theirs.keys()):
+            return False
+        return all(is_respelling(theirs[title], entries) for title, entries in ours.items())
 
     def _with_vectors(self, vectors: Mapping[str, Vectors]) -> "Templates":
         return Templates(self._templates, self._names, self._lexicons, vectors)._read_as(self._reading)
@@ -378,7 +380,7 @@ class MacroTemplates(Templates):
     def _for_texts(self, tokenizer: Tokenizer) -> "Templates":
         return self
 
-    def _is_source_of(self, other: Templates) -> bool:
+    def _is_source_of(self, other: Templates, tokenizer: Tokenizer) -> bool:
         return self == other
 
     def _arguments(self) -> Any:

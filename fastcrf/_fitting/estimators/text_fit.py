@@ -70,7 +70,7 @@ class TextFit:
         self.earlier.scorer.features.require_columns(1, "a text gives words alone")
         had = self.earlier.scorer.features.templates
         assert had is not None
-        if given is not None and not given._is_source_of(had):
+        if given is not None and not given._is_source_of(had, tokenizer):
             raise ValueError("features has changed since the last fit, so training cannot go on from that model")
         if given is None and had._used_vectors:
             raise ValueError("a model keeps no vectors, so training can go on from it only with the same features=")
