@@ -119,14 +119,14 @@ cdef void find_spaces(const TextTokens *text, uint8_t *spaces) noexcept nogil:
             spaces[t] = NO_SPACE * (length == 0)
 
 
-cdef void space_apart(const TextTokens *text, uint8_t *spaces) noexcept nogil:
-    """Put a space between each word and the punctuation at its edges."""
+cdef void space_apart(const TextTokens *text, uint8_t *spaces, int64_t start, int64_t end) noexcept nogil:
+    """Put a space between each word of a sentence and the punctuation at its edges."""
     cdef int64_t first, last
-    cdef int64_t t = 1
-    while t < text.count:
+    cdef int64_t t = start + 1
+    while t < end:
         if spaces[t] == NO_SPACE:
             first = t - 1
-            while t < text.count and spaces[t] == NO_SPACE:
+            while t < end and spaces[t] == NO_SPACE:
                 t += 1
             last = t - 1
             while first < last and not is_letter_or_digit(first_character(token_at(text, first))):
@@ -212,12 +212,14 @@ cdef class Segmenter:
             if (last_byte >= 0x80 or ROLES[last_byte] & (ANY_STOP | CLOSER)) and self.at_stops and not is_cut:
                 is_cut = self.ends_with_stop(text, spaces, first, t, has_capital, scratch)
             if is_cut:
+                if self.spaces_punctuation:
+                    space_apart(text, spaces, first, t)
                 bounds.push(n_before + t)
                 first = t
                 is_one_line = spaces[t] >= LINE
                 has_capital = False
         if self.spaces_punctuation:
-            space_apart(text, spaces)
+            space_apart(text, spaces, first, text.count)
         return bounds.push(n_before + text.count)
 
     def segment(self, texts, tokens, bint goes_on=False):

@@ -41,7 +41,7 @@ def sentence_case(words: list[str]) -> int:
 
 
 def _spaced_apart(words: list[str], spaces: list[int]) -> list[int]:
-    """Put a space between each word and the punctuation at its edges."""
+    """Put a space between each word of a sentence and the punctuation at its edges."""
     spaced = list(spaces)
     starts = [t for t, space in enumerate(spaces) if space != Space.NONE or t == 0]
     for first, last in pairwise([*starts, len(words)]):
@@ -118,6 +118,7 @@ class Segmenter:
             own = self._starts(words, spaces, goes_on)
             starts += [len(all_spaces) + start for start in own]
             counts.append(len(own))
-            all_spaces += _spaced_apart(words, spaces) if self.rules.spaces_punctuation else spaces
+            for a, b in pairwise([*own, len(words)]):
+                all_spaces += _spaced_apart(words[a:b], spaces[a:b]) if self.rules.spaces_punctuation else spaces[a:b]
         bounds = np.array([*starts, len(all_spaces)], np.int64)
         return tokens._replace(bounds=bounds, text_bounds=bounds_of(counts), spaces=np.array(all_spaces, np.uint8))
