@@ -20,6 +20,7 @@ class FeatureSettings(NamedTuple):
     all_transitions: bool = True  # or only those in the data
     min_mass: float = 0  # of a weight: the sum of |value| over the tokens where it is seen
     has_transitions: bool = True  # whether any are learnt
+    needs_matches: bool = True  # whether the data must have something of each lexicon and table of vectors
 
     def for_encoder(self, encoder: Encoder) -> "FeatureSettings":
         """Add what a kind of input asks for."""

@@ -154,7 +154,7 @@ def encode_examples(examples: Examples, settings: FeatureSettings, earlier: Scor
     # An earlier model never changes, so a copy of its features learns.
     features = earlier.features.learner(settings.features) if earlier else examples.new_features(settings.features)
     labels, corpus = examples.corpus(examples.encode(features))
-    if earlier is None:
+    if earlier is None and settings.needs_matches:
         features.check_observations()
     features.vectors.check_labels(len(labels))
     return EncodedExamples(features, labels, corpus, settings.for_encoder(features.encoder))

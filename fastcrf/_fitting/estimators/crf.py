@@ -135,6 +135,7 @@ class CRF(ChainEstimator):
 
     _algorithms = ALGORITHMS | MARGIN_ALGORITHMS
     _stream: Stream | None = None  # while `partial_fit` has made the last change
+    _needs_matches = True
     _keeps_checkpoint = False  # for a caller that removes it, once the model is saved
 
     def __init__(
@@ -178,9 +179,8 @@ class CRF(ChainEstimator):
         check_flag("all_states", self.all_states)
         check_flag("warm_start", self.warm_start)
         scheme = None if self.scheme is None else check_scheme(self.scheme)
-        return FeatureSettings(
-            self.features, check_count("min_count", self.min_count, lowest=0), self.all_states, scheme
-        )
+        min_count = check_count("min_count", self.min_count, lowest=0)
+        return FeatureSettings(self.features, min_count, self.all_states, scheme, needs_matches=self._needs_matches)
 
     def _earlier(self) -> Scorer | None:
         if not hasattr(self, "model_"):

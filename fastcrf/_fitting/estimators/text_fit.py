@@ -105,6 +105,7 @@ class TextFit:
             for sentences in layers:
                 bar.set_postfix_str(f"layer {len(scorers) + 1}", refresh=False)
                 crf = self._chain_crf(templates._with_column("outer", INNER_TEMPLATES), next(earlier), bar, **settings)
+                crf._needs_matches = False  # it has only a few of the sentences
                 inner = ChainFit(crf, sentences, None, self.plain)
                 scorers.append(inner.finish(inner.adjustment(may_have_context=False)))
                 self.has_converged &= crf.converged_
