@@ -2,12 +2,14 @@
 
 import hashlib
 import math
+import operator
 import os
 import time
 import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from .._core.arrays import Array
 from .._core.files import FilePath, check_writable, write_atomically
@@ -24,22 +26,32 @@ PAUSE = 20  # between writes, in multiples of the last one's time
 ROUNDING = 1e-5  # how far one objective may differ between backends and partitionings
 
 
+def _hash_of(settings: FeatureSettings, penalty: Penalty) -> str:
+    features = settings.features._identity() if isinstance(settings.features, Templates) else settings.features
+    spelled = ascii((features, settings.min_count, bool(settings.all_states), settings.scheme, *penalty))
+    return hashlib.sha256(spelled.encode()).hexdigest()
+
+
+def _first_format(progress: dict[str, Any]) -> int:
+    """Give the format of the fit's first checkpoint. Those before 3 did not record it."""
+    return operator.index(progress.get("first_format", 2))
+
+
 class Checkpoint:
     def __init__(self, path: FilePath, settings: FeatureSettings, penalty: Penalty) -> None:
-        features = settings.features._identity() if isinstance(settings.features, Templates) else settings.features
-        spelled = ascii((features, settings.min_count, bool(settings.all_states), settings.scheme, *penalty))
         self.path = Path(path)
         self.penalty = penalty
-        self.settings_hash = hashlib.sha256(spelled.encode()).hexdigest()
+        self.settings_hash = _hash_of(settings, penalty)
+        self.first_format = container.FORMAT_VERSION
         self.next_write = 0.0
         self.has_warned = False
         self.saved: Scorer | None = None
         self.history: History = []
         check_writable(path)
         if self.path.exists():
-            self._read()
+            self._read(settings)
 
-    def _read(self) -> None:
+    def _read(self, settings: FeatureSettings) -> None:
         with container.reading(f"the checkpoint {self.path}"):
             contents = container.unpack(self.path.read_bytes())
             progress = contents.fields.get("checkpoint")
@@ -49,7 +61,12 @@ class Checkpoint:
             self.history = progress["history"]
             if not self.history or not all(math.isfinite(each["objective"] + each["seconds"]) for each in self.history):
                 raise ValueError("its history is malformed")
-            is_ours = progress["settings"] == self.settings_hash
+            self.first_format = _first_format(progress)
+            # A fit with features=None has chosen its templates, which this one may name.
+            is_same = settings.features == self.saved.features.templates
+            is_ours = progress["settings"] == self.settings_hash or (
+                is_same and progress["settings"] == _hash_of(settings._replace(features=None), self.penalty)
+            )
         if not is_ours:
             raise self._mismatch("features, penalties or other settings")
 
@@ -76,7 +93,7 @@ class Checkpoint:
         if began < self.next_write:
             return
         contents = native.to_contents(Scorer.of(self.features, self.start.with_weights(get_weights())))
-        contents.fields["checkpoint"] = {"settings": self.settings_hash, "history": history}
+        contents.fields["checkpoint"] = {"settings": self.settings_hash, "history": history, "first_format": self.first_format}
         try:
             write_atomically(self.path, container.pack(contents))
         except OSError as error:
@@ -93,9 +110,10 @@ def remove_checkpoint(path: FilePath) -> None:
         warnings.warn(f"training is done, but cannot remove the checkpoint {path}: {error}", stacklevel=2)
 
 
-def saved_scorer(path: object) -> Scorer | None:
-    """Read the scorer of a checkpoint, if there is such a file."""
+def began_before_format_3(path: object) -> bool:
+    """Tell whether there is a checkpoint of a fit that read its words as they are written, and its texts uncut."""
     if not isinstance(path, str | os.PathLike) or not Path(path).is_file():
-        return None
+        return False
     with container.reading(f"the checkpoint {path}"):
-        return native.read_scorer(container.unpack(Path(path).read_bytes()))
+        progress = container.unpack(Path(path).read_bytes()).fields.get("checkpoint")
+        return bool(progress and _first_format(progress) < 3)

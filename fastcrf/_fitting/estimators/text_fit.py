@@ -18,7 +18,7 @@ from ..._labels.schemes import check_scheme
 from ..._model import Model, Pipeline
 from ..._model.scorer import Scorer
 from ...training._loop import History
-from ..checkpoint import remove_checkpoint, saved_scorer
+from ..checkpoint import began_before_format_3, remove_checkpoint
 from ..data.examples import NoTokens
 from ..texts.alignment import Alignment, AnnotatedTexts
 from ..texts.sentences import LabelledSentences
@@ -57,7 +57,8 @@ class TextFit:
         crf._training_settings()  # before any data is read
         self.crf = crf
         self.features = crf.features
-        self.plain = plain
+        self.is_old = began_before_format_3(crf.checkpoint)  # it must then go on as it began
+        self.plain = plain or self.is_old
         self.earlier = earlier
         self.search = search
         self.history: History = []
@@ -66,7 +67,8 @@ class TextFit:
     def _templates(self, tokenizer: Tokenizer) -> Templates:
         given = self.features
         if self.earlier is None:
-            return (given or Templates.default())._for_texts(tokenizer)
+            given = given or Templates.default()
+            return given._for_tokenizer(tokenizer) if self.is_old else given._for_texts(tokenizer)
         self.earlier.scorer.features.require_columns(1, "a text gives words alone")
         had = self.earlier.scorer.features.templates
         assert had is not None
@@ -120,13 +122,9 @@ class TextFit:
             if not _is_same_kind(chosen, self.earlier.tokenizer):
                 raise ValueError("tokenizer has changed since the last fit, so training cannot go on from that model")
             chosen = self.earlier.tokenizer
+        if self.is_old:
+            return FORMAT_2_WORDS if _is_same_kind(chosen, FORMAT_2_WORDS) else chosen
         return tokenizer_for_spans(annotated.texts, annotated.known_spans(), chosen) if setting == AUTO else chosen
-
-    def _resumes_format_2(self) -> bool:
-        """Tell whether the checkpoint is of a fit that read its texts as format 2 does, and so must go on that way."""
-        saved = saved_scorer(self.crf.checkpoint)
-        templates = saved.features.templates if saved and self.earlier is None else None
-        return bool(templates and not templates._reading.normalises and not isinstance(templates, MacroTemplates))
 
     def of_texts(
         self, setting: Tokenizer | str, texts: Any, spans: Any, sample_weight: Any, validation: Any
@@ -140,16 +138,12 @@ class TextFit:
         annotated = AnnotatedTexts.read(texts, spans, sample_weight)
         tokenizer = self._tokenizer(setting, annotated)
         templates = self._templates(tokenizer)
-        if is_old := self._resumes_format_2():
-            tokenizer = FORMAT_2_WORDS if _is_same_kind(tokenizer, FORMAT_2_WORDS) else tokenizer
-            templates = (self.features or Templates.default())._for_tokenizer(tokenizer)
-            self.plain = True
         alignment = Alignment(annotated, tokenizer)
         if not alignment.tokens.bounds[-1]:
             raise NoTokens
         if alignment.n_layers > 1 and isinstance(templates, MacroTemplates):
             raise ValueError("spans overlap, which the templates of CRF++ and Wapiti cannot learn: use fastcrf's own")
-        segmenting = None if is_old else segmenting_for(alignment, tokenizer)
+        segmenting = None if self.is_old else segmenting_for(alignment, tokenizer)
         if validation is not None:
             with in_validation_set():
                 held_out = Alignment(AnnotatedTexts.read(*validation), tokenizer)
