@@ -146,7 +146,7 @@ class TextFit:
         segmenting = None if self.is_old else segmenting_for(alignment, tokenizer)
         if validation is not None:
             with in_validation_set():
-                held_out = Alignment(AnnotatedTexts.read(*validation), tokenizer)
+                held_out = Alignment(AnnotatedTexts.read(*validation), tokenizer, may_share=setting == AUTO)
             validation = next(held_out.layer_sentences(segmenting, scheme)).as_batch()
         try:
             _, pipeline = self._fit_layers(templates, alignment.layer_sentences(segmenting, scheme), validation)

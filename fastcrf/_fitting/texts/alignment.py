@@ -70,9 +70,12 @@ def _places_of(annotated: AnnotatedTexts, joined: Strings) -> Array:
 
 
 class Alignment:
-    """An alignment has some texts' tokens, with one sequence for each text, and their spans as ranges of those."""
+    """An alignment has some texts' tokens, with one sequence for each text, and their spans as ranges of those.
 
-    def __init__(self, annotated: AnnotatedTexts, tokenizer: Tokenizer) -> None:
+    If `may_share`, two spans in one token count as overlapping. Otherwise they are refused.
+    """
+
+    def __init__(self, annotated: AnnotatedTexts, tokenizer: Tokenizer, may_share: bool = False) -> None:
         self.annotated = annotated
         self.texts = end_to_end(annotated.texts)
         self.tokens = tokens = tokenizer._split(self.texts, 0)
@@ -90,18 +93,18 @@ class Alignment:
         self.places, self.starts, self.ends = places[is_known], starts[is_known], ends[is_known]
         if len(empty := np.flatnonzero(self.starts >= self.ends)):
             raise self._error(empty[0], "has no token in it")
-        self.layers = self._find_layers()
+        self.layers = self._find_layers(may_share)
 
     def _error(self, span: int, problem: str) -> InputError:
         number = int(self.owners[span])
         return text_error(f"the span {self.spans[span].quoted(self.annotated.texts[number])} {problem}", number)
 
-    def _find_layers(self) -> Array:
+    def _find_layers(self, may_share: bool) -> Array:
         """Give each span the first layer that has room for it. The longest go first."""
         layers = np.zeros(len(self.spans), np.int64)
         touches = self.starts[1:] < np.maximum.accumulate(self.ends)[:-1]  # the tokens of any span before
         is_apart = self.places[1:, 0] >= np.maximum.accumulate(self.places[:, 1])[:-1]
-        if len(sharing := np.flatnonzero(touches & is_apart)):
+        if not may_share and len(sharing := np.flatnonzero(touches & is_apart)):
             problem = 'shares a token with the span before. Use a tokenizer that cuts between them, such as "auto"'
             raise self._error(sharing[0] + 1, problem)
         crowded = np.flatnonzero(np.append(touches, False) | np.append(False, touches)).tolist()
