@@ -93,7 +93,11 @@ class Checkpoint:
         if began < self.next_write:
             return
         contents = native.to_contents(Scorer.of(self.features, self.start.with_weights(get_weights())))
-        contents.fields["checkpoint"] = {"settings": self.settings_hash, "history": history, "first_format": self.first_format}
+        contents.fields["checkpoint"] = {
+            "settings": self.settings_hash,
+            "history": history,
+            "first_format": self.first_format,
+        }
         try:
             write_atomically(self.path, container.pack(contents))
         except OSError as error:

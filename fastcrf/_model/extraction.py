@@ -53,10 +53,11 @@ class Extractor(NamedTuple):
         """The labels that entities may have."""
         return self.layers.kinds
 
-    def _decode(self, chain: Chain, tokens: Tokens) -> Answer:
-        if self.threshold is None:
-            return chain.answer(SequenceBatch(tokens), Query(spans=chain.spelling.rules))
-        return cover(chain, tokens, self.wanted, self.threshold)
+    def _decode(self, chain: Chain, tokens: Tokens) -> tuple[Answer, Array]:
+        if self.threshold is not None:
+            return cover(chain, tokens, self.wanted, self.threshold)
+        answer = chain.answer(SequenceBatch(tokens), Query(spans=chain.spelling.rules))
+        return answer, answer.path
 
     def _find_in(self, window: Window, first: int) -> Entities:
         with naming_texts(window.tokens, first + window.first):

@@ -15,8 +15,8 @@ from .._kernels.contract.text import Tokens
 from .._labels.coding import Label
 from .chain import Chain
 
-# It gives the best path and its spans, and may give others in their place.
-Decoder = Callable[[Chain, Tokens], Answer]
+# It gives a path with its spans, and the best path. The next layer sees the best, so no threshold changes its scores.
+Decoder = Callable[[Chain, Tokens], tuple[Answer, Array]]
 
 
 def below(tokens: Tokens, labels: tuple[Label, ...], path: Array, has_span: Array) -> Tokens:
@@ -44,20 +44,22 @@ class Layers:
         sentences = np.arange(len(tokens.bounds) - 1)
         for chain in self.chains:
             try:
-                answer = decoder(chain, tokens)
+                answer, best = decoder(chain, tokens)
             except InputError as error:
                 error.sequence = int(sentences[error.sequence or 0])
                 raise
             yield chain, tokens, sentences, answer
-            has_span = np.diff(answer.span_bounds) > 0
-            if chain is self.chains[-1] or not has_span.any():
+            if chain is self.chains[-1]:
                 return
-            tokens, sentences = below(tokens, chain.labels, answer.path, has_span), sentences[has_span]
+            has_span = np.diff(bounds_of(chain.spelling.rules.kinds[best] >= 0)[tokens.bounds]) > 0
+            if not has_span.any():
+                return
+            tokens, sentences = below(tokens, chain.labels, best, has_span), sentences[has_span]
 
     def find_spans(self, tokens: Tokens, decoder: Decoder) -> tuple[Array, Array]:
         """Find all layers' spans and their bounds. They are in order of start, then the longer first, each once."""
         if len(self.chains) == 1:
-            answer = decoder(self.chains[0], tokens)
+            answer, _ = decoder(self.chains[0], tokens)
             return answer.spans, answer.span_bounds
         found, all_owners = [], []
         for chain, _, sentences, answer in self.decode(tokens, decoder):

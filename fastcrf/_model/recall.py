@@ -6,13 +6,12 @@ from .._core.arrays import Array, bounds_of
 from .._kernels.contract.chain import Answer, Lattice, Query, SpanRules
 from .._kernels.contract.text import Tokens
 from .._labels.coding import Label
-from ..chain._lattice import PATH, infer, masked, require_paths
+from ..chain._lattice import PATH, infer, require_paths
 from .chain import Chain
 
 ROUNDING = 1e-6  # of a sum of marginals
-# Penalties stand in for forbidding, since a scheme may have no labels for a span of just that length.
-UNCOVERED_PENALTY = 10_000
-OVERREACH_PENALTY = 100
+# A model may lack the labels for a span of just that length, such as S-PER. The cover then breaks its scheme.
+FORBIDDEN_SCORE = -10_000
 
 
 def covering_path(lattice: Lattice, answer: Answer, rules: SpanRules, is_wanted: Array, threshold: float) -> Array:
@@ -26,23 +25,29 @@ def covering_path(lattice: Lattice, answer: Answer, rules: SpanRules, is_wanted:
     begins[lattice.bounds[:-1][np.diff(lattice.bounds) > 0]] = True
     runs = np.cumsum(begins)
     is_covered |= is_wanted[path] & (np.bincount(runs, is_covered)[runs] > 0)
-    penalties = np.array([-OVERREACH_PENALTY * is_wanted, -UNCOVERED_PENALTY * ~is_wanted], np.float32)
-    return infer(masked(lattice, penalties[is_covered.astype(np.intp)]), PATH).path
+    emissions, steps = (np.maximum(each, FORBIDDEN_SCORE) for each in (lattice.emissions, lattice.transitions))
+    if is_wanted.any() and not is_wanted.all():
+        emissions[is_covered[:, None] != is_wanted] = -np.inf
+    return infer(Lattice(emissions, steps, lattice.bounds), PATH).path
 
 
-def cover(chain: Chain, tokens: Tokens, kinds: frozenset[Label] | None, threshold: float) -> Answer:
-    """Find the covering path and its spans, whose probabilities are the model's own. `kinds` of None is all."""
+def cover(chain: Chain, tokens: Tokens, kinds: frozenset[Label] | None, threshold: float) -> tuple[Answer, Array]:
+    """Find the covering path and its spans, with the model's own probabilities, and the best path.
+
+    `kinds` of None is all.
+    """
     rules = chain.spelling.rules
     is_wanted = np.array([*(kinds is None or kind in kinds for kind in chain.spelling.kinds), False])[rules.kinds]
-    parts = []
+    parts, best_paths = [], []
     for first, part in tokens.in_passages(chain.scorer.batch_tokens):
         lattice = chain.scorer.lattice(part)
         best = infer(lattice, Query(path=True, marginals=True))
-        require_paths(best.path, part.bounds, first)
+        best_paths.append(require_paths(best.path, part.bounds, first))
         path = covering_path(lattice, best, rules, is_wanted, threshold)
         parts.append(infer(lattice, Query(spans=rules, given_path=path)))
-    return Answer(
+    covering = Answer(
         path=np.concatenate([part.path for part in parts]),
         spans=np.concatenate([part.spans for part in parts], dtype=parts[0].spans.dtype),
         span_bounds=bounds_of(np.concatenate([np.diff(part.span_bounds) for part in parts])),
     )
+    return covering, np.concatenate(best_paths)
