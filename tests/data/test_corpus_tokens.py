@@ -8,7 +8,7 @@ from fastcrf import Tokenizer
 from fastcrf._core.strings import Strings
 from fastcrf._data.corpus_tokens import tokenizer_for_words
 from fastcrf._data.texts import end_to_end
-from tests.data.test_cutting import cut, random_word
+from tests.support.cutting import cut, random_word
 from tests.support.texts import random_texts
 
 pytestmark = pytest.mark.both_sides

@@ -13,44 +13,11 @@ from fastcrf import TextCRF, Tokenizer
 from fastcrf._core.strings import Strings
 from fastcrf._data.texts import end_to_end
 from fastcrf._data.tokenizer import FORMAT_2_WORDS
-from fastcrf._kernels.contract.cutting import NEIGHBOURS, Cuts, Cutting, Joins
+from tests.support.cutting import cut, learnt, random_tokenizer, random_word
 from tests.support.synthetic import on_reference
-from tests.support.texts import AWKWARD, random_texts
+from tests.support.texts import random_texts
 
 pytestmark = pytest.mark.both_sides
-PIECES = [*"aAsU1é은Ж..--'\u2019@:/\u2014\"", "e\u0301", "www.", "http://", "n't", "1234", "\uff21", "\u02bc", "\ufb01"]
-
-
-def learnt(rules=(), known=(), **cuts):
-    return Tokenizer._of(Cutting("words", joins=Joins(rules, known), cuts=Cuts(**cuts)))
-
-
-def cut(tokenizer, text):
-    return [text[start:end] for start, end in tokenizer.offsets(text)]
-
-
-def random_word(draw, most):
-    return "".join(draw.choice(PIECES if draw.random() < 0.85 else AWKWARD[:-4]) for _ in range(draw.randint(1, most)))
-
-
-def random_tokenizer(draw):
-    def some(make, counts=(0, 0, 3, 30)):
-        return tuple(make() for _ in range(draw.choice(counts)))
-
-    def affix():
-        return draw.choice(["", "'"]) + random_word(draw, 2)
-
-    rules = some(lambda: draw.choice(NEIGHBOURS) + draw.choice(".-'@:") + draw.choice(NEIGHBOURS), (0, 30))
-    rules += some(lambda: draw.choice(["..", "--", "initials", "acronyms", "urls"]))
-    return learnt(
-        rules,
-        some(lambda: random_word(draw, 3)),
-        pairs=some(lambda: "".join(draw.choices("aA0가Ж.'", k=2)), (0, 0, 3)),
-        prefixes=some(affix),
-        suffixes=some(affix),
-        name_suffixes=some(affix),
-        words=some(lambda: f"{random_word(draw, 2)} {random_word(draw, 1)}"),
-    )
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from fastcrf import Tokenizer
 from fastcrf._data import learnt_cuts
 from fastcrf._data.learnt_cuts import tokenizer_for_spans
 from fastcrf._labels.entities import LabelledSpan
-from tests.data.test_cutting import cut, random_tokenizer, random_word
+from tests.support.cutting import cut, random_tokenizer, random_word
 
 pytestmark = pytest.mark.both_sides
 PLAIN = ["[Ana] has an A4 iPhone and lives in [Graz] with dogs"] * 200
