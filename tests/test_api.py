@@ -18,6 +18,7 @@ POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 # What has changed since each release on purpose: {name: words of its upgrade step in the changelog}.
 BREAKS = {
     "455e211": {
+        "fastcrf.TextCRF": '`tokenizer="auto"`',
         "fastcrf.torch.TransformerCRF": '`scheme="BIO"`',
         "fastcrf.torch.TransformerCRF.from_pretrained": '`scheme="BIO"`',
         "fastcrf.image.DenseCRF": "spatial=(3, 3), bilateral=(80, 13, 10)",

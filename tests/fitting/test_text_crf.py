@@ -20,12 +20,13 @@ def found(crf, text):
 
 @pytest.mark.both_sides
 @pytest.mark.parametrize("scheme", ["BIO", "BIOES", "BILOU", "BMES"])
-def test_it_is_a_crf_on_the_tokens(scheme):
+def test_a_plain_fit_is_a_crf_on_the_tokens(scheme):
     texts, spans = ["Ana Li-Wu met Bo Cy.", "", "No one"], [[(14, 16, "A"), (0, 9, "A"), (17, 19, "B-")], [], []]
     X = [["Ana", "Li", "-", "Wu", "met", "Bo", "Cy", "."], [], ["No", "one"]]
     y = fastcrf.convert_labels([["B-A", "I-A", "I-A", "I-A", "O", "B-A", "B-B-", "O"], [], ["O", "O"]], scheme)
-    settings = {"scheme": scheme, "c2": 0.02, "n_jobs": 1}
-    crf = TextCRF(**settings).fit(iter(texts), iter(spans), [2, 1, 3])
+    features = Templates(["bias", "word[0]", "shape(word[-1])", "suffix(word[1], 2)"])
+    settings = {"features": features, "scheme": scheme, "c2": 0.02, "n_jobs": 1}
+    crf = TextCRF(plain=True, **settings).fit(iter(texts), iter(spans), [2, 1, 3])
     assert crf.model_.state_weights() == CRF(**settings).fit(X, y, [2, 1, 3]).model_.state_weights()
     assert [[entity[:3] for entity in row] for row in crf.predict(texts)] == list(map(sorted, spans))
     assert crf.converged_ and crf.history_ and crf.score(texts, spans) == 1
@@ -33,8 +34,8 @@ def test_it_is_a_crf_on_the_tokens(scheme):
 
 def test_it_takes_every_setting_of_crf():
     ours, theirs = (dict(inspect.signature(each).parameters) for each in (TextCRF, CRF))
-    assert ours.keys() - theirs.keys() == {"tokenizer"}
-    assert [name for name in theirs if ours[name].default != theirs[name].default] == ["scheme"]
+    assert ours.keys() - theirs.keys() == {"tokenizer", "plain"}
+    assert [name for name in theirs if ours[name].default != theirs[name].default] == ["scheme", "verbose"]
 
 
 def test_a_grid_search():
@@ -81,7 +82,7 @@ def test_cut_tokens_are_widened_with_one_warning(monkeypatch):
     monkeypatch.setattr(text_input, "BATCH_CHARACTERS", 8)
     texts, spans = ["no one here", "see Anas hat", "the xBo"], [[], [(4, 7, "A")], [(5, 7, "A")]]
     with pytest.warns(UserWarning, match=r"2 span\(s\) cut a token.*'Ana' in text 1, now .*'Anas'") as caught:
-        crf = TextCRF().fit(texts, spans)
+        crf = TextCRF(tokenizer="words").fit(texts, spans)
     assert len(caught) == 1
     assert [found(crf, text) for text in texts] == [[], [("Anas", "A")], [("xBo", "A")]]
     assert crf.score(texts, spans) == 0
@@ -96,15 +97,14 @@ def test_spans_in_any_usual_form():
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ([(0, 6, "A"), (4, 12, "B")], "'Ana Li' and .*'Li sings' overlap"),
-        ([(0, 3, "A"), (0, 3, "B")], "overlap"),
         ([(7, 99, "A")], "passes the end"),
         ([(3, 2, "A")], "start < end"),
         ([(-5, -1, "A")], "start < end"),
         ([(3, 4, "A")], "only white space"),
         ([(12, 13, "A")], "no token in it"),
-        ([(0, 1, "A"), (1, 3, "B")], "shares the token 'Ana'"),
+        ([(0, 1, "A"), (1, 3, "B")], "'na' shares a token with the span before"),
         ([(0, 3, 1)], "must be a str"),
+        ([(0, 3, "")], "must be a str that is not empty"),
         ([(0.0, 3.0, "A")], "is not a span"),
         ((0, 3, "A"), "each text has a list"),
         (["B-A", "O", "O"], "is not a span"),
@@ -114,7 +114,7 @@ def test_spans_in_any_usual_form():
 )
 def test_bad_spans_are_located(row, message):
     with pytest.raises(ValueError, match=f"^text 1: .*{message}"):
-        TextCRF().fit(["Bo", "Ana Li sings\u200e"], [[(0, 2, "A")], row])
+        TextCRF(tokenizer="words").fit(["Bo", "Ana Li sings\u200e"], [[(0, 2, "A")], row])
 
 
 @pytest.mark.parametrize(
@@ -197,28 +197,21 @@ def test_cross_val_predict_gives_lists_of_entities(n_texts):
 
 
 @pytest.mark.both_sides
-def test_a_text_of_several_sequences_is_its_sentences_to_fit_and_to_predict(monkeypatch):
+def test_a_text_of_several_sequences_is_its_sentences_to_fit_and_to_predict():
+    settings = {"features": Templates(Templates.default()._templates[::-1]), "plain": True, "n_jobs": 1}
     sentences, spans = (each[:12] for each in trips("train"))
     weights = [2, 0, 1, 0.5]
-    alone = TextCRF(n_jobs=1).fit(sentences, spans, np.repeat(weights, 3), validation=(sentences, spans))
+    alone = TextCRF(**settings).fit(sentences, spans, np.repeat(weights, 3), validation=(sentences, spans))
 
     def joined(rows, first):
-        starts = np.cumsum([0] + [len(each) + 1 for each in sentences[first : first + 2]]).tolist()
+        starts = np.cumsum([0] + [len(each) + 2 for each in sentences[first : first + 2]]).tolist()
         return [(a + at, b + at, *rest) for at, row in zip(starts, rows[first:], strict=False) for a, b, *rest in row]
 
-    def by_lines(self, texts, first):
-        tokens = split(self, texts, first)
-        breaks = np.searchsorted(tokens.places[:, 0], np.flatnonzero(texts.data == ord("\n")))
-        bounds = np.union1d(tokens.bounds, breaks)
-        return tokens._replace(bounds=bounds, text_bounds=np.searchsorted(bounds, tokens.bounds))
-
     firsts = range(0, 12, 3)
-    texts = ["\n".join(sentences[first : first + 3]) for first in firsts]
+    texts = ["\n\n".join(sentences[first : first + 3]) for first in firsts]
     whole_spans = [joined(spans, first) for first in firsts]
     expected = [joined(alone.predict(sentences), first) for first in firsts]
-    split = Tokenizer._split
-    monkeypatch.setattr(Tokenizer, "_split", by_lines)
-    whole = TextCRF(n_jobs=1).fit(texts, whole_spans, weights, validation=(texts, whole_spans))
+    whole = TextCRF(**settings).fit(texts, whole_spans, weights, validation=(texts, whole_spans))
     assert whole.model_.state_weights() == alone.model_.state_weights()
     assert whole.history_[-1]["validation_span_f1"] == alone.history_[-1]["validation_span_f1"]
     assert whole.predict(texts) == expected
@@ -229,5 +222,5 @@ def test_a_text_of_several_sequences_is_its_sentences_to_fit_and_to_predict(monk
 def test_texts_cannot_go_on_from_a_model_of_other_tokens(X):
     crf = TextCRF(warm_start=True)
     crf.model_ = CRF().fit(X, [["B-PER"]]).model_
-    with pytest.raises(ValueError, match=r"the tokens have 1 column.*, but this model"):
+    with pytest.raises(ValueError, match=r"a text gives words alone, but this model"):
         crf.fit(["Ana"], [[(0, 3, "PER")]])

@@ -7,7 +7,7 @@ import pytest
 import fastcrf
 from fastcrf import CRF, FunctionCRF, Templates, TextCRF, metrics, tune
 from fastcrf._fitting.data import examples
-from fastcrf._fitting.estimators import tuning
+from fastcrf._fitting.estimators import crf as crf_module
 from tests.support.texts import trips
 from tests.support.vectors import sentences, word_table
 
@@ -30,7 +30,7 @@ def best_of(crf):
 
 @pytest.fixture
 def exact_trials(monkeypatch):
-    monkeypatch.setattr(tuning, "TRIAL_TOL", 1e-9)
+    monkeypatch.setattr(crf_module, "ROUGH_TOL", 1e-9)
 
 
 def test_each_trials_score_is_that_of_a_plain_fit(exact_trials, monkeypatch, capsys):
@@ -40,7 +40,7 @@ def test_each_trials_score_is_that_of_a_plain_fit(exact_trials, monkeypatch, cap
     monkeypatch.setattr(examples.Examples, "encode", lambda *given: encodings.append(1) or encode(*given))
     estimator = CRF(c2=0.3, tol=1e-9)
     tuned = tune(estimator, iter(X), iter(y), validation=held_out)
-    assert len(encodings) == 1 and "10/10" in capsys.readouterr().err
+    assert len(encodings) == 1 and "tuning: 100%" in capsys.readouterr().err
     assert not hasattr(estimator, "model_") and estimator.c2 == tuned.tuning_[0]["c2"] == 0.3
     assert all(len({trial[name] for trial in tuned.tuning_}) > 2 for name in ("c1", "c2"))
     for trial in tuned.tuning_[::3]:

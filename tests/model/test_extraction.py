@@ -1,13 +1,15 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 import fastcrf
 from fastcrf import CRF, Tokenizer
 from fastcrf._data import texts as text_input
+from fastcrf._model import Model, pipeline_of
 from tests.support.paths import EXAMPLES
-from tests.support.synthetic import on_reference
+from tests.support.synthetic import fitted_on_the_fastest, on_reference
 from tests.support.texts import random_texts, trips_model
 
 EXTRAS = ("dask", "matplotlib", "pandas", "polars", "pyarrow", "scipy", "sklearn", "spacy", "torch")
@@ -21,9 +23,12 @@ def saved(tmp_path_factory):
 
 @pytest.mark.every_backend
 @pytest.mark.parametrize("tokenizer", [None, "whitespace", Tokenizer(pattern=r"\w+")])
-def test_entities_are_the_spans_of_the_tokens(tokenizer, saved, monkeypatch):
+def test_entities_are_the_spans_of_the_tokens(tokenizer, monkeypatch):
+    """So it is with no cuts between sentences, and no templates of white space."""
     monkeypatch.setattr(text_input, "BATCH_CHARACTERS", 300)
-    model, texts = fastcrf.load(saved), random_texts(150, seed=3)
+    model = fitted_on_the_fastest(lambda: CRF().fit(*fastcrf.read_conll(EXAMPLES / "trips-train.conll")).model_)
+    model = Model(replace(pipeline_of(model), tokenizer=Tokenizer(), segmenting=None))
+    texts = random_texts(150, seed=3)
     found = model.predict_entities(iter(texts), tokenizer=tokenizer, n_jobs=2)
     assert sum(map(len, found)) > 20
     cut = tokenizer if isinstance(tokenizer, Tokenizer) else Tokenizer(tokenizer or "words")
