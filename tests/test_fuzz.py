@@ -7,8 +7,9 @@ from tests.support.fuzz import files, objects, pictures
 from tests.support.marks import slow
 
 TARGETS = files.targets()
-# One kind of model stands for all in a quick run.
-OTHER_MODELS = [name for name in TARGETS if name.startswith("format-") and not name.startswith("format-2-templates")]
+# One kind of model stands for all in a quick run, beside what only a model of texts has.
+QUICK_MODELS = ("format-3-templates", "format-3-texts fields", "format-3-texts cue_scores")
+OTHER_MODELS = [name for name in TARGETS if name.startswith("format-") and not name.startswith(QUICK_MODELS)]
 
 
 @pytest.mark.parametrize("name", [name for name in TARGETS if name not in OTHER_MODELS] + slow(*OTHER_MODELS))

@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from contextlib import suppress
 
 import numpy as np
@@ -16,6 +17,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastcrf
 from fastcrf import CRF
 from fastcrf._model.formats import container
+from tests.support.fuzz import outcome
+from tests.support.fuzz.files import use_model
 from tests.support.marks import slow
 from tests.support.models import KINDS, MACROS, TEMPLATES, VECTORS, corruptions, data
 from tests.support.paths import SAMPLES
@@ -68,6 +71,28 @@ def test_every_released_format_opens_whole(path):
     assert_allclose(model.log_prob(X, record["described"]["predictions"]), record["log_prob"], atol=1e-4)
 
 
+@pytest.mark.both_sides
+def test_the_sample_of_texts_finds_what_it_found(tmp_path):
+    """It has a context, an inner layer, learnt cuts, an abbreviation and a threshold."""
+    record = json.loads((SAMPLES / "format-3-texts.json").read_text())
+    fastcrf.load(SAMPLES / "format-3-texts.crf").save(tmp_path / "again.crf")
+    expected = [[(*each[:4], pytest.approx(each[4], abs=1e-4)) for each in row] for row in record["entities"]]
+    for model in map(fastcrf.load, (SAMPLES / "format-3-texts.crf", tmp_path / "again.crf")):
+        assert model.predict_entities(record["texts"]) == expected
+        assert_allclose(model.predict_confidence(record["texts"]), record["confidence"], atol=1e-4)
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("format-[12]-*.crf")), ids=lambda path: path.stem)
+def test_an_old_model_is_the_same_when_it_is_saved_again(path, tmp_path):
+    model, X = fastcrf.load(path), json.loads(path.with_suffix(".json").read_text())["X"]
+    if path.stem == "format-2-attributes":
+        X = [[token | {"vector": np.zeros(2)} for token in x] for x in X]
+    model.save(tmp_path / "again.crf")
+    again = fastcrf.load(tmp_path / "again.crf")
+    assert described(again, X) == described(model, X) and again.tokenizer == model.tokenizer
+    assert_array_equal(np.concatenate(again.predict_marginals(X)), np.concatenate(model.predict_marginals(X)))
+
+
 def test_the_current_format_has_samples():
     assert all((SAMPLES / f"format-{container.FORMAT_VERSION}-{kind}.crf").exists() for kind in KINDS)
 
@@ -112,6 +137,26 @@ def test_wrong_contents_are_refused_or_harmless(kind, saved):
         else:
             assert_allclose(np.concatenate(tables).sum(axis=1), 1, atol=1e-4)
     assert n_refused > 100
+
+
+@pytest.mark.parametrize("part", ["segmenting", "tokenizer", *slow("model", "inner")])
+def test_wrong_contents_of_a_model_of_texts_are_refused_or_harmless(part, saved):
+    fields, arrays = container.unpack((SAMPLES / "format-3-texts.crf").read_bytes())
+    random = np.random.default_rng(0)
+    if part == "model":
+        new = {name: each for name, each in arrays.items() if name == "cue_scores" or name.startswith("inner")}
+        others = {name: each for name, each in arrays.items() if name not in new}
+        spoilt = [(own, others | changed) for own, changed in corruptions((fields, new), random)]
+        spoilt += [(fields | {"inner": fields["inner"] * count}, arrays) for count in (2, 1000)]
+    else:
+        listed = part == "inner"
+        changes = corruptions((fields[part][0] if listed else fields[part], {}), random)
+        spoilt = [(fields | {part: [own] if listed else own}, arrays) for own, _ in changes]
+    outcomes = Counter()
+    for contents in spoilt:
+        saved.write_bytes(container.pack(container.Contents(*contents)))
+        outcomes[outcome(use_model, [saved], contents[0])] += 1
+    assert outcomes["refused"] > len(spoilt) / 2
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):

@@ -61,6 +61,9 @@ ANNOTATIONS = """{"text": "Zoë 🌱 met Bo", "label": [[0, 3, "A"], [10, 12, "B
 {"content": "f", "annotation": [{"label": ["A"], "points": [{"start": 0, "end": 0, "text": "f"}]}]}
 {"tokenized_text": ["g", "h"], "ner": [[1, 1, "A"]], "_input_hash": 1}
 """.encode()
+DOCUMENT = "Then doctor Zoë spoke. He left Zoë Academy later.\n\nPay USD25 to Prof. Li"
+MODEL_PARTS = {"fields", "weights", "text", "state_keys", "state_starts", "pieces_0_offsets", "cue_scores"}
+MODEL_PARTS |= {f"inner_0/{name}" for name in ("weights", "text", "state_keys")}
 UAI = b"MARKOV\n3\n2 3 1\n3\n1 0\n2 0 1\n2 2 0\n\n2\n0.25 0.75\n6\n0.5 0.5 0\n0.1 0.2 0.7\n2\n1e3 2\n"
 
 
@@ -106,6 +109,16 @@ def use_model(path):
             x = [blocks | {w: 1} for w in "abc"]
     assert len(model.predict([x])[0]) == 3
     assert np.allclose(model.predict_marginals([x])[0].sum(axis=1), 1, atol=1e-4)
+    if getattr(model, "tokenizer", None):
+        use_on_text(model)
+
+
+def use_on_text(model):
+    for threshold in (None, 0.01):
+        entities = model.extract(DOCUMENT, threshold=threshold)
+        assert all(DOCUMENT[each.start : each.end] == each.text and 0 <= each.probability <= 1 for each in entities)
+    assert 0 <= model.predict_confidence([DOCUMENT])[0] <= 1
+    assert len(model.explain(DOCUMENT)) == len(model.tokenizer.offsets(DOCUMENT))
 
 
 def use_part(arrays, name, path):
@@ -213,9 +226,7 @@ def targets():
         arrays = container.safetensors.numpy.load_file(path)
         if arrays["fastcrf_format"] < container.FORMAT_VERSION and "graph" not in path.name:
             continue
-        for name in sorted(
-            {"fields", "weights", "text", "state_keys", "state_starts", "pieces_0_offsets"} & arrays.keys()
-        ):
+        for name in sorted(MODEL_PARTS & arrays.keys()):
             found[f"{path.stem} {name}"] = arrays[name].tobytes(), partial(use_part, arrays, name)
         if "known_words_0" in arrays:
             found[f"{path.stem} known words"] = arrays["known_words_0"].tobytes(), partial(use_known_words, arrays)
