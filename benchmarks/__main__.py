@@ -13,7 +13,8 @@ from .bench import Bench
 # A module is imported when its turn comes, so that torch is not in the process while tagging is timed.
 MODULES = {
     "tagging": ("tag", "tag_morph", "marginals", "load", "spans", "macros"),
-    "texts": ("text", "text_spacy", "text_accuracy", "text_growth", "tables", "parquet"),
+    "texts": ("text", "text_spacy", "text_growth", "tables", "parquet"),
+    "documents": ("document_accuracy", "tuned_documents", "recipe_parts", "recipe_costs"),
     "knowledge": ("noisy", "vector_accuracy", "gazetteer"),
     "training": ("fit_chunk", "fit_ner", "fit_morph", "iteration", "sgd"),
     "cliffs": ("cliffs", "objective_call", "stream_step"),

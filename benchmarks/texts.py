@@ -12,7 +12,7 @@ import pyarrow as pa
 import fastcrf
 from fastcrf import frames, metrics
 from fastcrf._data.columns.chunks import list_sentences
-from fastcrf._fitting.data.alignment import Aligner
+from fastcrf._fitting.texts.alignment import Alignment, AnnotatedTexts
 from fastcrf._labels.schemes import read_tags
 
 from .bench import Bench
@@ -40,9 +40,9 @@ def _n_tokens(bench: Bench) -> int:
 
 def _open_crfsuite(bench: Bench) -> Callable[[list[str]], list[Any]]:
     if not (path := bench.folder / "text.crfsuite").exists():
-        aligner = Aligner(fastcrf.Tokenizer(pattern=WORD.pattern), "BIO")
-        tokens, y, _ = aligner.align_all(*read_texts(bench.corpora, "train"))
-        X = list_sentences(tokens)
+        annotated = AnnotatedTexts.read(*read_texts(bench.corpora, "train"))
+        sentences = next(Alignment(annotated, fastcrf.Tokenizer(pattern=WORD.pattern)).layer_sentences(None, "BIO"))
+        X, y = list_sentences(sentences.tokens), sentences.rows()
         Trainer(WORKLOADS["pos"], map(word_lists, X), y, path, max_iterations=60)
     tagger = open_tagger(path)
     tags = read_tags(tagger.labels())
@@ -96,19 +96,6 @@ def text(bench: Bench) -> None:
 
 def text_spacy(bench: Bench) -> None:
     _against(bench, "spaCy", _open_spacy, 0.4)
-
-
-def text_accuracy(bench: Bench) -> None:
-    (X, y), (X_test, y_test) = (bench.read("ner", part) for part in ("train", "test"))
-    words, test_words = ([[word for word, _ in sentence] for sentence in part] for part in (X, X_test))
-    crf = fastcrf.CRF(scheme="BIO").fit(words, fastcrf.convert_labels(y, "BIO"))
-    print(f"Span F1 on the corpus's own tokens: {metrics.span_f1(y_test, crf.predict(test_words)):.2%}")
-    models = {1: fastcrf.load(_our_model(bench))}
-    models[20] = fastcrf.TextCRF().fit(*read_texts(bench.corpora, "train", 20)).model_
-    for n_trained, n_tested in ((1, 1), (1, 20), (20, 20)):
-        texts, gold = read_texts(bench.corpora, "test", n_tested)
-        f1 = metrics.span_f1(gold, models[n_trained].predict_entities(texts))
-        print(f"Span F1 with {n_trained} sentence(s) to a training text, and {n_tested} to a test text: {f1:.2%}")
 
 
 def text_growth(bench: Bench) -> None:

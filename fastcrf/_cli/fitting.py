@@ -73,11 +73,11 @@ def _as_sentences(batches: list[LabelledTokens]) -> LabelledSentences:
     return LabelledSentences(tokens, labels, np.ones(len(numbers)), numbers)
 
 
-def _tell_choice(trials: list[dict[str, Any]], threshold: float | None) -> None:
-    best = max(trials, key=lambda trial: trial["score"]) | {"threshold": threshold}
-    names = ("c1", "c2", "bias" if threshold is None else "threshold")
+def _tell_choice(trials: list[dict[str, Any]]) -> None:
+    best = max(trials, key=lambda trial: trial["score"])
+    names = ("c1", "c2", "threshold" if "threshold" in best else "bias")
     chosen = ", ".join(f"{name} {best[name]:g}" for name in names if best[name] is not None)
-    say(f"chose {chosen}, which scored {'' if threshold is None else 'over '}{best['score']:.4f} on held-out data")
+    say(f"chose {chosen}, which scored {best['score']:.4f} on held-out data")
 
 
 class TrainCommand(NamedTuple):
@@ -106,7 +106,7 @@ class TrainCommand(NamedTuple):
 
         verbose = crf.verbose
         tuned = tune(crf.set_params(verbose=False), *data, validation=validation, verbose=verbose)
-        _tell_choice(tuned.tuning_, pipeline_of(tuned.model_).threshold)
+        _tell_choice(tuned.tuning_)
         return pipeline_of(tuned.model_)
 
     def _fit_words(self, crf: Any, batches: Iterator[LabelledTokens], validation: Validation) -> Pipeline:
@@ -124,7 +124,7 @@ class TrainCommand(NamedTuple):
         crf.set_params(verbose=crf.verbose and not self.tunes)
         pipeline = fit.of_tokens(sentences, labelled_words(*validation) if validation else None)
         if search:
-            _tell_choice(search.trials, None)
+            _tell_choice(search.trials)
         return pipeline
 
     def _fit_tokens(self, data: Source, dev: str | None) -> Pipeline:

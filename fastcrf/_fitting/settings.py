@@ -21,6 +21,7 @@ class FeatureSettings(NamedTuple):
     min_mass: float = 0  # of a weight: the sum of |value| over the tokens where it is seen
     has_transitions: bool = True  # whether any are learnt
     fills_frequent: bool = False  # whether a frequent state attribute has a weight for every label
+    needs_matches: bool = True  # whether the data must have something of each lexicon and table of vectors
 
     def for_encoder(self, encoder: Encoder) -> "FeatureSettings":
         """Add what a kind of input asks for."""

@@ -33,6 +33,7 @@ C2_STEP = 5**0.5  # halfway to the next of those
 C1_CHOICES = (0.05, 0.3)
 BIASES = sorted((step / 4 for step in range(-20, 9)), key=abs)  # the smallest wins a tie
 THRESHOLDS = (0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.07, 0.05)
+THRESHOLD_GAIN = 0.002  # that is worth the time which a threshold adds to tagging
 
 
 class PenaltySearch:
@@ -156,9 +157,11 @@ class TextSearch:
 
         def finish(pipeline: Pipeline) -> Pipeline:
             temperature = pipeline.scorer.adjustment.temperature
-            threshold, score = search.best_threshold(temperature)
-            if self.tries_thresholds and score > search.best["score"]:
-                return replace(pipeline, threshold=threshold)
+            if self.tries_thresholds and search.outside is not None:
+                threshold, score = search.best_threshold(temperature)
+                if score > search.best["score"] + THRESHOLD_GAIN:
+                    search.best.update(bias=0.0, threshold=threshold, score=score)
+                    return replace(pipeline, threshold=threshold)
             return pipeline_of(search.biased(Model(pipeline), temperature))
 
         return finish
@@ -170,7 +173,8 @@ def tune(
     """Find the c1, c2 and bias of the label O that score best on held-out data, and train with them.
 
     The score is span F1, or token accuracy where the labels form no spans. The data is encoded once, and the trials
-    stop early, so with a validation set it all takes as long as a few fits.
+    stop early, so with a validation set it all takes as long as a few fits. For a `TextCRF` it also tries the
+    `threshold` of `Model.extract`, and where that scores better, makes it the model's default in the place of a bias.
 
     Parameters
     ----------
@@ -188,6 +192,7 @@ def tune(
     tuned : CRF or TextCRF
         A copy with the best c1 and c2, fitted on all of X. Its `model_` has the best bias: see `Model.with_bias`. Its
         `tuning_` has a dict for each trial, with "c1", "c2", its best "bias", the "score" there, and "seconds".
+        If a threshold was chosen, the best trial has it as "threshold", and its score.
 
     Examples
     --------
