@@ -170,7 +170,7 @@ class _Component:
         words = list(map(_words, docs))
         X = [[token.text for token in tokens] for tokens in words]
         found = chain.collect(
-            lambda batch: chain.spelling.list_spans(extractor._decode(chain, batch.inputs)), X, self.n_jobs, None
+            lambda batch: chain.spelling.list_spans(extractor.decode(chain, batch.inputs)[0]), X, self.n_jobs, None
         )
         labels = self.labels
         for doc, tokens, listed in zip(docs, words, found, strict=True):

@@ -110,13 +110,13 @@ class TrainCommand(NamedTuple):
         return pipeline_of(tuned.model_)
 
     def _fit_words(self, crf: Any, batches: Iterator[LabelledTokens], validation: Validation) -> Pipeline:
-        """Fit words by the recipe for texts, unless their labels spell no spans, or a plain fit is to be resumed."""
+        """Fit words by the recipe for texts, unless their labels spell no spans, or a fit of format 2 is resumed."""
         from .._fitting.estimators.text_fit import TextFit
         from .._fitting.estimators.tuning import TextSearch
 
         search = TextSearch(crf.verbose, tries_thresholds=False) if self.tunes else None  # columns are tagged without
         fit = TextFit(crf, plain=False, search=search)
-        read, gets_recipe = ([], False) if fit._resumes_format_2() else _read_while_spans(batches)
+        read, gets_recipe = ([], False) if fit.is_old else _read_while_spans(batches)
         if not gets_recipe:
             return self._fit(crf, TokenExamples(chain(read, batches), 1), None, validation=validation)
         sentences = _as_sentences(read)

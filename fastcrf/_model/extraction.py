@@ -53,7 +53,7 @@ class Extractor(NamedTuple):
         """The labels that entities may have."""
         return self.layers.kinds
 
-    def _decode(self, chain: Chain, tokens: Tokens) -> tuple[Answer, Array]:
+    def decode(self, chain: Chain, tokens: Tokens) -> tuple[Answer, Array]:
         if self.threshold is not None:
             return cover(chain, tokens, self.wanted, self.threshold)
         answer = chain.answer(SequenceBatch(tokens), Query(spans=chain.spelling.rules))
@@ -61,7 +61,7 @@ class Extractor(NamedTuple):
 
     def _find_in(self, window: Window, first: int) -> Entities:
         with naming_texts(window.tokens, first + window.first):
-            spans, bounds = self.layers.find_spans(window.tokens, self._decode)
+            spans, bounds = self.layers.find_spans(window.tokens, self.decode)
         if self.wanted is not None:
             is_kept = np.array([kind in self.wanted for kind in self.kinds], bool)[spans["kind"]]
             spans, bounds = spans[is_kept], bounds_of(is_kept)[bounds]
@@ -96,6 +96,6 @@ class Extractor(NamedTuple):
             text_bounds = window.tokens.text_bounds
             owners = np.arange(window.texts.n_strings) if text_bounds is None else owners_of(text_bounds)
             with naming_texts(window.tokens, first + window.first):
-                for chain, tokens, sentences, answer in self.layers.decode(window.tokens, self._decode):
+                for chain, tokens, sentences, answer in self.layers.decode(window.tokens, self.decode):
                     np.add.at(totals, window.first + owners[sentences], log_confidences(chain, tokens, answer.path))
         return np.exp(totals)

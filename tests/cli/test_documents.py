@@ -177,6 +177,8 @@ def test_a_fault_in_a_later_document_is_located(run):
 def test_a_checkpoint_resumes_as_it_began(flags, run, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(sys.modules["fastcrf._cli.train"], "remove_checkpoint", lambda path: None)
+        if flags:  # the release made such a fit with no flag
+            patch.setattr("fastcrf._model.formats.container.FORMAT_VERSION", 2)
         run(f"train {TRIPS} -o first --checkpoint c --max-iter 2 {flags}")
     assert Path("c").exists()
     run(f"train {TRIPS} -o resumed --checkpoint c")

@@ -329,3 +329,9 @@ def test_a_label_that_only_one_fold_has():
     (rare,), (rare_spans,) = marked("Pay [SUM nine gold coins] now. Pay [SUM two coins] now.")
     for data in (([rare, *texts], [rare_spans, *spans]), ([*texts, rare], [*spans, rare_spans])):
         assert places(TextCRF(scheme="BIOES").fit(*data).predict([rare])) == [rare_spans]
+
+
+def test_a_model_whose_spans_cover_every_token_can_still_label_any_text():
+    model = TextCRF(scheme="BIOES").fit(["Ana Li", "Bo Mok"], [[(0, 6, "PER")], [(0, 6, "PER")]]).model_
+    assert [entity.text for entity in model.extract("Ana Mok")] == ["Ana Mok"]
+    assert model.extract("Ana") == []

@@ -29,7 +29,7 @@ def arrange(
     """Choose one factor's attributes, their order, and the columns in which each has weights.
 
     An attribute has weights at its pairs, or in every column where `all_full` says so. The `pinned` ones always have
-    them in every column, and stay first. The first `n_old` attributes are an earlier model's, and are kept however rare.
+    them in every column, and stay first. The first `n_old` attributes are an earlier model's, and stay however rare.
     """
     counts, pairs, largest = seen
     n_attributes = len(counts)

@@ -63,6 +63,8 @@ class ChainFit:
 
         with self._renumbering_errors(origins):
             examples = TokenExamples(batches(), len(sentences.tokens.columns))
+            if crf.scheme not in (None, "BIO"):  # or a sentence of some length may have no allowed path
+                examples.expect_labels(["O"])
             self.examples = encode_examples(examples, self.plan.features, self.plan.earlier)
             check_gold(self.examples.corpus, self.examples.labels, crf.scheme)
         self.origins = np.concatenate(origins)  # for each sequence of the corpus, the sentence that it is made from
