@@ -15,6 +15,7 @@ MODULES = {
     "tagging": ("tag", "tag_morph", "marginals", "load", "spans", "macros"),
     "texts": ("text", "text_spacy", "text_growth", "tables", "parquet"),
     "documents": ("document_accuracy", "tuned_documents", "recipe_parts", "recipe_costs"),
+    "release": ("release_tokens", "release_texts", "release_start", "release_others"),
     "knowledge": ("noisy", "vector_accuracy", "gazetteer"),
     "training": ("fit_chunk", "fit_ner", "fit_morph", "iteration", "sgd"),
     "cliffs": ("cliffs", "objective_call", "stream_step"),
