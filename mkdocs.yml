@@ -15,6 +15,7 @@ nav:
       - Your first model: tutorial.md
   - How-to guides:
       - Find entities in text: text.md
+      - Choose a tokenizer: tokenizers.md
       - Tag tokens: tokens.md
       - Read annotations: annotations.md
       - Read column files: column-files.md
@@ -23,6 +24,7 @@ nav:
       - Control training: training.md
       - Get probabilities and scores: prediction.md
       - Tag a data frame: tables.md
+      - Use a model in spaCy: spacy.md
       - Use the command line: command-line.md
       - Train on a large corpus: scaling.md
       - Add a CRF layer in PyTorch: torch.md
@@ -33,6 +35,7 @@ nav:
   - Explanation:
       - What a CRF is: crf.md
       - How training works: optimisers.md
+      - How a model of texts is made: recipe.md
       - Speed: performance.md
       - Accuracy: accuracy.md
       - Architecture: architecture.md
