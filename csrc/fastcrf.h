@@ -23,6 +23,10 @@ typedef struct {
     int (*viterbi)(const fcrf_transitions *, const int64_t *bounds, int64_t count, fcrf_workspace *, int32_t *path);
     double (*posterior)(const fcrf_transitions *, int64_t length, fcrf_workspace *, float *marginals, float *pairs,
                         float pair_weight);
+    int (*decode_stretches)(const fcrf_transitions *, const int64_t *bounds, int64_t count, fcrf_workspace *,
+                            int32_t *path);
+    int (*span_posterior)(const fcrf_transitions *, int64_t length, const int32_t *path, const int32_t *kinds,
+                          fcrf_workspace *);
     double (*gradient)(const fcrf_weights *, const fcrf_corpus *, const int64_t *sequences, int64_t count,
                        fcrf_gradient *, fcrf_workspace *);
     void (*dual_steps)(fcrf_weights *, const fcrf_corpus *, const int64_t *blocks, int64_t count, fcrf_dual *,

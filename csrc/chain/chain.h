@@ -74,6 +74,17 @@ enum {
     FCRF_FOR_POSTERIOR = 2
 };
 
+/* A label that may follow every label, such as O, against which the others are measured: see anchors.h. */
+typedef struct {
+    int32_t label;
+    /* 4 x stride. Row is_first + 2 * is_last has the most that each label gains by its steps, or -inf for the pivot. */
+    const float *gains;
+    /* L x stride: the transitions, as [to, from]. Row -1 has 0 for the pivot alone, and row -2 for every label.
+     * All else in those rows, and all padding, is -inf. */
+    const float *steps;
+    int32_t n_rests; /* calls before anchors are looked for again. It changes no result */
+} fcrf_pivot;
+
 /* One thread's scratch memory. `positions` is T where transitions vary by position, and 1 otherwise. */
 typedef struct {
     fcrf_watch watch;
@@ -90,6 +101,8 @@ typedef struct {
     uint8_t *is_tight;        /* L x stride */
     uint8_t *has_gaps;        /* L */
     int32_t *contenders;      /* stride */
+    int32_t *items;           /* T + 1 */
+    fcrf_pivot *pivot;        /* or NULL. It is the caller's to set */
     float noise;              /* the last marginals are indistinguishable from 0 up to this value */
     /* For sequences that are redone in float64. */
     int was_redone;            /* whether the last forward-backward was */

@@ -168,3 +168,10 @@ static void add_residuals(const fcrf_rows *gradient, const fcrf_entries *entries
 INLINE int must_stop(fcrf_workspace *workspace, int64_t stride) {
     return stride > 32 && fcrf_must_stop(&workspace->watch, stride * stride / WIDTH);
 }
+
+#define POLL_STEPS 4096
+
+/* The same for narrow rows, which only a long sequence needs. */
+INLINE int must_stop_at(int64_t step, fcrf_workspace *workspace, int64_t stride) {
+    return step % POLL_STEPS == POLL_STEPS - 1 && fcrf_must_stop(&workspace->watch, POLL_STEPS * stride * stride);
+}

@@ -80,7 +80,8 @@ static double span_probability(const fcrf_span_rules *rules, const posterior_vie
         }
         /* Rounding must not lift a part above its whole, or the next share would divide by 0. */
         for (int64_t b = 0; b < n_members; b++) {
-            open[b] = fmin(next[b], single(view, t, members[b]));
+            const double whole = single(view, t, members[b]);
+            open[b] = next[b] < whole ? next[b] : whole;
         }
     }
     /* What goes on past the end is a longer span. */

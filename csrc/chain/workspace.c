@@ -24,6 +24,7 @@ size_t fcrf_workspace_place(fcrf_workspace *workspace, char *memory, int32_t n_l
     workspace->marginals = fcrf_carve(&arena, length, row);
     workspace->clamped = fcrf_carve(&arena, length, row);
     workspace->scales = fcrf_carve(&arena, length, sizeof(float));
+    workspace->items = fcrf_carve(&arena, length + 1, sizeof(int32_t));
     workspace->pairs = fcrf_carve(&arena, matrix_rows, row);
     workspace->gaps = fcrf_carve(&arena, n_labels, row);
     workspace->is_tight = fcrf_carve(&arena, n_labels, (size_t)stride);

@@ -6,6 +6,9 @@
 #include "../chain/lattice.h"
 #include "../chain/posterior.h"
 #include "../chain/viterbi.h"
+#include "../chain/anchors.h"
+#include "../chain/stretches.h"
+#include "../chain/span_posterior.h"
 #include "../learning/sparsity.h"
 #include "../learning/gradient.h"
 #include "../learning/quasi_newton.h"
@@ -33,6 +36,8 @@ typedef float real; /* graph/precise.c compiles the same kernel with double */
         .finish_lattice = finish_lattice,           \
         .viterbi = viterbi,                         \
         .posterior = posterior,                     \
+        .decode_stretches = decode_stretches,       \
+        .span_posterior = span_posterior,           \
         .gradient = gradient,                       \
         .dual_steps = dual_steps,                   \
         .line_point = line_point,                   \
