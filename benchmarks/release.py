@@ -3,6 +3,7 @@
 Each side has a process that waits for its turn. Each turn has new objects and a newly opened model.
 """
 
+import compileall
 import json
 import os
 import subprocess
@@ -24,6 +25,7 @@ class Side:
     """A side runs the jobs of turns.py, with the fastcrf that is in some folder."""
 
     def __init__(self, folder: Path, backend: str, bench: Bench) -> None:
+        compileall.compile_dir(folder / "fastcrf", quiet=1)  # as pip does, and Python may be told not to
         self.environment = os.environ | {"PYTHONPATH": str(folder), "FASTCRF_BACKEND": backend}
         self.command = [sys.executable, "-P", str(ROOT / "benchmarks" / "turns.py"), str(bench.corpora)]
         pipe = subprocess.PIPE

@@ -3,30 +3,29 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import chain, metrics
 from ._core import VERSION as _VERSION
 from ._core.errors import InputError
-from ._data.annotations.reading import read_annotations
-from ._data.columns.conll import read_conll, stream_conll
 from ._data.tokenizer import Tokenizer
 from ._features.templates.templates import Templates
 from ._features.vectors import Vectors
 from ._kernels import backend
-from ._labels.conversion import convert_labels
 from ._labels.entities import Entity
 from ._labels.schemes import allowed_transitions
 from ._labels.spans import Span
 from ._loading import load
 from ._model import Model
-from ._model.hmm import from_hmm
 from ._stored.names import register_moved_names as _register_moved_names
 
 if TYPE_CHECKING:
-    from . import graph, training
+    from . import chain, graph, metrics, training
+    from ._data.annotations.reading import read_annotations
+    from ._data.columns.conll import read_conll, stream_conll
     from ._fitting.estimators.crf import CRF
     from ._fitting.estimators.function_crf import FunctionCRF
     from ._fitting.estimators.text_crf import TextCRF
     from ._fitting.estimators.tuning import tune
+    from ._labels.conversion import convert_labels
+    from ._model.hmm import from_hmm
     from .training._public_objective import check_gradient
 
 _register_moved_names()
@@ -59,15 +58,20 @@ __all__ = [
     "tune",
 ]
 
-# These wait for their first use, so that a program that only tags never imports scikit-learn, matplotlib or torch.
+# These wait for their first use, so that a program that only tags imports nothing else. test_start.py checks that.
 _LAZY_NAMES = {
     "CRF": "._fitting.estimators.crf",
     "FunctionCRF": "._fitting.estimators.function_crf",
     "TextCRF": "._fitting.estimators.text_crf",
     "check_gradient": ".training._public_objective",
+    "convert_labels": "._labels.conversion",
+    "from_hmm": "._model.hmm",
+    "read_annotations": "._data.annotations.reading",
+    "read_conll": "._data.columns.conll",
+    "stream_conll": "._data.columns.conll",
     "tune": "._fitting.estimators.tuning",
 }
-_LAZY_MODULES = ("compat", "dask", "frames", "graph", "image", "plot", "torch", "training")
+_LAZY_MODULES = ("chain", "compat", "dask", "frames", "graph", "image", "metrics", "plot", "torch", "training")
 
 
 def __getattr__(name: str) -> Any:

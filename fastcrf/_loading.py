@@ -1,25 +1,34 @@
 """Opens a model file of any kind."""
 
+import io
 import os
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from ._model import Model, Pipeline
 from ._model.formats import container
-from ._model.formats.foreign import begins_as_foreign, read_foreign
+
+START_BYTES = 1 << 20  # that tell a file's format
+USUAL_HEADER = 1 << 12  # bytes of our own files that nearly always do
 
 
-def from_bytes(data: bytes, where: object) -> Model | Any:
+def _read(file: BinaryIO, where: object) -> Model | Any:
     with container.reading(where):
-        foreign = read_foreign(data)
-        if foreign:
-            return Model(Pipeline(foreign))
-        contents = container.unpack(data)
+        if not container.begins_as_container(file.read(USUAL_HEADER)):
+            from ._model.formats.foreign import read_foreign
+
+            file.seek(0)
+            if foreign := read_foreign(file.read()):
+                return Model(Pipeline(foreign))
+        contents = container.read(file)
         if contents.fields["model"] == "graph":
             from .graph._model import from_contents
 
             return from_contents(contents)
         return Model(Pipeline.from_contents(contents))
+
+
+def from_bytes(data: bytes, where: object) -> Model | Any:
+    return _read(io.BytesIO(data), where)
 
 
 def load(path: str | os.PathLike[str]) -> Model | Any:
@@ -49,7 +58,8 @@ def load(path: str | os.PathLike[str]) -> Model | Any:
     >>> fastcrf.load("tagger.crf").tag(["Ana", "sings"])
     ['NAME', 'VERB']
     """
-    return from_bytes(Path(path).read_bytes(), path)
+    with open(os.fspath(path), "rb") as file:
+        return _read(file, path) if file.seekable() else from_bytes(file.read(), path)
 
 
 def load_chain(path: str | os.PathLike[str]) -> Model:
@@ -61,6 +71,8 @@ def load_chain(path: str | os.PathLike[str]) -> Model:
 
 def begins_as_model(path: str) -> bool:
     """Tell whether a file is a model, even a damaged one, without loading it."""
+    from ._model.formats.foreign import begins_as_foreign
+
     with open(path, "rb") as file:
-        start = file.read(1 << 20)
+        start = file.read(START_BYTES)
     return container.begins_as_container(start) or begins_as_foreign(start)

@@ -1,12 +1,11 @@
 import pickle
-from dataclasses import replace
 
 import pytest
 import spacy
 from spacy.tokens import Doc, Span
 
 import fastcrf
-from fastcrf._model import pipeline_of
+from fastcrf._model import pipeline_of, replace
 from tests.support.paths import EXAMPLES
 from tests.support.texts import NESTED, trips, trips_model
 

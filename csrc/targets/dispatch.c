@@ -2,21 +2,7 @@
 #include "platform.h"
 
 #ifdef FCRF_X86
-#ifdef _MSC_VER
-#include <intrin.h>
-static void cpuid(unsigned leaf, unsigned registers[4]) { __cpuidex((int *)registers, (int)leaf, 0); }
-static uint64_t saved_registers(void) { return _xgetbv(0); }
-#else
-#include <cpuid.h>
-static void cpuid(unsigned leaf, unsigned registers[4]) {
-    __cpuid_count(leaf, 0, registers[0], registers[1], registers[2], registers[3]);
-}
-static uint64_t saved_registers(void) {
-    uint32_t low, high;
-    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
-    return (uint64_t)high << 32 | low;
-}
-#endif
+#include "x86.h"
 
 static int has_all(uint64_t bits, uint64_t wanted) { return (bits & wanted) == wanted; }
 

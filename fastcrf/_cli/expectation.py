@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from .._data.annotations.records import TrainedKeys
-from .._data.columns.model_columns import ModelColumns, TrainedColumns
+from .._data.columns.model_columns import ModelColumns
+from .._data.columns.trained_on import TrainedColumns, TrainedKeys
 from .._features.encoders.attributes import AttributeEncoder
 from .._features.encoders.encoder import ColumnEncoder
 from .._features.encoders.macros import MacroEncoder

@@ -2,21 +2,20 @@
 
 import pkgutil
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.annotations.records import TrainedKeys
-from .._data.columns.model_columns import ModelColumns, TrainedColumns
+from .._data.columns.model_columns import ModelColumns
+from .._data.columns.trained_on import TrainedColumns, TrainedKeys
 from .._data.sequences import LabelledTokens, join_tokens, labelled_words
 from .._data.tokenizer import Tokenizer
 from .._fitting.data.examples import TokenExamples
 from .._fitting.texts.alignment import Alignment, AnnotatedTexts
 from .._fitting.texts.sentences import LabelledSentences, as_objects
 from .._labels.schemes import form_spans, read_tags
-from .._model import Pipeline, pipeline_of
+from .._model import Pipeline, pipeline_of, replace
 from .features import FeatureOptions
 from .output import say
 from .sources import Source, open_source

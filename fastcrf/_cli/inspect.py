@@ -8,8 +8,8 @@ import click
 import numpy as np
 
 from .._core.strings import shown
-from .._data.annotations.records import TrainedKeys
 from .._data.columns import conllu
+from .._data.columns.trained_on import TrainedKeys
 from .._kernels.contract.text import ChainFactor
 from .._loading import load_chain
 from .._model import Pipeline, pipeline_of

@@ -3,7 +3,6 @@
 import os
 import time
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -12,7 +11,7 @@ from .._core.strings import shown
 from .._data.tokenizer import Tokenizer
 from .._fitting.checkpoint import remove_checkpoint
 from .._labels.schemes import SCHEMES
-from .._model import Model
+from .._model import Model, replace
 from . import options
 from .expectation import Expectation
 from .features import FeatureOptions

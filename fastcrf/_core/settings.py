@@ -28,7 +28,7 @@ def check_flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def as_generator(random_state: Any) -> np.random.Generator:
+def as_generator(random_state: Any) -> "np.random.Generator":  # in quotes, or it would import np.random
     if isinstance(random_state, np.random.RandomState):  # NumPy 2 does this itself
         random_state = random_state._bit_generator
     try:

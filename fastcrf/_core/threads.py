@@ -5,10 +5,14 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, islice
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from .pool import Pool
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -25,25 +29,15 @@ def raise_if_abandoned() -> None:
     """
     is_abandoned = getattr(_this_thread, "is_abandoned", None)
     if is_abandoned and is_abandoned.is_set():
+        from concurrent.futures import CancelledError
+
         raise CancelledError
 
 
-class _Pool(ThreadPoolExecutor):
-    def __init__(self, size: int) -> None:
-        self.is_abandoned = threading.Event()
-        super().__init__(size, "fastcrf", setattr, (_this_thread, "is_abandoned", self.is_abandoned))
+def _new_pool(size: int) -> "Pool":
+    from .pool import Pool
 
-    def abandon(self) -> None:
-        self.is_abandoned.set()
-        self.shutdown(cancel_futures=True)
-
-
-def _wait_for(future: Future[Result]) -> Result:
-    """Wait for a result in short spells, because Ctrl-C may land on another thread, and then does not wake this one."""
-    while not future.done():
-        with suppress(TimeoutError):
-            future.exception(timeout=0.1)
-    return future.result()
+    return Pool(size, _this_thread)
 
 
 def check_jobs(n_jobs: Any) -> None:
@@ -69,7 +63,7 @@ class ThreadTeam:
     def __init__(self, size: int) -> None:
         self.size = size
         self.stopping = False
-        self._helpers = _Pool(max(size - 1, 1))
+        self._helpers = _new_pool(max(size - 1, 1))
 
     def __enter__(self) -> Self:
         return self
@@ -80,10 +74,11 @@ class ThreadTeam:
 
     def run(self, work: Callable[[int], Result], n_jobs: int | None = None) -> list[Result]:
         others = [self._helpers.submit(work, number) for number in range(1, n_jobs or self.size)]
-        return [work(0), *(_wait_for(other) for other in others)]
+        return [work(0), *(self._helpers.wait_for(other) for other in others)]
 
     def run_together(self, work: Callable[[int], None], n_jobs: int, abort: Callable[[], None]) -> None:
         """Run jobs that wait for each other. If one fails, `abort` makes the others raise CancelledError."""
+        from concurrent.futures import CancelledError
 
         def work_or_abort(number: int) -> CancelledError | None:
             try:
@@ -139,14 +134,14 @@ def map_in_order(work: Callable[[Job], Result], jobs: Iterable[Job], n_jobs: int
     if n_threads == 1:
         yield from map(work, chain(first, jobs))
         return
-    pool = _Pool(n_threads)
+    pool = _new_pool(n_threads)
     pending: deque[Future[Result]] = deque()
     try:
         for job in chain(first, jobs):
             pending.append(pool.submit(work, job))
             if len(pending) > 2 * n_threads:
-                yield _wait_for(pending.popleft())
+                yield pool.wait_for(pending.popleft())
         while pending:
-            yield _wait_for(pending.popleft())
+            yield pool.wait_for(pending.popleft())
     finally:
         pool.abandon()

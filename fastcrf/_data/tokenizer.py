@@ -1,7 +1,6 @@
 """How a text is cut into tokens."""
 
 from array import array
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain
 from typing import Any, ClassVar
@@ -25,7 +24,6 @@ _pattern = lru_cache(64)(TimedRegex)
 
 
 @pickled_in("fastcrf")
-@dataclass(frozen=True, repr=False)
 class Tokenizer(Versioned):
     """A tokenizer cuts a text into tokens, which are the units that a model labels.
 
@@ -51,14 +49,15 @@ class Tokenizer(Versioned):
     """
 
     kind: str = "words"
-    pattern: str | None = field(default=None, kw_only=True)
-    _parts_numbers: bool = field(default=True, init=False)
-    _joins: Joins = field(default=Joins(), init=False)
-    _cuts: Cuts = field(default=Cuts(), init=False)
+    pattern: str | None = None
+    _parts_numbers = True
+    _joins = Joins()
+    _cuts = Cuts()
 
     _STATE_VERSION: ClassVar[int] = 2  # the state is `_fields()`, which reads that of version 1 as it is
 
-    def __post_init__(self) -> None:
+    def __init__(self, kind: str = "words", *, pattern: str | None = None) -> None:
+        vars(self).update(kind=kind, pattern=pattern)
         if not isinstance(self.kind, str) or self.kind not in TOKEN_KINDS:
             choices = ", ".join(map(repr, TOKEN_KINDS))
             raise ValueError(f"a tokenizer is {choices} or Tokenizer(pattern=...), not {self.kind!r}")
@@ -69,6 +68,20 @@ class Tokenizer(Versioned):
         if not isinstance(self.pattern, str) or not 0 < len(self.pattern) <= MAX_TEMPLATE_LENGTH:
             raise ValueError(f"pattern must be a str of 1 to {MAX_TEMPLATE_LENGTH:,} characters, with any flags in it")
         _pattern(self.pattern)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"cannot assign to {name!r}: a tokenizer never changes")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"cannot delete {name!r}: a tokenizer never changes")
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Tokenizer):
+            return NotImplemented
+        return self.pattern == other.pattern and self._cutting() == other._cutting()
+
+    def __hash__(self) -> int:
+        return hash((self.pattern, self._cutting()))
 
     def __repr__(self) -> str:
         notes = [f"{name}: {len(entries):,}" for name, entries in self._learnt().items()]

@@ -10,7 +10,7 @@ from .._core.contents import Contents
 from .._core.strings import Strings
 from .._kernels.contract.text import STATE, Batch, ChainFactor
 from .encoders.encoder import ColumnEncoder, Encoder, Ids, Observations, Spelling
-from .encoders.factory import ENCODERS
+from .encoders.kinds import encoder_class
 from .encoders.templates import TemplateEncoder
 from .known_words import KnownWords, WordCounts, among_values, known_word_arrays, read_known_words, word_columns
 from .templates.templates import Templates
@@ -182,9 +182,7 @@ class Features:
     @classmethod
     def restore(cls, contents: Contents) -> Self:
         kind = contents.fields["input"]
-        if kind not in ENCODERS:
-            raise ValueError("it holds a kind of model that this fastcrf does not know: upgrade fastcrf")
-        encoder = ENCODERS[kind].restore(contents)
+        encoder = encoder_class(kind).restore(contents)
         if encoder.kind != kind:
             raise ValueError("its vectors do not fit its templates")
         self = cls(encoder)

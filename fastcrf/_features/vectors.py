@@ -1,6 +1,5 @@
 """Tables of word vectors."""
 
-import hashlib
 import os
 from collections import Counter
 from collections.abc import Iterable
@@ -12,13 +11,10 @@ import numpy as np
 from .._core.arrays import Array
 from .._core.checks import as_array, as_strings
 from .._core.contents import Contents, string_arrays
-from .._core.files import FilePath
 from .._core.limits import MAX_VALUE
 from .._core.pickling import Versioned, pickled_in
 from .._core.settings import check_count
 from .._core.strings import Strings, decode_text, encode_text
-from .._data.words.pretrained import read_embeddings
-from .._data.words.vector_files import read_vector_file
 from .._kernels.contract.text import WORD_START, Entries, Pieces
 
 NORMAL_FORMS = ("nfc", "nfkc")
@@ -96,6 +92,8 @@ class Vectors(Versioned):
         self._hold(Pieces(strings, True), (), np.array(rows, np.float32, order="C"))
 
     def _hold(self, pieces: Pieces, functions: tuple[str, ...], rows: Array) -> Self:
+        import hashlib
+
         # A normal form changes no vector, so training may go on from a model whose table had none.
         changes = tuple(function for function in functions if function not in NORMAL_FORMS)
         digest = hashlib.sha256(repr((pieces.are_whole, changes, rows.shape)).encode())
@@ -114,7 +112,7 @@ class Vectors(Versioned):
         return self
 
     @classmethod
-    def load(cls, path: FilePath, *, limit: int | None = None) -> Self:
+    def load(cls, path: str | os.PathLike[str], *, limit: int | None = None) -> Self:
         r"""Read a text file of word2vec, GloVe or fastText, or a file in word2vec's binary format.
 
         Parameters
@@ -141,6 +139,8 @@ class Vectors(Versioned):
         >>> fastcrf.Vectors.load("words.vec")  # doctest: +ELLIPSIS
         <fastcrf.Vectors: 2 words of 3 numbers, ...>
         """
+        from .._data.words.vector_files import read_vector_file
+
         return cls(*read_vector_file(path, None if limit is None else check_count("limit", limit)))
 
     @classmethod
@@ -167,6 +167,8 @@ class Vectors(Versioned):
         ValueError
             If there is no such model, or its tokenizer is not WordPiece, byte-level BPE or SentencePiece.
         """
+        from .._data.words.pretrained import read_embeddings
+
         if dim is not None:
             check_count("dim", dim)
         pieces, functions, rows = read_embeddings(name_or_folder)

@@ -3,14 +3,12 @@
 import os
 import reprlib
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.arrays import Array, ends_of
-from .._core.files import write_atomically
 from .._core.limits import MAX_BIAS
 from .._core.pickling import STORED, pickled_in
 from .._core.threads import map_in_order
@@ -23,8 +21,8 @@ from .._labels.coding import Label
 from .._labels.entities import Entity
 from ..chain._lattice import PATH, no_path
 from .chain import SequenceBatch
-from .formats import container, crfsuite
-from .pipeline import Pipeline
+from .formats import container
+from .pipeline import Pipeline, replace
 from .predictor import Predictor
 from .text_queries import holds_texts
 
@@ -348,6 +346,9 @@ class Model(Predictor):
         OSError
             If the file cannot be written.
         """
+        from .._core.files import write_atomically
+        from .formats import crfsuite
+
         if format not in FORMATS:
             raise ValueError(f'format must be "fastcrf" or "crfsuite", not {format!r}')
         pipeline = self._pipeline

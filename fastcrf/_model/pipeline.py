@@ -1,13 +1,11 @@
 """The inside of a model, as the adapters and the commands use it."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._core.contents import Contents
 from .._core.limits import MAX_LAYERS
-from .._data.annotations.records import TrainedKeys
-from .._data.columns.model_columns import TrainedColumns
+from .._data.columns.trained_on import TrainedColumns, TrainedKeys
 from .._data.text_reader import TextReader, read_segmenting
 from .._data.tokenizer import FORMAT_2_WORDS, Tokenizer, as_tokenizer
 from .._features.features import Features
@@ -21,13 +19,7 @@ from .scorer import Scorer
 TrainedOn = TrainedColumns | TrainedKeys  # the parts of a file that `fastcrf train` read
 
 
-@dataclass(frozen=True, eq=False)
-class Pipeline:
-    """A pipeline has a model's three steps: a reader of texts, a scorer and a chain.
-
-    Pipelines of one scorer share its compiled tables, so changing any other field costs nothing.
-    """
-
+class _Fields(NamedTuple):
     scorer: Scorer
     tokenizer: Tokenizer | None = None  # None reads a text as format 2 did
     segmenting: Segmenting | None = None  # None makes one sequence of a text
@@ -35,6 +27,13 @@ class Pipeline:
     threshold: float | None = None  # that `tune` chose for `extract`
     trained_on: TrainedOn | None = None
     is_of_tokens: bool = False  # whether its tokenizer only imitates a corpus of tokens, so that `tag` expects those
+
+
+class Pipeline(_Fields):
+    """A pipeline has a model's three steps: a reader of texts, a scorer and a chain.
+
+    Pipelines of one scorer share its compiled tables, so changing any other field costs nothing.
+    """
 
     @cached_property
     def chain(self) -> Chain:
@@ -99,6 +98,11 @@ class Pipeline:
             _read_trained_on(fields, scorer.features),
             bool(fields.get("of_tokens")),
         )
+
+
+def replace(pipeline: Pipeline, **changes: Any) -> Pipeline:
+    """Make a pipeline that differs in some fields."""
+    return pipeline._replace(**changes)
 
 
 def _read_inner(contents: Contents) -> tuple[Scorer, ...]:

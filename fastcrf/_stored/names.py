@@ -39,6 +39,8 @@ MOVED = {
     "_spans": {"Span": "Span", "SpanFinder": f"{_RETIRED}.Cache"},
 }
 
+STILL_IN_USE = ("_features.macros", "_features.templates", "_features.vectors", "_model")  # of those modules
+
 
 def find(names: dict[str, str], name: str) -> Any:
     """Import what a table lists under a name, as a module's `__getattr__` would."""
@@ -49,10 +51,9 @@ def find(names: dict[str, str], name: str) -> Any:
 
 
 def register_moved_names() -> None:
-    """Let each old module answer for its old names. Any such module that still exists must be imported already.
-
-    Nothing more is imported until a pickle asks for a name.
-    """
+    """Let each old module answer for its old names. Their classes are imported when a pickle asks for them."""
+    for name in STILL_IN_USE:
+        importlib.import_module(f"fastcrf.{name}")
     for old_name, names in MOVED.items():
         module = sys.modules.setdefault(f"fastcrf.{old_name}", ModuleType(f"fastcrf.{old_name}"))
         vars(module)["__getattr__"] = partial(find, names)

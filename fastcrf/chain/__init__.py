@@ -10,17 +10,20 @@ A score of -inf forbids. Where no path is allowed, `log_partition` and `log_prob
 ValueError. float32 emissions take the fast path; all others get float64 accuracy.
 """
 
-from ._queries import (
-    ForwardBackward,
-    entropy,
-    forward_backward,
-    log_partition,
-    log_prob,
-    marginals,
-    sample,
-    top_k,
-    viterbi,
-)
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._queries import (
+        ForwardBackward,
+        entropy,
+        forward_backward,
+        log_partition,
+        log_prob,
+        marginals,
+        sample,
+        top_k,
+        viterbi,
+    )
 
 __all__ = [
     "ForwardBackward",
@@ -33,3 +36,16 @@ __all__ = [
     "top_k",
     "viterbi",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Import the queries on their first use. A model needs only `_lattice`."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import _queries
+
+    return globals().setdefault(name, getattr(_queries, name))
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

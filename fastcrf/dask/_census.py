@@ -17,7 +17,7 @@ from .._core.errors import InputError
 from .._core.strings import NO_STRINGS, Strings, decode_text
 from .._data.sequences import unzip
 from .._features.encoders.encoder import Observations
-from .._features.encoders.factory import ENCODERS
+from .._features.encoders.kinds import encoder_class
 from .._features.features import Features
 from .._fitting.data.counting import AttributeCounts, count_attributes
 from .._fitting.data.dataset import lay_out_model
@@ -135,7 +135,7 @@ def take_census(partition: list[EncodedPartition], labels: tuple[Label, ...], se
     (encoded,) = partition
     corpus = encoded.corpus(labels)
     check_gold(corpus, labels, settings.scheme)
-    with_pairs = not (settings.all_states or ENCODERS[encoded.summary.blank.contents.fields["input"]].all_states)
+    with_pairs = not (settings.all_states or encoder_class(encoded.summary.blank.contents.fields["input"]).all_states)
     counts = {factor: AttributeCounts.unseen(strings.n_strings) for factor, strings in encoded.spelling.items()}
     for factor in corpus.batch.by_factor():
         counts[factor] = count_attributes(corpus, factor, len(labels), with_pairs, counts[factor])

@@ -1,13 +1,12 @@
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
 import fastcrf
 from fastcrf import CRF, Tokenizer
 from fastcrf._data import texts as text_input
-from fastcrf._model import Model, pipeline_of
+from fastcrf._model import Model, pipeline_of, replace
 from tests.support.paths import EXAMPLES
 from tests.support.synthetic import fitted_on_the_fastest, on_reference
 from tests.support.texts import random_texts, trips_model

@@ -121,6 +121,36 @@ def test_a_file_of_another_kind(foreign, saved):
         fastcrf.load(saved)
 
 
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"shape": [1 << 40], "data_offsets": [0, 4 << 40]},
+        {"shape": [-1]},
+        {"shape": [1.0]},
+        {"shape": [1] * 100},
+        {"shape": [2]},
+        {"shape": [0], "data_offsets": [0, 0]},
+        {"shape": [0], "data_offsets": [4, 4]},
+        {"data_offsets": [0, 4, 4]},
+        {"data_offsets": None},
+        {"dtype": "O"},
+        {"dtype": []},
+    ],
+    ids=str,
+)
+def test_a_header_that_does_not_fit_its_file(entry, saved):
+    header = json.dumps({"fastcrf_format": {"dtype": "U32", "shape": [1], "data_offsets": [0, 4]} | entry}).encode()
+    saved.write_bytes(len(header).to_bytes(8, "little") + header + b"\3\0\0\0")
+    with pytest.raises(ValueError, match="not a fastcrf model"):
+        fastcrf.load(saved)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/stdin")
+def test_a_model_from_a_pipe(saved):
+    program = "import fastcrf; fastcrf.load('/dev/stdin').tag(['Ana'])"
+    subprocess.run([sys.executable, "-c", program], input=saved.read_bytes(), check=True)
+
+
 @pytest.mark.parametrize("kind", [KINDS[0], *slow(*KINDS[1:])])
 @pytest.mark.both_sides
 def test_wrong_contents_are_refused_or_harmless(kind, saved):

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from ..._core.errors import InputError, Place
 from ..._data.annotations.export_reader import ExportReader
 from ..._data.annotations.reading import collect
-from ..._data.annotations.records import BadRecords, Export, TrainedKeys
+from ..._data.annotations.records import BadRecords, Export
+from ..._data.columns.trained_on import TrainedKeys
 from ..._data.text_file import MAX_DOCUMENT, TextFile
 from ..._data.texts import BATCH_CHARACTERS
 from ..entity_writer import Text

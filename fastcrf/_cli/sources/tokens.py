@@ -8,15 +8,16 @@ from typing import Any
 
 from ..._core.errors import InputError, Place, Remedy, located
 from ..._core.strings import shown
-from ..._data.annotations.records import BadRecords, Export, Record, TrainedKeys
+from ..._data.annotations.records import BadRecords, Export, Record
 from ..._data.annotations.token_records import key_of_labels, labels_of, tokens_of
 from ..._data.columns.column_roles import choose_columns
 from ..._data.columns.conll import open_tokens
 from ..._data.columns.label_spelling import LabelSpelling
-from ..._data.columns.model_columns import TrainedColumns
+from ..._data.columns.model_columns import trained_columns
 from ..._data.columns.passages import in_passages
 from ..._data.columns.table_layout import Field, Purpose
 from ..._data.columns.token_file import TokenFile
+from ..._data.columns.trained_on import TrainedColumns, TrainedKeys
 from ..._data.crfsuite import Instance, read_instances
 from ..._data.sequences import LabelledTokens, labelled_words, unzip
 from ..._data.text_file import TextFile, open_text
@@ -85,7 +86,7 @@ class ColumnSource(Source):
             yield batch._replace(labels=list(map(converter.convert, batch.labels, numbers))) if converter else batch
 
     def trained_on(self) -> TrainedColumns:
-        return TrainedColumns.of(self.table.layout, self.fields, self.label)
+        return trained_columns(self.table.layout, self.fields, self.label)
 
     def summary(self) -> str:
         *tokens, label = (shown(self.table.layout.describe(field)) for field in (*self.fields, self.label))

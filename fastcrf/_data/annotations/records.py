@@ -28,13 +28,6 @@ class Export(NamedTuple):
     label_key: str | None = None
 
 
-class TrainedKeys(NamedTuple):
-    """A model remembers the keys that the command line was given, when it trained that model on records."""
-
-    text: str | None  # or the tokens'
-    label: str | None
-
-
 class BadRecords:
     """A tally counts the records that cannot be read, and keeps the first few errors.
 

@@ -57,7 +57,7 @@ def split_lines(text: str) -> list[str]:
 def is_comment(line: str, dialect: Dialect) -> bool:
     """Tell whether a line above a sequence is a comment."""
     encoded = line.rstrip("\r\n").encode()
-    if COMMENT.match(encoded) or (dialect.separator == "\t" and TABBED_COMMENT.match(encoded)):
+    if re.match(COMMENT, encoded) or (dialect.separator == "\t" and re.match(TABBED_COMMENT, encoded)):
         return True
     return bool(dialect.remarks and line.startswith("#") and dialect.remarks.include(_split(line, dialect)))
 

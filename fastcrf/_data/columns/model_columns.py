@@ -7,47 +7,17 @@ from . import conllu
 from .column_roles import check_apart, default_label, token_columns
 from .options import Column
 from .table_layout import Field, Layout, Purpose
+from .trained_on import TrainedColumns
 
 
-class TrainedColumns(NamedTuple):
-    """A model remembers the columns that it was trained on.
-
-    They are counted among a layout's content. A key of CoNLL-U goes by its name, such as "misc.name".
-    """
-
-    conllu: bool
-    n_columns: int
-    columns: tuple[Column, ...]
-    label: Column
-    names: tuple[str, ...] = ()  # that a header gave those columns, and last the label
-
-    @classmethod
-    def of(cls, layout: Layout, fields: list[Field], label: Field) -> "TrainedColumns":
-        chosen = [*fields, label]
-        counted = sorted({*layout.content, *(field.column for field in chosen)})
-        *columns, label_column = (
-            conllu.field_name(*field) if field.key else counted.index(field.column) for field in chosen
-        )
-        names = tuple(layout.names[field.column] for field in chosen) if layout.names else ()
-        return cls(layout.is_conllu, len(counted), tuple(columns), label_column, names)
-
-    def is_valid(self) -> bool:
-        are_placed = all(
-            (self.conllu and bool(conllu.find_field(column)))
-            if type(column) is str
-            else type(column) is int and 0 <= column < self.n_columns
-            for column in (*self.columns, self.label)
-        )
-        return (
-            are_placed
-            and len(self.names) in (0, len(self.columns) + 1)
-            and all(type(name) is str for name in self.names)
-        )
-
-    @property
-    def are_usual(self) -> bool:
-        """Tell whether the tokens were the first columns, and the label the last."""
-        return self.columns == tuple(range(len(self.columns))) and self.label == self.n_columns - 1
+def trained_columns(layout: Layout, fields: list[Field], label: Field) -> TrainedColumns:
+    chosen = [*fields, label]
+    counted = sorted({*layout.content, *(field.column for field in chosen)})
+    *columns, label_column = (
+        conllu.field_name(*field) if field.key else counted.index(field.column) for field in chosen
+    )
+    names = tuple(layout.names[field.column] for field in chosen) if layout.names else ()
+    return TrainedColumns(layout.is_conllu, len(counted), tuple(columns), label_column, names)
 
 
 class ColumnChoice(NamedTuple):

@@ -1,4 +1,4 @@
-"""Makes the encoder that suits some data, or a model file."""
+"""Makes the encoder that suits some data."""
 
 import reprlib
 from collections.abc import Mapping, Set
@@ -18,14 +18,6 @@ from .encoder import ColumnEncoder, Encoder
 from .macros import MacroEncoder
 from .matrices import MatrixEncoder
 from .templates import TemplateEncoder
-
-ENCODERS: dict[str, type[Encoder]] = {  # by their kind in a model file
-    "attributes": AttributeEncoder,
-    "macros": MacroEncoder,
-    "numeric": MatrixEncoder,
-    "templates": TemplateEncoder,
-    "templates with vectors": TemplateEncoder,
-}
 
 
 def column_encoder(templates: Templates | None, n_columns: int) -> ColumnEncoder:

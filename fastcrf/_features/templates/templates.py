@@ -11,10 +11,9 @@ from ..._core.checks import as_strings
 from ..._core.limits import MAX_COLUMNS, MAX_TEMPLATES
 from ..._core.pickling import STORED, Versioned, pickled_in
 from ..._core.settings import check_count
-from ..._data.text_file import open_text, with_line_feeds
 from ..._data.tokenizer import Tokenizer
 from ..vectors import MAX_ELEMENTS, Vectors
-from . import cell_functions, defaults, macro_syntax
+from . import cell_functions, defaults
 from .lexicons import cut_by, in_order, is_respelling, normalised, read_entries
 from .program import AS_WRITTEN, Compiler, WordReading
 from .syntax import ParsedTemplate, parse
@@ -152,6 +151,9 @@ class Templates(Versioned):
         >>> Templates.from_file("features.txt")
         Templates(['lower(word[0]) & pos[0]'], names=['word', 'pos'])
         """
+        from ..._data.text_file import open_text, with_line_feeds
+        from . import macro_syntax
+
         with open_text(path, None) as file:
             text = with_line_feeds(file.read(MAX_FILE))
         lines = [(f"{path}, line {number}", line.strip()) for number, line in enumerate(text.split("\n"), 1)]
@@ -353,6 +355,8 @@ class MacroTemplates(Templates):
     """Macro templates are those of CRF++ or Wapiti. Each of `lines` is a place for errors to name, and a template."""
 
     def __init__(self, lines: list[tuple[str, str]], dialect: str) -> None:
+        from . import macro_syntax
+
         if not 0 < len(lines) <= MAX_TEMPLATES or dialect not in ("crf++", "wapiti"):
             raise ValueError(f"there must be from 1 to {MAX_TEMPLATES} templates, of CRF++ or Wapiti")
         self._dialect = dialect
@@ -373,6 +377,8 @@ class MacroTemplates(Templates):
     @classmethod
     def _from_lines(cls, lines: list[tuple[str, str]]) -> "MacroTemplates":
         """Read a file's lines, as CRF++'s if both tools accept them."""
+        from . import macro_syntax
+
         if all(macro_syntax.suits_crfpp(text) for _, text in lines):
             return cls(lines, "crf++")
         return cls([(where, text.partition("#")[0].rstrip()) for where, text in lines], "wapiti")

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from itertools import chain, repeat
 from typing import Any
 
@@ -15,7 +14,7 @@ from ..._data.sequences import LabelledTokens
 from ..._data.tokenizer import FORMAT_2_WORDS, Tokenizer, as_tokenizer
 from ..._features.templates.templates import MacroTemplates, Templates
 from ..._labels.schemes import check_scheme
-from ..._model import Model, Pipeline
+from ..._model import Model, Pipeline, replace
 from ..._model.scorer import Scorer
 from ...training._loop import History
 from ..checkpoint import began_before_format_3, remove_checkpoint

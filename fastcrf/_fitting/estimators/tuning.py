@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +12,7 @@ from ..._core.arrays import Array
 from ..._kernels.contract.chain import Query
 from ..._labels.schemes import read_tags
 from ..._labels.spans import SpanSpelling
-from ..._model import Model, Pipeline, pipeline_of
+from ..._model import Model, Pipeline, pipeline_of, replace
 from ..._model.recall import covering_path
 from ...chain._lattice import infer
 from ...training._margin import MarginSettings

@@ -1,6 +1,5 @@
 """All that `partial_fit` carries from one call to the next."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from ..._core.strings import Strings
 from ..._kernels.contract.learning import Moments
 from ..._kernels.contract.text import ChainFactor
 from ..._labels.coding import Label
-from ..._model import Model, Pipeline, pipeline_of
+from ..._model import Model, Pipeline, pipeline_of, replace
 from ..._model.formats import container
 from ..._model.scorer import Scorer
 from ...training import SGD, Adam

@@ -1,6 +1,5 @@
 """The classes of characters that tokenizers go by, and the normal form of text. Both sides of the contract ask here."""
 
-import re
 import unicodedata
 from collections.abc import Callable
 from enum import IntEnum
@@ -24,25 +23,31 @@ class CharacterClass(IntEnum):
     NUMBER = 10  # a superscript, a fraction or a circled number. Formats 1 and 2 took it for a letter
 
 
-# Marks that Unicode's categories do not call so.
-_OTHER_MARKS = re.compile(
-    "["
-    "\u0e33\u0eb3"  # the vowel am of Thai and Lao
+# These two are ranges of characters, each as its first, a hyphen and its last. A pattern would take long to compile.
+# The first has the marks that Unicode's categories do not call so.
+_OTHER_MARKS = (
+    "\u0e33-\u0e33\u0eb3-\u0eb3"  # the vowel am of Thai and Lao
     "\u1160-\u11ff\ud7b0-\ud7ff"  # the vowels and finals of decomposed Hangul
-    "\uff9e\uff9f"  # the voicing of half-width kana
+    "\uff9e-\uff9f"  # the voicing of half-width kana
     "\U0001f3fb-\U0001f3ff"  # skin tones
     "\U000e0020-\U000e007f"  # the tags in a region's flag
-    "]"
 )
-_UNSPACED = re.compile(
-    "["
+_UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Myanmar and Khmer
-    "\u1950-\u19ff\u1a20-\u1aaf\ua9e0-\ua9ff\uaa60-\uaadf"  # the Tai scripts, and more of Myanmar
-    "\u1b00-\u1b7f\ua980-\ua9df"  # Balinese and Javanese
-    "\u3000-\u312f\u3190-\ua4cf\uf900-\ufaff\uff66-\uff9f"  # Han, kana, Bopomofo and Yi
+    "\u1950-\u19ff\u1a20-\u1aaf\u1b00-\u1b7f"  # the Tai scripts, and Balinese
+    "\u3000-\u312f\u3190-\ua4cf"  # Han, kana, Bopomofo and Yi
+    "\ua980-\ua9ff\uaa60-\uaadf"  # Javanese, and more of Myanmar and Tai
+    "\uf900-\ufaff\uff66-\uff9f"  # more of Han and kana
     "\U00016fe0-\U0001b2ff\U00020000-\U0003ffff"  # Tangut, Nushu, and rare kana and Han
-    "]"
 )
+
+
+def _is_within(character: str, ranges: str) -> bool:
+    """Tell whether a character is in any of some ranges, which are in order."""
+    for at in range(0, len(ranges), 3):
+        if character <= ranges[at + 2]:
+            return character >= ranges[at]
+    return False
 
 
 def class_of(character: str) -> CharacterClass:
@@ -53,13 +58,13 @@ def class_of(character: str) -> CharacterClass:
         return CharacterClass.BREAK
     if character == "\u200d":
         return CharacterClass.JOINER
-    if category.startswith("M") or _OTHER_MARKS.match(character):
+    if category.startswith("M") or _is_within(character, _OTHER_MARKS):
         return CharacterClass.MARK
     if category == "Cf":
         return CharacterClass.INVISIBLE
     if character.isdecimal():
         return CharacterClass.LETTER
-    if _UNSPACED.match(character):
+    if _is_within(character, _UNSPACED):
         return CharacterClass.SINGLE
     if character.isalnum():
         return CharacterClass.NUMBER if category == "No" else CharacterClass.LETTER

@@ -3,7 +3,6 @@
 The rules speak of *units*, which are the tokens of the kind "characters": a character with its marks, or an emoji.
 """
 
-import string
 import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,7 +16,7 @@ UNCASED_SCRIPTS = {"HANGUL": "\uac00", "ARABIC": "\u0628", "HEBREW": "\u05d0", "
 OTHER_LETTER = "\u1200"
 CAPITALS = "".join(cases[0] for cases in CASED_SCRIPTS.values())
 LETTERS = "".join((CASED_SCRIPTS | UNCASED_SCRIPTS).values()) + OTHER_LETTER
-PUNCTUATION = string.punctuation + "\u2013\u2014\xb7"  # each is a sort of its own
+PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~\u2013\u2014\xb7"  # each is a sort of its own
 OTHER = "\xa4"
 SORTS = DIGIT + LETTERS + PUNCTUATION + OTHER
 

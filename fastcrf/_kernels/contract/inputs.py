@@ -4,7 +4,6 @@ import numbers
 import reprlib
 import warnings
 from collections.abc import Collection, Mapping, Set
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -65,6 +64,12 @@ def _is_block(value: Any) -> bool:
     return not value.size or -MAX_VALUE <= float(value.min()) <= float(value.max()) <= MAX_VALUE
 
 
+def _is_finite_decimal(value: Any) -> bool:
+    from decimal import Decimal
+
+    return isinstance(value, Decimal) and value.is_finite()
+
+
 def as_numbers(value: Any, follows_crfsuite: bool, sequence: int, position: int, key: bytes) -> float | Array:
     """Check a feature's value, and return it as a float, or as a float32 copy of a dense block."""
     advice = (
@@ -73,7 +78,7 @@ def as_numbers(value: Any, follows_crfsuite: bool, sequence: int, position: int,
     )
     if is_masked(value):
         raise InputError(f"the array {MASKED}", sequence, position, key)
-    if follows_crfsuite and isinstance(value, Decimal) and value.is_finite():
+    if follows_crfsuite and not isinstance(value, np.generic) and _is_finite_decimal(value):
         value = float(value)
     if isinstance(value, numbers.Real | np.bool_):
         number: Any = value.item() if isinstance(value, np.generic) else value

@@ -1,6 +1,5 @@
 """From users' sequences to attribute ids, and back to Python objects. N counts tokens, and B sequences."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, IntEnum
 from functools import partial
@@ -279,9 +278,9 @@ class PieceScores(NamedTuple):
 
 
 # A line above a sentence that is a comment in any column file.
-COMMENT = re.compile(rb"[ \t]*# (new(doc|par)([ \t]|$)|[^ \t=]+ ?=)")
+COMMENT = rb"[ \t]*# (new(doc|par)([ \t]|$)|[^ \t=]+ ?=)"
 # The same in a file with tabs, even if it has tabs itself. "#\tSYM" is a token, and so is "# 1\tNUM".
-TABBED_COMMENT = re.compile(rb"[ \t]*# ([A-Za-z]|[^\t]*$)")
+TABBED_COMMENT = rb"[ \t]*# ([A-Za-z]|[^\t]*$)"
 
 
 class ColumnLayout(NamedTuple):
@@ -401,3 +400,11 @@ class TextKernels(Protocol):
 
     def splice(self, text: bytes, places: Array, replacements: Strings, choices: Array) -> bytes:
         """Put its chosen replacement at each of N x 2 ascending places in a text."""
+
+    # Model files.
+
+    def crc32(self, data: bytes | Array, so_far: int) -> int:
+        """Go on with the checksum of `zlib.crc32`, over some contiguous bytes."""
+
+    def running_sums(self, counts: Array) -> Array:
+        """Sum unsigned integers as `np.cumsum` does, in int64."""

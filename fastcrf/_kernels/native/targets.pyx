@@ -14,8 +14,9 @@ def available():
     """List the instruction sets that this processor can run, fastest first."""
     cdef Target target
     found = []
-    while fcrf_available(len(found)) != NULL:
+    while True:
         target = Target()
         target.kernels = fcrf_available(len(found))
+        if target.kernels == NULL:
+            return found
         found.append(target)
-    return found

@@ -7,4 +7,14 @@ from .image import ImageKernels
 from .learning import LearningKernels
 from .text import TextKernels
 
-BACKEND = Backend("reference", TextKernels(), ChainKernels(), LearningKernels(), GraphKernels(), ImageKernels())
+
+class ReferenceBackend:
+    name = "reference"
+    text = TextKernels()
+    chain = ChainKernels()
+    learning = LearningKernels()
+    graph = GraphKernels()
+    image = ImageKernels()
+
+
+BACKEND: Backend = ReferenceBackend()

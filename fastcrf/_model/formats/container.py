@@ -1,14 +1,15 @@
 """The container of a model file: named arrays and JSON fields in safetensors. See docs/model-format.md."""
 
+import io
 import json
-import zlib
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, BinaryIO
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
+from ... import _kernels
 from ..._core.arrays import Array
 from ..._core.contents import Contents
 from ..._core.strings import encode_text
@@ -16,14 +17,20 @@ from ..._core.strings import encode_text
 FORMAT_VERSION = 3
 WIDE_TYPES = ("int32", "int64")
 SUMMED = "sums of "
+MAX_HEADER = 1 << 24  # bytes
+MAX_AXES = 64  # NumPy refuses more
+TYPES = {"BOOL": "?"} | {  # by their names in safetensors
+    f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "FIU" for size in (1, 2, 4, 8) if (kind, size) != ("F", 1)
+}
 
 
 def _checksum(arrays: dict[str, Array]) -> int:
     """Compute the CRC-32 of each array's name, type, shape and bytes, in order of name."""
+    crc32 = _kernels.current().text.crc32
     checksum = 0
     for name, array in sorted(arrays.items()):
-        checksum = zlib.crc32(f"{name} {array.dtype.name} {list(array.shape)}".encode(), checksum)
-        checksum = zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum)
+        checksum = crc32(f"{name} {array.dtype.name} {list(array.shape)}".encode(), checksum)
+        checksum = crc32(array.reshape(-1).view(np.uint8), checksum)
     return checksum
 
 
@@ -51,11 +58,17 @@ def _narrowed(array: Array) -> tuple[Array, str] | None:
 def _widened(stored: Array, way: str) -> Array:
     if way.removeprefix(SUMMED) not in WIDE_TYPES or stored.dtype.kind != "u":
         raise ValueError("an array is stored in an unknown way")
-    array = stored.astype(way.removeprefix(SUMMED))
-    return np.cumsum(array, out=array) if way.startswith(SUMMED) else array
+    wide = np.dtype(way.removeprefix(SUMMED))
+    if way.startswith(SUMMED):
+        if stored.ndim != 1:
+            raise ValueError("an array is stored in an unknown way")
+        return _kernels.current().text.running_sums(stored).astype(wide, copy=False)
+    return stored.view(wide) if stored.itemsize == wide.itemsize else stored.astype(wide)
 
 
 def pack(contents: Contents) -> bytes:
+    import safetensors.numpy
+
     arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
     narrow = {name: found for name, array in arrays.items() if (found := _narrowed(array))}
     arrays |= {name: stored for name, (stored, _) in narrow.items()}
@@ -72,15 +85,54 @@ def pack(contents: Contents) -> bytes:
 def begins_as_container(data: bytes) -> bool:
     """Tell whether some bytes are the beginning of one of our files, which name their format in their header."""
     size = int.from_bytes(data[:8], "little")
-    return size < 1 << 24 and data[8:9] == b"{" and b'"fastcrf_format"' in data[8 : 8 + size]
+    return size < MAX_HEADER and data[8:9] == b"{" and b'"fastcrf_format"' in data[8 : 8 + size]
+
+
+def _whole_numbers(given: Any) -> list[int]:
+    if type(given) is not list or not all(type(each) is int and each >= 0 for each in given):
+        raise ValueError("not a list of sizes")
+    return given
+
+
+def _read_arrays(file: BinaryIO) -> dict[str, Array]:
+    """Read a whole file of safetensors, each array straight into its own memory.
+
+    The library would copy every byte twice more. No array is made until it is known to lie within the file.
+    """
+    file_size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    header_size = int.from_bytes(file.read(8), "little")
+    if header_size >= min(MAX_HEADER, file_size):
+        raise ValueError("the header is too long")
+    header = json.loads(file.read(header_size).decode())
+    header.pop("__metadata__", None)
+    data_size = file_size - 8 - header_size
+    arrays = {}
+    at = 0
+    for (start, end), name in sorted((_whole_numbers(entry["data_offsets"]), name) for name, entry in header.items()):
+        dtype, shape = np.dtype(TYPES[header[name]["dtype"]]), _whole_numbers(header[name]["shape"][:MAX_AXES])
+        if start != at or end > data_size or end - start != math.prod(shape) * dtype.itemsize:
+            raise ValueError("an array is out of place")
+        data = np.empty(end - start, np.uint8)
+        if file.readinto(data) != len(data):  # type: ignore[attr-defined]
+            raise ValueError("the file has shrunk")
+        arrays[name] = data.view(dtype).reshape(header[name]["shape"])
+        at = end
+    if at != data_size:
+        raise ValueError("the arrays do not fill the file")
+    return arrays
 
 
 def unpack(data: bytes) -> Contents:
-    _require_memory(2 * len(data))
+    return read(io.BytesIO(data))
+
+
+def read(file: BinaryIO) -> Contents:
+    """Read and check the whole of a file that can seek."""
     try:
-        arrays = safetensors.numpy.load(data)
+        arrays = _read_arrays(file)
         version = int(arrays["fastcrf_format"].item())
-    except (safetensors.SafetensorError, KeyError, ValueError, TypeError, OverflowError):
+    except (KeyError, ValueError, TypeError, AttributeError, OverflowError, RecursionError):
         raise ValueError(
             "it is not a fastcrf model, nor one of CRFsuite, CRF++ or Wapiti, or it was cut short or altered"
         ) from None

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 
 import fastcrf
 from fastcrf._core.strings import Strings
@@ -126,7 +127,7 @@ def use_part(arrays, name, path):
     data, dtype = path.read_bytes(), arrays[name].dtype
     part = np.frombuffer(data, dtype, len(data) // dtype.itemsize).reshape(-1, *arrays[name].shape[1:])
     changed = {key: array for key, array in (arrays | {name: part}).items() if key != "checksum"}
-    container.safetensors.numpy.save_file(changed | {"checksum": np.uint32([container._checksum(changed)])}, path)
+    safetensors.numpy.save_file(changed | {"checksum": np.uint32([container._checksum(changed)])}, path)
     use_model(path)
 
 
@@ -134,7 +135,7 @@ def use_known_words(arrays, path):
     """Any bytes are a list of words, and none changes an answer."""
     X = [["Ana", "met", "York", "", "new"]]
     use_part(arrays, "known_words_0", path)
-    expected = from_bytes(container.safetensors.numpy.save(arrays), "the sample").predict_marginals(X)
+    expected = from_bytes(safetensors.numpy.save(arrays), "the sample").predict_marginals(X)
     assert np.array_equal(fastcrf.load(path).predict_marginals(X), expected)
 
 
@@ -223,7 +224,7 @@ def targets():
     """For each name, a good file and what to do with a damaged one."""
     found = {name: (data, use_model) for name, data in samples().items()}
     for path in sorted(SAMPLES.glob("*.crf")):
-        arrays = container.safetensors.numpy.load_file(path)
+        arrays = safetensors.numpy.load_file(path)
         if arrays["fastcrf_format"] < container.FORMAT_VERSION and "graph" not in path.name:
             continue
         for name in sorted(MODEL_PARTS & arrays.keys()):

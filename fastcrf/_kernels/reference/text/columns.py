@@ -27,7 +27,7 @@ def scan(text: bytes, layout: ColumnLayout) -> Rows:
             if not is_first:
                 bounds.append(len(rows))
             continue
-        is_comment = is_first and (COMMENT.match(line) or (layout.tabs and TABBED_COMMENT.match(line)))
+        is_comment = is_first and (re.match(COMMENT, line) or (layout.tabs and re.match(TABBED_COMMENT, line)))
         if NOT_A_WORD.match(line) if layout.conllu else is_comment:
             continue
         cells = [cell.span() for cell in (TAB_CELL if layout.tabs else SPACE_CELL).finditer(text, start, end)]
