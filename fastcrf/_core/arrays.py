@@ -9,6 +9,21 @@ import numpy as np
 Array = np.ndarray[Any, np.dtype[Any]]
 
 NO_IDS = np.zeros(0, np.int64)
+HUGE_PAGE = 1 << 21  # bytes
+
+
+def fresh_array(size: int, dtype: Any) -> Array:
+    """Make an empty array that is quick to fill for the first time.
+
+    Where NumPy asks for huge pages, one costs as much as some dozens of the 512 small ones that it replaces. It asks
+    only from 4 MiB, and gets only those that lie wholly within the array. So a large array lies in a larger one.
+    """
+    n_bytes = size * np.dtype(dtype).itemsize
+    if n_bytes < HUGE_PAGE // 2:
+        return np.empty(size, dtype)
+    pages = np.empty(n_bytes + -n_bytes % HUGE_PAGE + HUGE_PAGE, np.uint8)
+    first = -pages.ctypes.data % HUGE_PAGE
+    return pages[first : first + n_bytes].view(dtype)
 
 
 def bounds_of(lengths: Any) -> Array:

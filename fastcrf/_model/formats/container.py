@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ... import _kernels
-from ..._core.arrays import Array
+from ..._core.arrays import Array, fresh_array
 from ..._core.contents import Contents
 from ..._core.strings import encode_text
 
@@ -63,7 +63,11 @@ def _widened(stored: Array, way: str) -> Array:
         if stored.ndim != 1:
             raise ValueError("an array is stored in an unknown way")
         return _kernels.current().text.running_sums(stored).astype(wide, copy=False)
-    return stored.view(wide) if stored.itemsize == wide.itemsize else stored.astype(wide)
+    if stored.itemsize == wide.itemsize:
+        return stored.view(wide)
+    array = fresh_array(stored.size, wide).reshape(stored.shape)
+    np.copyto(array, stored, "unsafe")
+    return array
 
 
 def pack(contents: Contents) -> bytes:
@@ -113,7 +117,7 @@ def _read_arrays(file: BinaryIO) -> dict[str, Array]:
         dtype, shape = np.dtype(TYPES[header[name]["dtype"]]), _whole_numbers(header[name]["shape"][:MAX_AXES])
         if start != at or end > data_size or end - start != math.prod(shape) * dtype.itemsize:
             raise ValueError("an array is out of place")
-        data = np.empty(end - start, np.uint8)
+        data = fresh_array(end - start, np.uint8)
         if file.readinto(data) != len(data):  # type: ignore[attr-defined]
             raise ValueError("the file has shrunk")
         arrays[name] = data.view(dtype).reshape(header[name]["shape"])

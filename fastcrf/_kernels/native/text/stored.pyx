@@ -8,6 +8,8 @@ import zlib
 
 import numpy as np
 
+from fastcrf._core.arrays import fresh_array
+
 
 cdef extern from "text/checksum.h" nogil:
     enum: FCRF_CRC_BLOCK
@@ -35,7 +37,7 @@ def running_sums(counts):
     cdef int64_t size = len(counts)
     cdef bint are_bytes = counts.dtype == np.uint8  # as nearly all are, so no other width has its own loop
     cdef const void *given = memory.hold(counts, np.uint8 if are_bytes else np.uint64, size)
-    sums = np.empty(size, np.int64)
+    sums = fresh_array(size, np.int64)
     cdef uint64_t *out = <uint64_t *>address(sums)
     cdef uint64_t total = 0
     cdef int64_t k
