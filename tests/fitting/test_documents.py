@@ -335,3 +335,13 @@ def test_a_model_whose_spans_cover_every_token_can_still_label_any_text():
     model = TextCRF(scheme="BIOES").fit(["Ana Li", "Bo Mok"], [[(0, 6, "PER")], [(0, 6, "PER")]]).model_
     assert [entity.text for entity in model.extract("Ana Mok")] == ["Ana Mok"]
     assert model.extract("Ana") == []
+
+
+@pytest.mark.parametrize("min_count", [2, 3])
+def test_min_count_takes_a_token_and_its_copies_for_one(min_count):
+    names = [f"Zq{first}{second}x" for first in "abcdefgh" for second in "ijklmn"]
+    texts = [f"Call {name} now." for name in names] + [f"Ask Mokku {word}." for word in ("soon", "today", "again")]
+    spans = [[(5, 10, "PER")]] * len(names) + [[(4, 9, "PER")]] * 3
+    attributes = " ".join(name for name, _ in TextCRF(min_count=min_count).fit(texts, spans).model_.state_weights())
+    assert [name for name in names if name.lower() in attributes.lower()] == []
+    assert "lower(word[0])=mokku" in attributes and "lower(word[0])=<unknown>" in attributes

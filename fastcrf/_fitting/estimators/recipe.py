@@ -11,6 +11,7 @@ from ..._core.arrays import Array, bounds_of, owners_of
 from ..._core.errors import InputError
 from ..._data.sequences import LabelledTokens
 from ..._features.templates.templates import Templates
+from ..._kernels.contract.text import ChainFactor
 from ..._labels.spans import SpanSpelling
 from ..._model.scorer import UNADJUSTED, Adjustment, Scorer
 from ..data.dataset import encode_examples
@@ -18,7 +19,7 @@ from ..data.examples import TokenExamples
 from ..data.scheme_check import check_gold
 from ..folds import UNKNOWN, Fold, take_sequences, validation_fold
 from ..texts.adjustment import FEWEST_SPANS, HeldOut, fit_adjustment
-from ..texts.copies import with_copies
+from ..texts.copies import drop_rare_attributes, with_copies
 from ..texts.long_numbers import hide_long_numbers
 from ..texts.sentences import LabelledSentences
 from ..validation import ValidationSet
@@ -68,6 +69,10 @@ class ChainFit:
             self.examples = encode_examples(examples, self.plan.features, self.plan.earlier)
             check_gold(self.examples.corpus, self.examples.labels, crf.scheme)
         self.origins = np.concatenate(origins)  # for each sequence of the corpus, the sentence that it is made from
+        if not plain and self.plan.features.min_count > 1:
+            earlier = self.plan.earlier
+            n_kept = {factor: earlier.features.n_attributes(factor) for factor in ChainFactor} if earlier else {}
+            drop_rare_attributes(self.examples.corpus.batch, self.origins, self.plan.features.min_count, n_kept)
 
     @contextmanager
     def _renumbering_errors(self, origins: list[Array]) -> Iterator[None]:

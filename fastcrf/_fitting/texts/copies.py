@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ... import _kernels
-from ..._core.arrays import Array, owners_of, split_runs
+from ..._core.arrays import Array, gather_runs, owners_of, split_runs
 from ..._core.strings import NO_STRINGS, Strings, decode_text
 from ..._data.texts import end_to_end
 from ..._kernels.contract.sentences import Space
-from ..._kernels.contract.text import FOLDING_VIEWS, Hiding, Tokens
+from ..._kernels.contract.text import FOLDING_VIEWS, Batch, ChainFactor, Hiding, Tokens
 from .sentences import LabelledSentences
 
 DROPOUT = 2.0  # a word that occurs n times is unknown with the chance DROPOUT / (1 + n)
@@ -82,3 +82,18 @@ def with_copies(sentences: LabelledSentences) -> Iterator[tuple[LabelledSentence
         if len(chosen := np.flatnonzero((chances >= 0) & (chances < share))):
             yield _recased(sentences.take(chosen), function), chosen
         chances -= share
+
+
+def drop_rare_attributes(batch: Batch, origins: Array, min_count: int, n_kept: dict[ChainFactor, int]) -> None:
+    """Take out the attributes of fewer than `min_count` tokens, where a token and its copies count once.
+
+    The batch has the data and then its copies. `origins` has each sequence's sentence. The first attributes of each
+    factor are an earlier model's, and stay.
+    """
+    originals = gather_runs(batch.bounds, origins)[0]
+    is_copy = originals != np.arange(len(originals))
+    for factor, (offsets, ids, _) in batch.by_factor().items():
+        own = gather_runs(offsets, originals)[0]  # each entry's place in the original, which has the same templates
+        is_counted = (ids >= 0) & ~(np.repeat(is_copy, np.diff(offsets)) & (ids == ids[own]))
+        counts = np.bincount(ids[is_counted], minlength=ids.max(initial=0) + 1)
+        ids[(ids >= n_kept.get(factor, 0)) & (counts[ids] < min_count)] = -1
