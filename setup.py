@@ -19,6 +19,7 @@ FLAGS = ["/std:c11"] if sys.platform == "win32" else ["-std=c11", "-O3", "-g0", 
 WRAPPERS = {
     "chain/answers",
     "chain/exact",
+    "chain/pivot",
     "chain/workspace",
     "graph/expansion",
     "graph/junction",

@@ -10,8 +10,10 @@
  * which is then an anchor. A stretch is the tokens up to an anchor or a sequence's end, and is decoded on its own. */
 
 #define ANCHOR_MARGIN 0.01 /* for rounding, which the pivot's rows also allow for at each token */
-#define MOST_DOUBTFUL 0.6  /* the share of the tokens, above which looking for anchors does not pay in a large block */
-#define LARGE_BLOCK 256    /* tokens */
+/* Looking for anchors does not pay where more than this share of the tokens is in doubt. It pays longer for a lone
+ * sequence, whose steps would each wait for the last. */
+#define MOST_DOUBTFUL(n_sequences) ((n_sequences) < TOGETHER ? 0.95 : 0.6)
+#define FEWEST_JUDGED 16 /* tokens */
 #define CALLS_WITHOUT_ANCHORS 31
 
 /* An item is a token to decode: 16 times its number, 4 times the border after it, and the border before it. */
@@ -52,7 +54,8 @@ INLINE int32_t *list_doubtful(const fcrf_workspace *workspace, int64_t stride, i
     double *onward = workspace->exact_states; /* the largest sum of a run that begins after each token */
     double sum = -INFINITY;
     for (int64_t t = end - 1; t >= first; t--) {
-        gains[t] = gain_at(emissions + t * stride, pivot, of_steps + ((t == first) + 2 * (t == end - 1)) * stride, stride);
+        gains[t] =
+            gain_at(emissions + t * stride, pivot, of_steps + ((t == first) + 2 * (t == end - 1)) * stride, stride);
         onward[t] = sum;
         sum = extended(sum, gains[t]);
     }
@@ -77,7 +80,7 @@ INLINE int64_t list_items(const fcrf_workspace *workspace, int64_t stride, const
                           int32_t *path) {
     fcrf_pivot *pivot = workspace->pivot;
     const int64_t n_tokens = bounds[count] - bounds[0];
-    const int looks = pivot->n_rests == 0 || n_tokens < LARGE_BLOCK || count < TOGETHER;
+    const int looks = pivot->n_rests == 0;
     int32_t *items = workspace->items;
     for (int64_t s = 0; s < count; s++) {
         const int64_t first = bounds[s] - bounds[0];
@@ -96,8 +99,8 @@ INLINE int64_t list_items(const fcrf_workspace *workspace, int64_t stride, const
     const int64_t n_items = items - workspace->items;
     if (!looks) {
         pivot->n_rests--;
-    } else if (n_tokens >= LARGE_BLOCK) {
-        pivot->n_rests = (double)n_items > MOST_DOUBTFUL * (double)n_tokens ? CALLS_WITHOUT_ANCHORS : 0;
+    } else if (n_tokens >= FEWEST_JUDGED && (double)n_items > MOST_DOUBTFUL(count) * (double)n_tokens) {
+        pivot->n_rests = CALLS_WITHOUT_ANCHORS;
     }
     return n_items;
 }

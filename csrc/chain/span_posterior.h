@@ -7,7 +7,10 @@
  * Neither pass needs the other, or the sum of a row, so both run in one loop. Only the tokens in and beside a span are
  * then normalised. alpha[t][O] and beta[t][O] are at least 1, and so is alpha[t] . beta[t]. Underflow takes at most
  * 1e-38 / M[O][O] from an entry, and the other pass multiplies that by less than TAME. A pivot has M[O][O] > 1e-7, so
- * that loses under 1e-9 of the probability at each entry. A sequence with larger numbers goes to posterior.h. */
+ * that loses under 1e-9 of the probability at each entry. A sequence with larger numbers goes to posterior.h.
+ *
+ * The passes cover the whole sequence. Windows around the spans that bound the error by 1e-6 would still cover over
+ * half of the tokens of news, and finding them costs more than it saves. */
 
 #define TAME 1e22f
 #define LOWEST_EXPONENT (-80.0f) /* of f, unless it is -inf. Below that, f would lose digits */

@@ -7,8 +7,8 @@
  * it, so the numbers along the best path are the very same whether or not anchors were looked for. A sequence whose
  * path strays far from O's scores goes to viterbi.h.
  *
- * Several stretches take their steps in turn, each by rows. One in each lane of a vector is no quicker: stretches differ
- * in length, so a third of the lanes idle, and their emissions must be transposed. */
+ * Several stretches take their steps in turn, each by rows. One in each lane of a vector is no quicker: stretches
+ * differ in length, so a third of the lanes idle, and their emissions must be transposed. */
 
 /* Cuts the items into TOGETHER parts of whole stretches, and returns the length of the longest. */
 INLINE int64_t cut_items(const int32_t *items, int64_t n_items, int64_t starts[TOGETHER + 1]) {
@@ -63,7 +63,8 @@ INLINE int32_t trace_row(int32_t n_labels, const int64_t stride, int32_t item, i
     const int64_t t = token_of(item);
     const float *best = workspace->alpha + t * stride;
     const float *into = pivot->steps + row_after(item, after) * stride;
-    const float top = border_after(item) ? largest_sum(best, into, stride) : workspace->factors[(t + 1) * stride + after];
+    const float top =
+        border_after(item) ? largest_sum(best, into, stride) : workspace->factors[(t + 1) * stride + after];
     int32_t label = first_reaching(best, into, stride, top);
     label = label < n_labels ? label : 0;
     workspace->scales[t] = best[label];
@@ -71,7 +72,7 @@ INLINE int32_t trace_row(int32_t n_labels, const int64_t stride, int32_t item, i
 }
 
 INLINE void decode_items(const fcrf_transitions *transitions, const int64_t stride, int64_t n_items,
-                           fcrf_workspace *shared, int32_t *path) {
+                         fcrf_workspace *shared, int32_t *path) {
     const fcrf_workspace own = {
         .emissions = shared->emissions, .alpha = shared->alpha, .factors = shared->factors, .scales = shared->scales};
     const fcrf_pivot pivot = *shared->pivot;

@@ -10,7 +10,7 @@ from .. import _kernels
 from .._core.arrays import Array
 from .._core.strings import Strings
 from .._kernels.contract.sentences import Segmenting
-from .._kernels.contract.text import Segmenter, Tokens
+from .._kernels.contract.text import Cutter, Segmenter, Tokens
 from .tokenizer import Tokenizer
 
 WINDOW_BYTES = 1 << 20
@@ -58,6 +58,12 @@ class TextReader(NamedTuple):
 
     tokenizer: Tokenizer
     segmenting: Segmenting | None
+
+    def compiled(self) -> tuple[Cutter, Segmenter | None] | None:
+        """Give the kernels that do all of its work, unless its tokenizer has a pattern."""
+        if self.tokenizer.pattern is not None:
+            return None
+        return self.tokenizer._cutter(), self.segmenting and _segmenter(self.segmenting, _kernels.backend())
 
     def read(self, texts: Strings, first: int, goes_on: bool = False) -> Tokens:
         tokens = self.tokenizer._split(texts, first)

@@ -4,6 +4,9 @@ import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from typing import Any, TypeVar
 
+import numpy as np
+
+from .._core.arrays import bounds_of, group_runs
 from .._core.checks import is_iterable, iterate
 from .._core.errors import located, sequence_error
 from .._core.strings import Strings, encode_text
@@ -49,6 +52,15 @@ def in_batches(items: Iterable[Item], text_of: Callable[[Item], str] | None = No
             size = 0
     if batch:
         yield first, batch
+
+
+def text_batches(texts: Any) -> Iterator[tuple[int, list[str]]]:
+    """Check users' texts, and yield them as `in_batches` does. A list of str is cut with no step for each text."""
+    if type(texts) is not list or set(map(type, texts := texts.copy())) != {str}:
+        yield from in_batches(iterate_texts(texts))
+        return
+    for first, last in group_runs(bounds_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1), BATCH_CHARACTERS):
+        yield first, texts[first:last]
 
 
 def end_to_end(texts: Iterable[str]) -> Strings:

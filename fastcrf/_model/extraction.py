@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -12,8 +13,8 @@ from .._core.arrays import Array, bounds_of, owners_of
 from .._core.errors import InputError, located
 from .._core.strings import Strings
 from .._data.text_reader import TextReader, Window
-from .._data.texts import end_to_end
-from .._kernels.contract.chain import Answer, Query
+from .._data.texts import check_text, end_to_end
+from .._kernels.contract.chain import Answer, EntityFinder, Query
 from .._kernels.contract.text import Entities, Tokens
 from .._labels.coding import Label
 from .._labels.entities import Entity
@@ -47,6 +48,7 @@ class Extractor(NamedTuple):
     min_probability: float
     wanted: frozenset[Label] | None  # kinds. None is all
     threshold: float | None
+    finder: EntityFinder | None = None  # which does the same in one call
 
     @property
     def kinds(self) -> list[Any]:
@@ -86,7 +88,10 @@ class Extractor(NamedTuple):
         )
 
     def list_entities(self, first: int, texts: list[str]) -> list[list[Entity]]:
-        found = self.find(first, end_to_end(texts))
+        """Find the entities of some texts, which have not been checked."""
+        if self.finder and (listed := self.finder.find(texts, self.min_probability)) is not None:
+            return listed
+        found = self.find(first, end_to_end(map(check_text, texts, count(first))))
         return _kernels.current().text.list_entities(found, tuple(self.kinds), Entity)
 
     def confidences(self, first: int, texts: list[str]) -> Array:

@@ -2,7 +2,7 @@
 
 import os
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from .._core.pickling import STORED, pickled_in
 from .._core.threads import map_in_order
 from .._data.sequences import Sequences
 from .._data.text_reader import TextReader
-from .._data.texts import check_text, end_to_end, in_batches, iterate_texts
+from .._data.texts import end_to_end, text_batches
 from .._data.tokenizer import Tokenizer
 from .._kernels.contract.text import EDGE, STATE
 from .._labels.coding import Label
@@ -62,6 +62,7 @@ class Model(Predictor):
         self._chain = _pipeline.chain
         compiled = _pipeline.scorer.compiled
         self._tag_at_once = compiled.tagger.tag if compiled.tagger_reads else None
+        self._find_at_once: Callable[[Any, float], list[Entity] | None] | None = None  # with the usual settings
 
     @property
     def tokenizer(self) -> Tokenizer | None:
@@ -141,10 +142,16 @@ class Model(Predictor):
         >>> [(entity.text, entity.label) for entity in model.extract("Call Ana.")]
         [('Ana', 'PER')]
         """
+        is_usual = labels is None and threshold is None and tokenizer is None
+        is_quick = is_usual and type(min_probability) is float and 0.0 <= min_probability <= 1.0
+        if is_quick and self._find_at_once and (entities := self._find_at_once(text, min_probability)) is not None:
+            return entities
         if isinstance(text, list | tuple):
             raise ValueError("extract takes one str. Use predict_entities for many texts, and predict_spans for tokens")
         extractor = self._pipeline.extractor(tokenizer, min_probability, labels, threshold)
-        return extractor.list_entities(0, [check_text(text, 0)])[0]
+        if is_usual and extractor.finder:
+            self._find_at_once = extractor.finder.find_one
+        return extractor.list_entities(0, [text])[0]
 
     def predict_entities(
         self,
@@ -173,7 +180,7 @@ class Model(Predictor):
             For each text, what `extract` gives.
         """
         work = self._pipeline.extractor(tokenizer, min_probability, labels, threshold).list_entities
-        parts = map_in_order(lambda batch: work(*batch), in_batches(iterate_texts(texts)), n_jobs)
+        parts = map_in_order(lambda batch: work(*batch), text_batches(texts), n_jobs)
         return [entities for part in parts for entities in part]
 
     def predict_confidence(self, texts: Iterable[str], *, n_jobs: int | None = -1) -> Array:
@@ -200,7 +207,7 @@ class Model(Predictor):
         True
         """
         work = self._pipeline.extractor(None, 0.0).confidences
-        return np.concatenate([[], *map_in_order(lambda batch: work(*batch), in_batches(iterate_texts(texts)), n_jobs)])
+        return np.concatenate([[], *map_in_order(lambda batch: work(*batch), text_batches(texts), n_jobs)])
 
     @property
     def transitions(self) -> Array:

@@ -3,18 +3,23 @@
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from .. import _kernels
 from .._core.contents import Contents
 from .._core.limits import MAX_LAYERS
 from .._data.columns.trained_on import TrainedColumns, TrainedKeys
 from .._data.text_reader import TextReader, read_segmenting
 from .._data.tokenizer import FORMAT_2_WORDS, Tokenizer, as_tokenizer
 from .._features.features import Features
+from .._kernels.contract.chain import EntityFinder
 from .._kernels.contract.sentences import Segmenting
+from .._labels.entities import Entity
 from .chain import Chain
 from .extraction import Extractor, check_probability
 from .formats import container, native
 from .layers import Layers
 from .scorer import Scorer
+
+MOST_FINDERS = 16
 
 TrainedOn = TrainedColumns | TrainedKeys  # the parts of a file that `fastcrf train` read
 
@@ -60,13 +65,32 @@ class Pipeline(_Fields):
         threshold: float | None = None,
     ) -> Extractor:
         """Check the settings for texts."""
-        return Extractor(
-            self.reader(tokenizer),
-            self.layers,
-            check_probability("min_probability", min_probability),
-            None if labels is None else self.layers.check_kinds(labels),
-            self.threshold if threshold is None else check_probability("threshold", threshold),
-        )
+        wanted = None if labels is None else self.layers.check_kinds(labels)
+        min_probability = check_probability("min_probability", min_probability)
+        threshold = self.threshold if threshold is None else check_probability("threshold", threshold)
+        reader = self.reader(tokenizer)
+        finder = self._finder(reader, wanted) if threshold is None else None
+        return Extractor(reader, self.layers, min_probability, wanted, threshold, finder)
+
+    @cached_property
+    def _finders(self) -> dict[Any, EntityFinder | None]:
+        return {}
+
+    def _finder(self, reader: TextReader, wanted: frozenset[Any] | None) -> EntityFinder | None:
+        """Give the one call for these settings, where the kernels need no Python between them. A few are kept."""
+        key = None if reader is self._own_reader else reader.tokenizer, wanted
+        if (finder := self._finders.get(key)) is not None:
+            return finder
+        scorer = self.scorer.compiled
+        if self.inner or not scorer.tagger_reads or scorer.backend is not _kernels.current():
+            return None
+        if kernels := reader.compiled():
+            spelling = self.chain.spelling
+            kinds = tuple(kind if wanted is None or kind in wanted else None for kind in spelling.kinds)
+            finder = scorer.backend.chain.entity_finder(scorer.tagger, *kernels, spelling.rules, kinds, Entity)
+        if len(self._finders) < MOST_FINDERS:
+            self._finders[key] = finder
+        return finder
 
     def to_bytes(self) -> bytes:
         fields, arrays = native.to_contents(self.scorer)

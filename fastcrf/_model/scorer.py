@@ -118,7 +118,8 @@ class CompiledScorer:
         index = encoder.index()
         self.tagger_encodes = index is not None
         self.tagger_reads = self.tagger_encodes and not encoder.adds_columns
-        self.tagger: Tagger = _kernels.current().chain.tagger(
+        self.backend = _kernels.current()
+        self.tagger: Tagger = self.backend.chain.tagger(
             structure,
             weights,
             self.labels,

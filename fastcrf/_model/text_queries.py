@@ -11,7 +11,7 @@ from .._core.arrays import Array, owners_of, split_runs
 from .._core.threads import map_in_order
 from .._data.sequences import Sequences, iterate_sequences
 from .._data.text_reader import TextReader
-from .._data.texts import end_to_end, in_batches, iterate_texts
+from .._data.texts import end_to_end, text_batches
 from .._kernels.contract.chain import Lattice
 from .._kernels.contract.text import Tokens
 from ..chain._lattice import MARGINALS
@@ -37,7 +37,7 @@ def collect(work: Callable[[Tokens], list[Result]], reader: TextReader, texts: A
         with naming_texts(tokens, first):
             return work(tokens)
 
-    return [result for part in map_in_order(on_batch, in_batches(iterate_texts(texts)), n_jobs) for result in part]
+    return [result for part in map_in_order(on_batch, text_batches(texts), n_jobs) for result in part]
 
 
 def marginals(chain: Chain, tokens: Tokens) -> list[Array]:

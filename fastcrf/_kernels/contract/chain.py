@@ -11,7 +11,7 @@ import numpy as np
 from ..._core.arrays import Array
 from ..._core.pickling import STORED, pickled_in
 from ..._core.strings import Strings
-from .text import EDGE, STATE, ChainFactor, PieceScores, Reader, StringIndex, TemplateIndex, Tokens
+from .text import EDGE, STATE, ChainFactor, Cutter, PieceScores, Reader, Segmenter, StringIndex, TemplateIndex, Tokens
 
 
 class Lattice(NamedTuple):
@@ -168,6 +168,21 @@ class Tagger(Protocol):
     def session(self) -> Session: ...
 
 
+LONGEST_FOUND = 1 << 18  # characters. A longer text is read in windows
+
+
+class EntityFinder(Protocol):
+    """A finder goes from texts to entities in one call. Any number of threads may use it at once.
+
+    It gives None for what it leaves to the separate steps: anything but a str of up to LONGEST_FOUND characters, and a
+    text that has no allowed path.
+    """
+
+    def find_one(self, text: Any, min_probability: float) -> list[Any] | None: ...
+
+    def find(self, texts: list[Any], min_probability: float) -> list[list[Any]] | None: ...
+
+
 class ChainKernels(Protocol):
     def tagger(
         self,
@@ -180,6 +195,20 @@ class ChainKernels(Protocol):
         piece_scores: tuple[PieceScores, ...] = (),  # for a TemplateIndex
         context: Context | None = None,  # likewise. Its scores are added where the tokens have `text_bounds`
     ) -> Tagger: ...
+
+    def entity_finder(
+        self,
+        tagger: Tagger,
+        cutter: Cutter,
+        segmenter: Segmenter | None,
+        rules: SpanRules,
+        kinds: tuple[Any, ...],
+        record: type,
+    ) -> EntityFinder | None:
+        """Join the steps for a tagger that reads words, or give None if this side has only the separate steps.
+
+        `kinds` and `record` are as in `list_entities`. The spans of a kind that is None are left out.
+        """
 
     def infer(self, lattice: Lattice, query: Query, ends: Array | None = None) -> Answer:
         """Answer a query on a lattice.

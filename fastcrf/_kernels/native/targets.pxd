@@ -23,6 +23,10 @@ cdef extern from "fastcrf.h" nogil:
             const fcrf_weights *, const fcrf_entries *, int64_t, int64_t, int, fcrf_workspace *) noexcept nogil
         int (*viterbi)(const fcrf_transitions *, const int64_t *, int64_t, fcrf_workspace *, int32_t *) noexcept nogil
         double (*posterior)(const fcrf_transitions *, int64_t, fcrf_workspace *, float *, float *, float) noexcept nogil
+        int (*decode_stretches)(
+            const fcrf_transitions *, const int64_t *, int64_t, fcrf_workspace *, int32_t *) noexcept nogil
+        int (*span_posterior)(
+            const fcrf_transitions *, int64_t, const int32_t *, const int32_t *, fcrf_workspace *) noexcept nogil
         double (*gradient)(
             const fcrf_weights *, const fcrf_corpus *, const int64_t *, int64_t, fcrf_gradient *, fcrf_workspace *
         ) noexcept nogil

@@ -12,6 +12,7 @@ from ...likelihood import likelihood, with_ends
 from ..text.words import TemplateIndex
 from .cues import find_cues
 from .exact import ExactChains
+from .finder import EntityFinder
 from .given import LatticeChains
 from .tagger import BatchSession, NameSession, Tagger
 from .template_session import CompiledTemplates, TemplateSession
@@ -19,6 +20,8 @@ from .weights import tagging_weights
 
 
 class ChainKernels:
+    entity_finder = EntityFinder
+
     def __init__(self, target: Any) -> None:
         self.target = target
 

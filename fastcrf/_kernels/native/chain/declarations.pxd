@@ -60,7 +60,13 @@ cdef extern from "chain/chain.h" nogil:
         fcrf_transitions transitions
         const float *start
         const float *end
+    ctypedef struct fcrf_pivot:
+        int32_t label
+        const float *gains
+        const float *steps
+        int32_t n_rests
     ctypedef struct fcrf_workspace:
+        fcrf_pivot *pivot
         fcrf_watch watch
         float *emissions
         float *alpha

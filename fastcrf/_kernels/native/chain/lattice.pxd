@@ -20,4 +20,5 @@ cdef class Chains:
                      int32_t *path) except -1 nogil
     cdef int answer_sequence(self, int64_t s, const fcrf_transitions *transitions, AnswerBuffer out) except -1 nogil
     cdef int answer_block(self, int64_t first, int64_t last, AnswerBuffer out, const float *log_mask) except -1 nogil
+    cdef int answer_blocks(self, AnswerBuffer out, const float *log_mask) except -1 nogil
     cdef object answer_all(self, query, const float *log_mask)

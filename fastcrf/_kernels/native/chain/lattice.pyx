@@ -46,9 +46,13 @@ cdef class Chains:
     cdef bint decode(self, const fcrf_transitions *transitions, int64_t first, int64_t last,
                      int32_t *path) except -1 nogil:
         """Find the best paths, and tell whether every sequence has an allowed one."""
-        cdef bint have_paths = self.kernels.viterbi(
-            transitions, self.bounds + first, last - first, &self.workspace.c, path)
-        raise_if_stopped(&self.workspace.c.watch)
+        cdef fcrf_workspace *workspace = &self.workspace.c
+        cdef bint have_paths
+        if workspace.pivot == NULL:
+            have_paths = self.kernels.viterbi(transitions, self.bounds + first, last - first, workspace, path)
+        else:
+            have_paths = self.kernels.decode_stretches(transitions, self.bounds + first, last - first, workspace, path)
+        raise_if_stopped(&workspace.watch)
         return have_paths
 
     cdef int answer_sequence(self, int64_t s, const fcrf_transitions *transitions, AnswerBuffer out) except -1 nogil:
@@ -59,7 +63,10 @@ cdef class Chains:
         if out.only_for_spans and not out.has_span(start, start + length):
             return 0
         cdef float *marginals = NULL if out.marginals == NULL and out.span_bounds == NULL else workspace.marginals
-        out.log_z[s] = self.kernels.posterior(transitions, length, workspace, marginals, NULL, 0)
+        cdef bint is_ready = out.only_for_spans and workspace.pivot != NULL and self.kernels.span_posterior(
+            transitions, length, out.path + start, out.rules.kinds, workspace)
+        raise_if_stopped(&workspace.watch)
+        out.log_z[s] = 0 if is_ready else self.kernels.posterior(transitions, length, workspace, marginals, NULL, 0)
         raise_if_stopped(&workspace.watch)
         if out.marginals != NULL:
             write_marginals(
@@ -94,15 +101,19 @@ cdef class Chains:
         workspace.emissions = emissions
         return 0
 
+    cdef int answer_blocks(self, AnswerBuffer out, const float *log_mask) except -1 nogil:
+        cdef int64_t first = 0
+        cdef int64_t last
+        while first < self.n_sequences:
+            last = self.end_of_block(first)
+            if self.bounds[last] > self.bounds[first]:
+                self.answer_block(first, last, out, log_mask)
+            first = last
+        return 0
+
     cdef object answer_all(self, query, const float *log_mask):
         cdef int64_t n_tokens = self.bounds[self.n_sequences]
         cdef AnswerBuffer out = AnswerBuffer(query, self.n_sequences, n_tokens, self.n_labels, np.float32)
-        cdef int64_t first = 0
-        cdef int64_t last
         with nogil:
-            while first < self.n_sequences:
-                last = self.end_of_block(first)
-                if self.bounds[last] > self.bounds[first]:
-                    self.answer_block(first, last, out, log_mask)
-                first = last
+            self.answer_blocks(out, log_mask)
         return out.export()

@@ -1,8 +1,9 @@
+cimport cython
 from libc.stdint cimport int64_t
 
-from ..memory cimport Buffer
+from ..memory cimport Buffer, Memory
 from ..text.reading cimport Reader, SequenceBuffer
-from .declarations cimport fcrf_entries, fcrf_transitions
+from .declarations cimport fcrf_entries, fcrf_pivot, fcrf_transitions
 from .lattice cimport Chains
 from .weights cimport Weights
 
@@ -13,6 +14,8 @@ cdef enum:
 cdef class Session(Chains):
     cdef Weights weights
     cdef const fcrf_transitions *factored  # NULL until forward-backward needs them
+    cdef Memory pivot_memory
+    cdef fcrf_pivot *pivot  # or NULL
     cdef tuple labels
     cdef Reader reader
     cdef SequenceBuffer last_read
@@ -25,3 +28,12 @@ cdef class Session(Chains):
     cdef bint release(self) except -1
     cdef bint decode_one(self) except -1 nogil
     cpdef list tag(self, sequence)
+
+
+@cython.final
+cdef class Tagger:
+    cdef readonly object session  # makes a new one
+    cdef list idle
+
+    cdef Session borrow(self)
+    cdef object give_back(self, Session session, result)

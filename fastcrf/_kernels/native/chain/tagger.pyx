@@ -12,6 +12,7 @@ from ..text.reading cimport prefetch_items
 from ..text.tables cimport StringIndex
 from ..text.tokens cimport name_path
 from .declarations cimport *
+from .pivot cimport find_pivot
 from .weights cimport HeldBatch
 from .workspace cimport copy_rows
 
@@ -33,6 +34,9 @@ cdef class Session(Chains):
         self.stride = weights.stride
         self.workspace = weights.workspace()
         self.workspace.c.watch = new_watch()
+        self.pivot_memory = Memory()
+        if not self.workspace.varying:
+            self.workspace.c.pivot = self.pivot = find_pivot(&weights.c.transitions, labels, self.pivot_memory)
         self.weights = weights
         self.labels = labels
         self.reader = reader
@@ -88,7 +92,10 @@ cdef class Session(Chains):
             mask = <float *>memory.hold(log_mask, np.float32, self.bounds[self.n_sequences] * self.n_labels)
         if query.needs_posterior:
             self.factored = self.weights.with_factors()
-        return self.answer_all(query, mask)
+        self.workspace.c.pivot = self.pivot if mask == NULL else NULL  # a mask often forbids it
+        answer = self.answer_all(query, mask)
+        self.workspace.c.pivot = self.pivot
+        return answer
 
     def lattice(self, given):
         self.accept(given)
@@ -210,8 +217,6 @@ cdef class NameSession(Session):
 @cython.final
 cdef class Tagger:
     """It lends each calling thread a session. One that raised is not taken back."""
-    cdef readonly object session  # makes a new one
-    cdef list idle
 
     def __init__(self, new_session):
         self.session = new_session

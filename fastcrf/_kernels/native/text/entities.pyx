@@ -1,5 +1,8 @@
 """From spans of tokens back to the texts that they lie in."""
 
+from cpython.object cimport PyTypeObject
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_SET_ITEM
 from libc.stdint cimport int32_t, int64_t
 
 from ..chain.declarations cimport fcrf_span
@@ -12,6 +15,30 @@ import numpy as np
 
 from fastcrf._kernels.contract.chain import SPAN
 from fastcrf._kernels.contract.text import Entities
+
+
+cdef extern from *:
+    """
+    static PyObject *new_record(PyTypeObject *type, Py_ssize_t size) {
+        if (!PyType_IsSubtype(type, &PyTuple_Type)) {
+            PyErr_SetString(PyExc_TypeError, "a record is a named tuple");
+            return NULL;
+        }
+        PyObject *record = type->tp_alloc(type, size);
+    #if PY_VERSION_HEX >= 0x030E0000 /* a tuple keeps its hash, where -1 is none yet */
+        if (record) {
+            ((PyTupleObject *)record)->ob_hash = -1;
+        }
+    #endif
+        return record;
+    }
+    """
+    object new_record(PyTypeObject *, Py_ssize_t)
+
+
+cdef inline void set_field(record, Py_ssize_t number, value) noexcept:
+    Py_INCREF(value)
+    PyTuple_SET_ITEM(record, number, value)
 
 
 cdef inline int64_t count_characters(const char *data, int64_t start, int64_t end) noexcept nogil:
@@ -32,6 +59,18 @@ cdef void to_characters(const char *data, int64_t at, const int64_t *places, int
         offsets[k] = offset
         offsets[k + 1] = offset + count_characters(data, places[k], places[k + 1])
         at = places[k]
+
+
+cdef object new_entity(type record, int64_t start, int64_t end, kind, text, double probability):
+    """Make a named tuple of these five, without its constructor, which is a Python function."""
+    entity = new_record(<PyTypeObject *>record, 5)
+    set_field(entity, 0, start)
+    set_field(entity, 1, end)
+    set_field(entity, 2, kind)
+    set_field(entity, 3, text)
+    set_field(entity, 4, probability)
+    PyObject_GC_UnTrack(<void *>entity)  # it is in no cycle, and the collector would visit it again and again
+    return entity
 
 
 def place_spans(texts, tokens, spans, span_bounds, double min_probability):
@@ -94,13 +133,11 @@ def list_entities(entities, tuple kinds not None, type record not None):
     cdef list by_text = []
     cdef list found
     cdef int64_t k, s
-    make = tuple.__new__  # a named tuple's own constructor is a Python function
     for s in range(len(entities.bounds) - 1):
         found = []
         for k in range(bounds[s], bounds[s + 1]):
             text = PyUnicode_DecodeUTF8(data + starts[k], starts[k + 1] - starts[k], "surrogatepass")
-            entity = make(record, (offsets[2 * k], offsets[2 * k + 1], kinds[numbers[k]], text, probabilities[k]))
-            PyObject_GC_UnTrack(<void *>entity)  # it is in no cycle, and the collector would visit it again and again
-            found.append(entity)
+            kind = kinds[numbers[k]]
+            found.append(new_entity(record, offsets[2 * k], offsets[2 * k + 1], kind, text, probabilities[k]))
         by_text.append(found)
     return by_text

@@ -8,6 +8,7 @@ from . import cues, lattice, tagger
 
 class ChainKernels:
     tagger = staticmethod(tagger.Tagger)
+    entity_finder = staticmethod(lambda *_: None)  # the separate steps are its twin
     infer = staticmethod(lattice.infer)
     find_cues = staticmethod(cues.find_cues)
     pair_marginals = staticmethod(lattice.posterior_by_token)
