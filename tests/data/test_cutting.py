@@ -13,7 +13,8 @@ from fastcrf import TextCRF, Tokenizer
 from fastcrf._core.strings import Strings
 from fastcrf._data.texts import end_to_end
 from fastcrf._data.tokenizer import FORMAT_2_WORDS
-from tests.support.cutting import cut, learnt, random_tokenizer, random_word
+from fastcrf._kernels.contract.characters import normal_form
+from tests.support.cutting import PIECES, cut, learnt, random_tokenizer, random_word
 from tests.support.synthetic import on_reference
 from tests.support.texts import random_texts
 
@@ -58,6 +59,25 @@ def test_random_rules_give_the_references_tokens_in_any_normal_form(seed):
 
 
 @pytest.mark.compiled
+@pytest.mark.parametrize("seed", range(40))
+def test_long_runs_of_ascii_give_the_references_tokens(seed):
+    """ASCII is read in blocks, and most of its tokens pass the rules by."""
+    draw = random.Random(seed)
+    tokenizer = random_tokenizer(draw) if seed % 4 else Tokenizer()
+    entries = [entry.replace(" ", "") for entries in tokenizer._learnt().values() for entry in entries]
+    plain = [each for each in [*PIECES, *map(normal_form, entries)] if each.isascii()] + ["123456", "Zz9" * 30]
+
+    def piece():
+        chance = draw.random()
+        if chance < 0.02:
+            return draw.choice(["\xad", "\xa0", "\u0301", "\u200d", random_word(draw, 1)])
+        return chr(draw.randrange(128)) if chance < 0.1 else " " if chance < 0.4 else draw.choice(plain)
+
+    texts = ["".join(piece() for _ in range(draw.randrange(150))) for _ in range(40)]
+    assert list(map(tokenizer.offsets, texts)) == on_reference(lambda: list(map(tokenizer.offsets, texts)))
+
+
+@pytest.mark.compiled
 @pytest.mark.parametrize(("piece", "count"), [(".", 1), ("a.", 1), ("www.", 2), ("?", 10**6), ("\u0301", 1), ("1", 1)])
 def test_huge_runs(piece, count):
     tokenizer = learnt(("..", "a.a", "acronyms", "urls"), ("?" * 31 + "!",), suffixes=("'s",), words=("1 2",))
@@ -70,6 +90,12 @@ def test_bytes_that_are_not_utf8_give_ordered_places():
     for _ in range(20):
         places = random_tokenizer(draw)._split(Strings.of([draw.randbytes(500), b"\xf7\xbf\xbf\xbf"]), 0).places.ravel()
         assert places.tolist() == sorted(places) and places[-1] <= 504
+
+
+@pytest.mark.both_sides
+def test_a_remembered_word_with_hidden_digits():
+    tokenizer = learnt(words=("###### km", "A ######"))
+    assert cut(tokenizer, "123456km A654321 12345km") == ["123456", "km", "A", "654321", "12345km"]
 
 
 def test_threads_share_a_tokenizer():

@@ -22,6 +22,5 @@ cdef class Parter:
     cdef Memory memory
     cdef const int64_t *word_bounds  # where each word's marks begin
     cdef const uint8_t *word_marks  # for each of its units, whether a cut comes before
-    cdef bint parts_plain_words  # whether it may cut a token of ASCII letters and digits
 
     cdef void mark(self, Units units, int64_t first, int64_t count, uint8_t *marks) noexcept nogil

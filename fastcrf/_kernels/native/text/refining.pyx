@@ -203,8 +203,6 @@ cdef class Parter:
         self.memory = Memory()
         self.word_marks = <uint8_t *>self.memory.hold(data, np.uint8, len(data))
         self.word_bounds = self.memory.hold_bounds(bounds, len(data))
-        affixes = cuts.prefixes + cuts.suffixes + cuts.name_suffixes
-        self.parts_plain_words = bool(cuts.pairs or cuts.words) or not all(["'" in affix for affix in affixes])
 
     cdef void mark(self, Units units, int64_t first, int64_t count, uint8_t *marks) noexcept nogil:
         """Mark the units of one token that a cut comes before. It may overwrite their signatures.

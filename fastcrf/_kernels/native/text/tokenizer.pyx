@@ -2,9 +2,10 @@
 
 cimport cython
 from libc.stdint cimport uint8_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from ..memory cimport Memory, address
+from .ascii cimport fcrf_end_of_ascii
 from .automaton cimport append_tokens, steps_of
 from .columns cimport gather_places
 
@@ -32,17 +33,18 @@ cdef inline int append_place(Buffer places, int64_t start, int64_t end) except -
     return 0
 
 
-cdef inline bint may_be_parted(Cutter cutter, const char *data, const int64_t *token) noexcept nogil:
-    """Tell whether a token that touches no other is worth a closer look."""
-    cdef int64_t at
-    if cutter.parter is None:
-        return False
-    if cutter.parter.parts_plain_words:
-        return True
-    for at in range(token[0], token[1]):
-        if data[at] & 0x80 or data[at] == c"'":
-            return True
-    return False
+cdef inline int append_places(Buffer places, const int64_t *tokens, const int64_t *end) except -1 nogil:
+    memcpy(places.extend(8 * (end - tokens)), tokens, 8 * (end - tokens))
+    return 0
+
+
+cdef inline const int64_t *next_to_refine(
+    Screen screen, const char *data, const int64_t *token, const int64_t *end, int64_t end_of_ascii
+) noexcept nogil:
+    """Find the first token that is worth a closer look, or `end`."""
+    while token < end and token[1] <= end_of_ascii and not screen.may_change(data, token[0], token[1]):
+        token += 2
+    return token
 
 
 cdef int append_parts(
@@ -69,6 +71,8 @@ cdef int append_refined(
     cdef uint8_t *ties = <uint8_t *>space.ties.room(n_tokens + 1)
     cdef int64_t first = 0
     cdef int64_t after, unit
+    if n_tokens == 1 and cutter.parter is None:
+        return append_place(places, tokens[0], tokens[1])
     space.units.read(data, tokens, n_tokens)
     memset(ties, False, n_tokens + 1)
     if n_tokens > 1:
@@ -92,6 +96,8 @@ cdef class Cutter:
         self.steps = steps_of(cutting.kind, cutting.parts_numbers)
         self.joiner = Joiner(cutting.joins) if any(cutting.joins) else None
         self.parter = Parter(cutting.cuts) if any(cutting.cuts) else None
+        if (self.joiner is not None or self.parter is not None) and cutting.kind != "whitespace":
+            self.screen = Screen(cutting.joins, cutting.cuts)
 
     cdef int cut(self, Text text, int64_t at, Buffer places, CuttingSpace space) except -1 nogil:
         """Append the start and the end in `text.data`, as int64, of each token from `at` to `text.length`."""
@@ -99,18 +105,31 @@ cdef class Cutter:
             return append_tokens(self.steps, text, at, places)
         space.tokens.size = 0
         append_tokens(self.steps, text, at, space.tokens)
-        cdef const int64_t *token = <int64_t *>space.tokens.data
-        cdef const int64_t *end = token + space.tokens.size // 8
-        cdef int64_t count
-        while token < end:
-            count = 1
-            while self.joiner is not None and token + 2 * count < end and token[2 * count - 1] == token[2 * count]:
-                count += 1
-            if count > 1 or may_be_parted(self, text.data, token):
-                append_refined(self, space, text.data, token, count, places)
-            else:
-                append_place(places, token[0], token[1])
-            token += 2 * count
+        cdef const int64_t *done = <int64_t *>space.tokens.data  # the first token that is not yet appended
+        cdef const int64_t *end = done + space.tokens.size // 8
+        cdef const int64_t *first
+        cdef const int64_t *after
+        cdef int64_t end_of_ascii = -1
+        while done < end:
+            first = done
+            if self.screen is not None:
+                if end_of_ascii < done[0]:
+                    end_of_ascii = fcrf_end_of_ascii(text.data, done[0], text.length)
+                first = next_to_refine(self.screen, text.data, done, end, end_of_ascii)
+            if first == end or first[0] > end_of_ascii >= 0:  # what is not ASCII may lie between tokens
+                append_places(places, done, first)
+                done = first
+                continue
+            after = first + 2
+            if self.joiner is not None:
+                while first > done and (first - 1)[0] == first[0]:
+                    first -= 2
+                while after < end and (after - 1)[0] == after[0]:
+                    after += 2
+            if first > done:
+                append_places(places, done, first)
+            append_refined(self, space, text.data, first, (after - first) // 2, places)
+            done = after
         return 0
 
     def split(self, texts):

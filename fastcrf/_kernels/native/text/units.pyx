@@ -14,12 +14,15 @@ from .automaton cimport append_tokens, steps_of
 from .utf8 cimport LAST_CODE, Text, next_character
 
 from fastcrf._core.strings import Strings, encode_text
+from fastcrf._kernels.contract.characters import class_of
 from fastcrf._kernels.contract.cutting import SORTS, ingredients, sort_of
 
 cdef enum:
-    SORT_BITS = 0xff
+    SORT_BITS = 0x7f
+    STANDS_ALONE = 0x80  # it begins a unit, whatever comes before
+    MOST_IN_ONE_PASS = 256  # bytes, for which room is made before they are looked at
 
-# A character's signature, with its sort + 1 in the lowest byte. It is 0 until some text has that character.
+# A character's signature, with its sort + 1 and STANDS_ALONE in the lowest byte. It is 0 until some text has it.
 cdef uint64_t[LAST_CODE + 1] ENTRIES
 cdef const uint64_t *UNIT_STEPS = steps_of("characters", True)
 
@@ -43,13 +46,48 @@ cdef uint64_t signature_of(str character) except? 0:
 
 cdef uint64_t fill_entry(uint32_t code) except 0 with gil:
     """Fill in a character's entry. Threads that do this at once write the same number."""
-    ENTRIES[code] = signature_of(chr(code)) | <uint64_t>(SORTS.index(sort_of(chr(code))) + 1)
+    cdef uint64_t low = SORTS.index(sort_of(chr(code))) + 1
+    if class_of(chr(code)).name in ("LETTER", "NUMBER", "SINGLE"):
+        low |= STANDS_ALONE
+    ENTRIES[code] = signature_of(chr(code)) | low
     return ENTRIES[code]
 
 
 cdef inline uint64_t next_entry(Text text, int64_t *at) except 0 nogil:
     cdef uint32_t code = min(next_character(text, at), <uint32_t>LAST_CODE)
     return ENTRIES[code] if ENTRIES[code] else fill_entry(code)
+
+
+cdef int read_characters(Units units, const char *data, const int64_t *tokens, int64_t n_tokens) except -1 nogil:
+    """Read some touching tokens in one pass if each character is a unit, and tell whether that is so."""
+    cdef int64_t at = tokens[0]
+    cdef int64_t n_bytes = tokens[2 * n_tokens - 1] - at
+    if n_bytes > MOST_IN_ONE_PASS:
+        return False
+    cdef int64_t *places = <int64_t *>units.place_buffer.room(16 * n_bytes)
+    cdef uint64_t *signatures = <uint64_t *>units.signature_buffer.room(8 * n_bytes)
+    cdef uint8_t *sorts = <uint8_t *>units.sort_buffer.room(n_bytes)
+    cdef int64_t count = 0
+    cdef uint64_t entry
+    cdef Text token
+    cdef int64_t k
+    for k in range(n_tokens):
+        token = Text(data, tokens[2 * k + 1])
+        while at < token.length:
+            places[2 * count] = at
+            entry = next_entry(token, &at)
+            if not entry & STANDS_ALONE:
+                return False
+            places[2 * count + 1] = at
+            signatures[count] = without_sort(entry)
+            sorts[count] = (entry & SORT_BITS) - 1
+            count += 1
+        units.firsts[k + 1] = count
+    units.count = count
+    units.places = places
+    units.signatures = signatures
+    units.sorts = sorts
+    return True
 
 
 @cython.final
@@ -63,13 +101,15 @@ cdef class Units:
         self.first_buffer = Buffer()
 
     cdef int read(self, const char *data, const int64_t *tokens, int64_t n_tokens) except -1 nogil:
-        """Read the tokens at these n_tokens x 2 places."""
+        """Read one or more touching tokens, at these n_tokens x 2 places."""
         cdef int64_t k, at
         cdef uint64_t entry, signature
         cdef Text unit
         self.place_buffer.size = 0
         self.firsts = <int64_t *>self.first_buffer.room(8 * (n_tokens + 1))
         self.firsts[0] = 0
+        if read_characters(self, data, tokens, n_tokens):
+            return 0
         for k in range(n_tokens):
             append_tokens(UNIT_STEPS, Text(data, tokens[2 * k + 1]), tokens[2 * k], self.place_buffer)
             self.firsts[k + 1] = self.place_buffer.size // 16
