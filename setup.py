@@ -33,7 +33,6 @@ WRAPPERS = {
     "learning/margin",
     "learning/vectors",
     "targets",
-    "text/templates",
 }
 DIRECTIVES = {
     "language_level": 3,

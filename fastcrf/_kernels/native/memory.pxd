@@ -34,6 +34,7 @@ cdef class Memory:
 
     cdef void *zeros(self, int64_t n_bytes) except NULL
     cdef void *empty(self, int64_t n_bytes) except NULL
+    cdef void *table(self, int64_t n_bytes) except NULL
     cdef void *hold(self, array, dtype, int64_t size) except? NULL
     cdef const int64_t *hold_bounds(self, array, int64_t total) except? NULL
     cdef const int32_t *hold_indices(self, array, int64_t lowest, int64_t limit) except? NULL

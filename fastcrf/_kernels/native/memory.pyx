@@ -3,11 +3,14 @@
 cimport cython
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from .text.declarations cimport FCRF_SLACK
 
 import numpy as np
+
+cdef enum:
+    HUGE_PAGE = 1 << 21
 
 
 cdef int require(bint condition, str what) except -1:
@@ -50,6 +53,16 @@ cdef class Memory:
         array = np.empty(n_bytes + 128, np.uint8)
         self.held.append(array)
         return aligned(address(array))
+
+    cdef void *table(self, int64_t n_bytes) except NULL:
+        """Give zeros that will all be written. Many lie in whole huge pages, whose faults cost far less for each byte.
+
+        On Linux, NumPy asks for those for an array of two or more.
+        """
+        if n_bytes < HUGE_PAGE // 2:
+            return self.zeros(n_bytes)
+        cdef char *data = <char *>self.empty((n_bytes + 64 + 2 * HUGE_PAGE - 1) // HUGE_PAGE * HUGE_PAGE)
+        return memset(data + (-<uintptr_t>data & (HUGE_PAGE - 1)), 0, n_bytes)
 
     cdef void *hold(self, array, dtype, int64_t size) except? NULL:
         """Hold the array itself where it is contiguous and of this type, and otherwise a copy."""

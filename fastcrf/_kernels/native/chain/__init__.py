@@ -33,11 +33,11 @@ class ChainKernels:
         piece_scores: Any = (),
         context: Any = None,
     ) -> Any:
-        loaded = tagging_weights(self.target, structure, weights)
+        loaded = tagging_weights(self.target, structure, weights, isinstance(index, TemplateIndex))
         if index is None:
             return Tagger(partial(BatchSession, loaded, labels, None))
         if isinstance(index, TemplateIndex):
-            compiled = CompiledTemplates(index, loaded, weights, known_words or {}, piece_scores)
+            compiled = CompiledTemplates(index, loaded, known_words or {}, piece_scores)
             return Tagger(partial(TemplateSession, loaded, labels, reader, compiled, context))
         return Tagger(partial(NameSession, loaded, labels, reader, index))
 

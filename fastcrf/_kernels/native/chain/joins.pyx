@@ -1,42 +1,58 @@
 """The templates that join cells of several tokens or columns. One look-up serves all shifts of the same cells.
 
-Where the cells have few values, as tags do, a key's code indexes a table, and its record has a row for each shift. Any
-other key is hashed to a list of its weights, which for most keys lie in one cache line.
+A key with many weights has a record, which is a row for each shift. Where the cells have few values, as tags do, a key's
+code indexes a table of records. Any other key is hashed to one cache line, which has its entry: two weights, or one and
+a link to a further entry, or the number of its record.
 """
 
 cimport cython
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from ..memory cimport address
-from ..text.declarations cimport fcrf_high_product, fcrf_prefetch
-from ..text.tables cimport MAX_IDS
-from .declarations cimport fcrf_entries
+from ..text.declarations cimport fcrf_high_product, fcrf_mix, fcrf_prefetch
+from ..text.tables cimport MAX_CELLS, check_count
 
 import math
+import os
 
 import numpy as np
 
 cdef enum:
     MOST_CODES = 1 << 18
     MOST_CODED_KEYS = 1 << 17
-    MOST_RECORDS = 0xffff
-    LONG_LIST = 4  # weights for each attribute, on average. Beyond that, rows are quicker
-    LOOKAHEAD = 16  # keys between a prefetch and its use
+    MOST_CODED_RECORDS = 0xffff
+    RECORD = 0xfffe
+    LINK = 0xffff
+    EAGER_BYTES = 1 << 18  # of records, up to which any key that outgrows its entry gets one. The frequent come first
+    FLOATS_PER_WEIGHT = 8  # beyond that, the most floats of a record for each weight of the attribute that earns it
+    LOOKAHEAD = 32  # keys between a prefetch and its use
 
 
-cdef inline uint64_t bucket_of(uint64_t key, uint64_t n_buckets) noexcept nogil:
-    """Hash a key to its bucket. No text can add to a bucket, so the hash needs no random seed."""
-    key *= 0x9e3779b97f4a7c15ULL
-    return fcrf_high_product((key ^ key >> 32) * 0xd6e8feb86659fd93ULL, n_buckets)
+cdef inline uint64_t hash_of(Table table, uint64_t key) noexcept nogil:
+    return fcrf_mix(key ^ table.seed, 0x9e3779b97f4a7c15ULL) * 0xd6e8feb86659fd93ULL
 
 
-cdef inline float kept(float weight, bint is_kept) noexcept nogil:
-    """Give the weight if it is kept, or else 0, with no branch. A product would not do, since a weight may be -inf."""
-    cdef uint32_t bits
-    memcpy(&bits, &weight, 4)
-    bits &= -<uint32_t>is_kept
-    memcpy(&weight, &bits, 4)
-    return weight
+cdef inline Bucket *home_of(Table table, uint64_t hash) noexcept nogil:
+    return table.buckets + fcrf_high_product(hash, table.n_buckets)
+
+
+cdef inline Bucket *after(Table table, Bucket *bucket) noexcept nogil:
+    return table.buckets if bucket + 1 == table.buckets + table.n_buckets else bucket + 1
+
+
+cdef inline uint32_t passing_bit(uint64_t key) noexcept nogil:
+    return 1u << (key * 0x9e3779b97f4a7c15ULL >> 60)
+
+
+cdef inline int64_t slot_of(const Bucket *bucket, uint64_t key) noexcept nogil:
+    """Give the key's slot + 1, or 0 if the bucket does not have it."""
+    return (bucket.keys[0] == key) + 2 * (bucket.keys[1] == key) + 3 * (bucket.keys[2] == key)
+
+
+cdef inline float kept(Second second, uint32_t mask) noexcept nogil:
+    """Give the weight, or 0 for a mask of 0, with no branch. A product would not do, since a weight may be -inf."""
+    second.number &= mask
+    return second.weight
 
 
 cdef inline const int32_t *cell_line(PatternGroup group, WordCache words, int64_t j) noexcept nogil:
@@ -46,23 +62,32 @@ cdef inline const int32_t *cell_line(PatternGroup group, WordCache words, int64_
 
 @cython.final
 cdef class Join:
-    def __init__(self, PatternGroup group, int64_t n_values):
-        self.group = group
-        self.memory = Memory()
-        self.radix = n_values + 1
+    cdef int64_t new_record(self) except -1:
+        memset(self.records.extend(4 * self.record_size), 0, 4 * self.record_size)
+        self.n_records += 1
+        return self.n_records - 1
 
-    cdef object make_records(self, int64_t n_values, Weights weights, int64_t most_bytes):
+    cdef inline float *record(self, int64_t number) noexcept nogil:
+        return <float *>self.records.data + number * self.record_size
+
+    cdef inline void add_to_record(self, int64_t number, int64_t member, int64_t attribute) noexcept:
+        cdef float *row = self.record(number) + member * self.weights.stride
+        cdef int64_t m
+        for m in range(self.weights.starts[attribute], self.weights.starts[attribute + 1]):
+            row[self.weights.columns[m]] += self.weights.sparse[m]
+
+    cdef object make_codes(self, int64_t n_values, int64_t most_bytes):
         """Make records for as many keys as fit, if they have few enough codes.
 
-        Return which of the group's keys are left.
+        Return the numbers of the keys that are left, or None if that is all of them.
         """
         cdef PatternGroup group = self.group
         cdef int64_t n_cells = group.views.count
-        cdef int64_t n_members = group.patterns.count
+        cdef int64_t most = min(most_bytes // (4 * self.record_size), group.n_keys + 1, MOST_CODED_RECORDS)
+        cdef const int32_t *key
         cdef int64_t j, k, code
-        is_left = np.ones(group.n_keys, np.bool_)
-        if group.n_keys > MOST_CODED_KEYS:
-            return is_left
+        if group.n_keys > MOST_CODED_KEYS or most < 2:
+            return None
 
         # A value's part is its rank in its cell, times the codes of the cells before. 0 is for any other value.
         cdef Memory memory = Memory()
@@ -77,167 +102,291 @@ cdef class Join:
                     parts[j][group.key(k)[1 + j]] = <int32_t>(n_ranks * n_codes)
                     n_ranks += 1
                     if n_ranks * n_codes > MOST_CODES:
-                        return is_left
+                        return None
             n_codes *= n_ranks
 
         # The frequent attributes come first.
-        self.record_size = n_members * weights.stride
-        cdef int64_t most = min(most_bytes // (4 * self.record_size), group.n_keys + 1, MOST_RECORDS)
-        if most < 2:
-            return is_left
         cdef uint16_t *numbers = <uint16_t *>memory.zeros(2 * n_codes)
-        cdef char *left = address(is_left)
-        attributes = np.full((most, n_members), -1, np.int32)
-        cdef int32_t *ids = <int32_t *>address(attributes)
-        self.n_records = 1
+        left = np.empty(group.n_keys, np.int32)
+        cdef int32_t *left_numbers = <int32_t *>address(left)
+        cdef int64_t n_left = 0
+        self.records.room(4 * self.record_size * min(most, n_codes))
         for k in range(group.n_keys):
+            key = group.key(k)
             code = 0
             for j in range(n_cells):
-                code += parts[j][group.key(k)[1 + j]]
-            if not numbers[code] and self.n_records < most:
-                numbers[code] = <uint16_t>self.n_records
-                self.n_records += 1
+                code += parts[j][key[1 + j]]
+            if self.n_records < most and not numbers[code]:
+                numbers[code] = <uint16_t>self.new_record()
             if numbers[code]:
-                ids[numbers[code] * n_members + group.members[group.key(k)[0]]] = group.attribute(k)
-                left[k] = False
-        cdef int64_t n_rows = self.n_records * n_members
-        offsets = np.arange(n_rows + 1, dtype=np.int64)
-        cdef fcrf_entries entries = fcrf_entries(<int64_t *>address(offsets), ids, NULL)
-        self.records = <float *>memory.zeros(4 * self.n_records * self.record_size)
-        weights.kernels.add_scores(&weights.c.states, &entries, 0, n_rows, self.records)
+                self.add_to_record(numbers[code], group.members[key[0]], group.attribute(k))
+            else:
+                left_numbers[n_left] = group.numbers[k]
+                n_left += 1
         self.parts = <const int32_t **>parts
         self.record_numbers = numbers
         self.memory = memory
-        return is_left
+        return left[:n_left]
 
-    cdef inline uint64_t key_of(self, int64_t k) noexcept nogil:
-        """Write a key's values as the digits of one number."""
-        cdef const int32_t *values = self.group.key(k) + 1
-        cdef uint64_t key = 0
-        cdef int64_t j
-        for j in range(self.group.views.count):
-            key = key * self.radix + <uint64_t>(values[j] + 1)
-        return key
+    cdef inline uint16_t target_of(self, int64_t member) noexcept:
+        """Give a member's target for label 0.
 
-    cdef int make_lists(self, is_listed, Weights weights, const float *vector) except -1:
-        """Sort these keys' weights by bucket, by counting."""
-        cdef PatternGroup group = self.group
-        chosen = np.flatnonzero(is_listed)
-        cdef const Py_ssize_t *keys = <Py_ssize_t *>address(chosen)
-        cdef int64_t count = len(chosen)
-        if not count:
+        Above the label's bits, a target has 1 + the positions from the look-up back to the token that it scores.
+        """
+        return <uint16_t>((1 + self.group.shifts.at[member] - self.group.lowest) << self.label_bits)
+
+    cdef int move_to_record(self, Entry *entry) except -1:
+        """Put a key's weights so far into a new record."""
+        cdef int64_t number = self.new_record()
+        cdef Entry link = entry[0]
+        cdef float *row
+        cdef int64_t member
+        cdef uint32_t label
+        while link.targets[0]:
+            for member in range(self.group.patterns.count):
+                row = self.record(number) + member * self.weights.stride
+                label = <uint32_t>link.targets[0] - self.target_of(member)
+                if not label >> self.label_bits:
+                    row[label] += link.first
+                    link.targets[0] = 0
+                label = <uint32_t>link.targets[1] - self.target_of(member)
+                if not label >> self.label_bits:
+                    row[label] += link.second.weight
+                    link.targets[1] = 0
+            if link.targets[1] == LINK:
+                link = (<Entry *>self.further.data)[link.second.number]
+        memset(entry, 0, sizeof(Entry))
+        entry.targets[1] = RECORD
+        entry.second.number = <uint32_t>number
+        return 0
+
+    cdef int add_attribute(self, Entry *entry, int64_t member, int64_t attribute) except -1:
+        cdef int64_t first = self.weights.starts[attribute]
+        cdef int64_t count = self.weights.starts[attribute + 1] - first
+        cdef uint16_t target
+        cdef int64_t m
+        if entry.targets[1] != RECORD and count > (not entry.targets[0]) + (not entry.targets[1]):
+            if self.records.size < EAGER_BYTES or (count > 2 and FLOATS_PER_WEIGHT * count >= self.record_size):
+                self.move_to_record(entry)
+        if entry.targets[1] == RECORD:
+            self.add_to_record(entry.second.number, member, attribute)
             return 0
-        cdef const int64_t *firsts = weights.c.states.starts
-        cdef Memory scratch = Memory()
-        cdef uint32_t *buckets = <uint32_t *>scratch.zeros(4 * (count + 2 * LOOKAHEAD))
-        cdef uint32_t *ends
-        cdef ListedWeight listed
-        cdef int64_t b, k, m, id
-        self.n_buckets = count // group.patterns.count + count // 4 + 1
-        self.starts = <uint32_t *>self.memory.zeros(4 * self.n_buckets + 8)
-        for k in range(count):
-            buckets[k] = <uint32_t>bucket_of(self.key_of(keys[k]), self.n_buckets)
-        for k in range(count):
-            fcrf_prefetch(self.starts + buckets[k + LOOKAHEAD])
-            id = group.attribute(keys[k])
-            self.starts[buckets[k] + 2] += <uint32_t>(firsts[id + 1] - firsts[id])
-        ends = self.starts + 1  # of the weights so far in each bucket, and so in the end where the next begins
-        for b in range(<int64_t>self.n_buckets):
-            ends[b + 1] += ends[b]
-        self.n_listed = ends[self.n_buckets]
-        self.listed = <ListedWeight *>self.memory.empty((self.n_listed + 1) * sizeof(ListedWeight))
-        for k in range(count):
-            fcrf_prefetch(ends + buckets[k + 2 * LOOKAHEAD])
-            fcrf_prefetch(self.listed + ends[buckets[k + LOOKAHEAD]])
-            id = group.attribute(keys[k])
-            listed.key = self.key_of(keys[k])
-            listed.back = <uint16_t>(group.shifts.at[group.members[group.key(keys[k])[0]]] - group.lowest)
-            for m in range(firsts[id], firsts[id + 1]):
-                listed.weight = vector[m]
-                listed.label = <uint16_t>weights.c.states.columns[m]
-                self.listed[ends[buckets[k]]] = listed
-                ends[buckets[k]] += 1
+        for m in range(first, first + count):
+            target = <uint16_t>(self.target_of(member) + self.weights.columns[m])
+            if entry.targets[0] and not entry.targets[1]:
+                entry.targets[1] = target
+                entry.second.weight = self.weights.sparse[m]
+                continue
+            if entry.targets[0]:
+                check_count(self.further.size // sizeof(Entry))
+                (<Entry *>self.further.extend(sizeof(Entry)))[0] = entry[0]
+                entry.targets[1] = LINK
+                entry.second.number = <uint32_t>(self.further.size // sizeof(Entry) - 1)
+            entry.targets[0] = target
+            entry.first = self.weights.sparse[m]
         return 0
 
-    cdef int locate(self, WordCache words, Buffer scratch, const float **records) except -1 nogil:
-        """Find a record for each position of `cell_line`."""
+    cdef bint fill_table(self, const int32_t *numbers, int64_t count, int64_t expected) except -1:
+        """Hash these keys of the factor, or return False if far more are distinct than expected."""
+        cdef PatternGroup group = self.group
+        cdef Table table = Table(NULL, expected // 2 + 16, int.from_bytes(os.urandom(8), "little"))
+        self.table_memory = Memory()
+        table.buckets = <Bucket *>self.table_memory.table(table.n_buckets * sizeof(Bucket))
+        self.table = table
+        self.further = Buffer()
+        self.further.room(0)
+        cdef int64_t room = 5 * table.n_buckets // 2
+        cdef const int32_t *all_keys = <int32_t *>group.keys.data
+        cdef const int32_t *attributes = group.attributes
+        cdef const int32_t *members = group.members
+        cdef fcrf_rows weights = self.weights
+        cdef int64_t width = group.key_width
+        cdef int64_t n_cells = group.views.count
+        cdef uint64_t radix = self.radix
+        cdef uint64_t[LOOKAHEAD] keys
+        cdef Bucket *homes[LOOKAHEAD]
+        cdef const int32_t *cells
+        cdef Bucket *bucket
+        cdef Entry *entry
+        cdef uint64_t key
+        cdef int64_t j, k, slot, is_new, member, attribute, first
+        for k in range(-LOOKAHEAD, count):
+            if k >= 0:
+                key = keys[k & (LOOKAHEAD - 1)]
+                bucket = homes[k & (LOOKAHEAD - 1)]
+                slot = slot_of(bucket, key)
+                while (slot == 0) & (bucket.count == SLOTS):
+                    bucket.passed |= passing_bit(key)
+                    bucket = after(table, bucket)
+                    slot = slot_of(bucket, key)
+                is_new = slot == 0
+                slot += (bucket.count + 1 & -is_new) - 1
+                bucket.keys[slot] = key
+                bucket.count += <uint16_t>is_new
+                room -= is_new
+                if room < 0:
+                    return False
+                entry = bucket.entries + slot
+                member = members[all_keys[numbers[k] * width]]
+                attribute = numbers[k] if attributes == NULL else attributes[numbers[k]]
+                first = weights.starts[attribute]
+                if weights.starts[attribute + 1] == first + 1 and not entry.targets[1]:  # as most are
+                    entry.second.weight = entry.first
+                    entry.targets[1] = entry.targets[0]
+                    entry.first = weights.sparse[first]
+                    entry.targets[0] = <uint16_t>(self.target_of(member) + weights.columns[first])
+                else:
+                    self.add_attribute(entry, member, attribute)
+            if k + LOOKAHEAD < count:
+                cells = all_keys + numbers[k + LOOKAHEAD] * width + 1
+                key = (cells[0] + 1) * radix + (cells[1] + 1)
+                for j in range(2, n_cells):
+                    key = key * radix + (cells[j] + 1)
+                keys[k & (LOOKAHEAD - 1)] = key
+                homes[k & (LOOKAHEAD - 1)] = bucket = home_of(table, hash_of(table, key))
+                fcrf_prefetch(bucket)
+        return True
+
+    cdef void locate_codes(self, WordCache words, const float **records) noexcept nogil:
         cdef int64_t count = words.extent + self.group.highest - self.group.lowest
-        cdef int32_t *codes = <int32_t *>scratch.room(4 * count)
-        cdef const int32_t *values
-        cdef const int32_t *parts
-        cdef int64_t j, t
-        memset(codes, 0, 4 * count)
-        for j in range(self.group.views.count):
-            values = cell_line(self.group, words, j)
-            parts = self.parts[j]
-            for t in range(count):
-                codes[t] += parts[values[t]]
+        cdef int64_t n_cells = self.group.views.count
+        cdef const int32_t *values[MAX_CELLS]
+        cdef const int32_t *parts[MAX_CELLS]
         cdef const uint16_t *numbers = self.record_numbers
-        cdef const float *first = self.records
+        cdef const float *first = self.record(0)
         cdef int64_t size = self.record_size
+        cdef int64_t j, t, code
+        for j in range(n_cells):
+            values[j] = cell_line(self.group, words, j)
+            parts[j] = self.parts[j]
+        if n_cells == 2:
+            for t in range(count):
+                records[t] = first + numbers[parts[0][values[0][t]] + parts[1][values[1][t]]] * size
+            return
         for t in range(count):
-            records[t] = first + numbers[codes[t]] * size
-        return 0
+            code = parts[0][values[0][t]] + parts[1][values[1][t]] + parts[2][values[2][t]]
+            for j in range(3, n_cells):
+                code += parts[j][values[j][t]]
+            records[t] = first + numbers[code] * size
 
-    cdef int add_lists(self, WordCache words, Buffer scratch, const float **records, float **rows) except -1 nogil:
-        """Add the listed weights, where `locate` found no record.
+    cdef int64_t probe(self, WordCache words, Buffer scratch, const float **records, Found *found) except -1 nogil:
+        """List the entries of the keys that have no record yet, in order of place, and count them."""
+        cdef int64_t count = words.extent + self.group.highest - self.group.lowest
+        cdef uint64_t *keys = <uint64_t *>scratch.room(8 * count)
+        cdef const int32_t *firsts = cell_line(self.group, words, 0)
+        cdef const int32_t *values = cell_line(self.group, words, 1)
+        cdef const float *zeros = self.record(0)
+        cdef uint64_t radix = self.radix
+        cdef Table table = self.table
+        cdef int64_t n_places = 0
+        cdef int64_t n_found = 0
+        cdef Bucket *homes[LOOKAHEAD]
+        cdef Bucket *bucket
+        cdef uint64_t key
+        cdef int64_t j, k, t, slot
+        for t in range(count):
+            found[n_places].place = t
+            keys[n_places] = (firsts[t] + 1) * radix + (values[t] + 1)
+            n_places += ((firsts[t] | values[t]) >= 0) & (records[t] == zeros)
+        for j in range(2, self.group.views.count):
+            values = cell_line(self.group, words, j)
+            for k in range(n_places):
+                keys[k] = keys[k] * radix + (values[found[k].place] + 1)
+        for k in range(-LOOKAHEAD, n_places):
+            if k >= 0:
+                key = keys[k]
+                bucket = homes[k & (LOOKAHEAD - 1)]
+                slot = slot_of(bucket, key)
+                while bucket.passed & passing_bit(key) & -<uint32_t>(slot == 0):
+                    bucket = after(table, bucket)
+                    slot = slot_of(bucket, key)
+                found[n_found] = Found(<Entry *>(<char *>bucket.entries + (slot - 1) * <int64_t>sizeof(Entry)),
+                                       found[k].place)
+                n_found += slot != 0
+            if k + LOOKAHEAD < n_places:
+                homes[k & (LOOKAHEAD - 1)] = bucket = home_of(table, hash_of(table, keys[k + LOOKAHEAD]))
+                fcrf_prefetch(bucket)
+        return n_found
+
+    cdef int64_t locate(self, WordCache words, Buffer scratch, const float **records, Found *found) except -1 nogil:
+        """Find a record for each position of `cell_line`. List the entries that have weights, and count them."""
+        cdef const float *zeros = self.record(0)
+        cdef int64_t size = self.record_size
+        cdef int64_t n_listed = 0
+        cdef const float *record
+        cdef uint32_t is_record
+        cdef Found each
+        cdef int64_t k
+        if self.parts != NULL:
+            self.locate_codes(words, records)
+        else:
+            for k in range(words.extent + self.group.highest - self.group.lowest):
+                records[k] = zeros
+        for k in range(self.probe(words, scratch, records, found) if self.table.n_buckets else 0):
+            each = found[k]
+            is_record = each.entry.targets[1] == RECORD
+            records[each.place] = record = zeros + (each.entry.second.number & -is_record) * size
+            fcrf_prefetch(record)
+            fcrf_prefetch(record + size - 1)
+            found[n_listed] = each
+            n_listed += not is_record
+        return n_listed
+
+    cdef void add_entries(self, Found *found, int64_t count, float **rows) noexcept nogil:
+        """Add the weights of the entries that `locate` listed, and then of those that they link to, and so on.
 
         `rows` has the scores at each position, or a spare row where no token is.
         """
-        cdef int64_t count = words.extent + self.group.highest - self.group.lowest
-        cdef uint64_t *keys = <uint64_t *>scratch.room(20 * count)
-        cdef uint32_t *places = <uint32_t *>(keys + count)
-        cdef uint32_t *firsts = places + count
-        cdef uint32_t *ends = firsts + count
-        cdef const int32_t *values
-        cdef uint64_t radix = self.radix
-        cdef uint64_t n_buckets = self.n_buckets
-        cdef const uint32_t *starts = self.starts
-        cdef const ListedWeight *listed = self.listed
-        cdef int64_t n_places = 0
-        cdef int64_t j, k, t
-        memset(keys, 0, 8 * count)
-        memset(ends, 0, 4 * count)  # for now, negative where a value is unknown
-        for j in range(self.group.views.count):
-            values = cell_line(self.group, words, j)
-            for t in range(count):
-                keys[t] = keys[t] * radix + <uint32_t>(values[t] + 1)
-                ends[t] |= <uint32_t>values[t]
-        for t in range(count):
-            places[n_places] = <uint32_t>t
-            n_places += (<int32_t>ends[t] >= 0) & (not self.n_records or records[t] == self.records)
-
-        # Each stage asks for the memory of the next, so that all their cache misses overlap.
-        for k in range(n_places):
-            firsts[k] = <uint32_t>bucket_of(keys[places[k]], n_buckets)
-            fcrf_prefetch(starts + firsts[k])
-        for k in range(n_places):
-            ends[k] = starts[firsts[k] + 1]
-            firsts[k] = starts[firsts[k]]
-            fcrf_prefetch(listed + firsts[k])
-            fcrf_prefetch(listed + ends[k] - (ends[k] > firsts[k]))
-        for k in range(n_places):
-            t = places[k]
-            for j in range(firsts[k], ends[k]):
-                rows[t - listed[j].back][listed[j].label] += kept(listed[j].weight, listed[j].key == keys[t])
-        return 0
+        cdef const Entry *further = <Entry *>self.further.data if count else NULL
+        cdef int bits = self.label_bits
+        cdef uint32_t labels = (1u << bits) - 1
+        cdef uint32_t is_link, target
+        cdef Entry entry
+        cdef float **later
+        cdef int64_t k, place, n_links
+        while count:
+            n_links = 0
+            for k in range(count):
+                entry = found[k].entry[0]
+                place = found[k].place
+                later = rows + place + 1
+                is_link = entry.targets[1] == LINK
+                target = entry.targets[0]
+                (later - (target >> bits))[0][target & labels] += entry.first
+                target = entry.targets[1] & is_link - 1
+                (later - (target >> bits))[0][target & labels] += kept(entry.second, is_link - 1)
+                found[n_links] = Found(further + (entry.second.number & -is_link), place)
+                n_links += is_link
+            count = n_links
 
 
-cdef Join compile_join(PatternGroup group, int64_t n_values, Weights weights, const float *vector, int64_t most_bytes):
-    """Compile a join, or give None where the tables of training suit better.
+cdef Join compile_join(PatternGroup group, int64_t n_values, fcrf_rows weights, int64_t most_bytes):
+    """Compile a join whose coded keys have at most so many bytes of records.
 
-    That is for long lists, or a key of more than 64 bits.
+    Give None if a key or a target has too many bits. The tables of training then serve.
     """
-    cdef Join join = Join(group, n_values)
-    cdef const int64_t *firsts = weights.c.states.starts
-    cdef int64_t n_weights = 0
-    cdef int64_t k
-    is_left = join.make_records(n_values, weights, most_bytes)
-    if not is_left.any():
+    cdef Join join = Join()
+    join.group = group
+    join.weights = weights
+    join.radix = n_values + 1
+    join.label_bits = int(weights.stride - 1).bit_length()
+    join.record_size = group.patterns.count * weights.stride
+    join.records = Buffer()
+    join.new_record()
+    left = join.make_codes(n_values, most_bytes)
+    cdef const int32_t *numbers = group.numbers if left is None else <int32_t *>address(left)
+    cdef int64_t count = group.n_keys if left is None else len(left)
+    if not count:
         return join
-    for k in range(group.n_keys):
-        n_weights += firsts[group.attribute(k) + 1] - firsts[group.attribute(k)]
-    if n_weights > min(LONG_LIST * group.n_keys, MAX_IDS) or math.prod([n_values + 1] * group.views.count) >> 64:
+    if math.prod([n_values + 1] * group.views.count) >> 64:
         return None
-    join.make_lists(is_left, weights, vector)
+    if (group.highest - group.lowest + 2) << join.label_bits > RECORD:
+        return None
+
+    # Mostly each member has the same keys. Otherwise the table is made again, for as many as there can be.
+    cdef int64_t n_coded = join.n_records
+    if not join.fill_table(numbers, count, min(count, group.most_keys)):
+        join.n_records = n_coded
+        join.records.size = 4 * n_coded * join.record_size
+        join.fill_table(numbers, count, count)
     return join

@@ -5,7 +5,7 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
-from ..memory cimport Buffer, Memory, require
+from ..memory cimport Buffer, require
 from ..text.declarations cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE, fcrf_key
 from ..text.pieces cimport PieceIndex
 from ..text.reading cimport Reader
@@ -15,7 +15,7 @@ from ..text.words cimport ColumnWords, TemplateIndex, WordCache, record_of
 from .cues cimport Cue, CueFinder, Passage, end_of_passage
 from .declarations cimport *
 from .folding cimport ColumnFolder, fold_known_words
-from .joins cimport Join, compile_join
+from .joins cimport Found, Join, compile_join
 from .tagger cimport KEPT_BYTES, Session
 from .weights cimport Weights
 
@@ -50,14 +50,13 @@ cdef class CompiledTemplates:
     cdef int64_t n_hashed, n_edges  # patterns
     cdef list joined_views
 
-    def __init__(self, TemplateIndex index not None, Weights weights not None, vector, dict known_words not None,
+    def __init__(self, TemplateIndex index not None, Weights weights not None, dict known_words not None,
                  tuple piece_scores not None):
         cdef TemplateTables templates = index.tables
-        cdef Memory memory = Memory()
-        cdef const float *given = <float *>memory.hold(vector[: weights.n_states], np.float32, weights.n_states)
         cdef int64_t room = ALL_JOIN_BYTES
         cdef PatternGroup group
         cdef Join join
+        require(weights.c.states.n_dense == 0, "lists of weights")
         require(templates.n_ids[STATE] <= weights.n_state_attributes, "the number of attributes")
         require(templates.n_ids[EDGE] <= weights.n_edge_attributes, "the number of edge attributes")
         by_column = [[] for _ in range(templates.n_columns)]
@@ -75,12 +74,12 @@ cdef class CompiledTemplates:
             if group.is_edge:
                 edges.append(group)
                 continue
-            join = compile_join(group, templates.values.count, weights, given, min(room, JOIN_BYTES))
+            join = compile_join(group, templates.values.count, weights.c.states, min(room, JOIN_BYTES))
             if join is None:
                 hashed.append(group)
             else:
                 joins.append(join)
-                room -= 4 * join.n_records * join.record_size
+                room -= join.records.size if join.parts != NULL else 0
         templates.fill_tables(hashed + edges)
         self.templates = templates
         vocabularies = {id(folded.pieces): folded.pieces for folded in piece_scores}
@@ -90,14 +89,14 @@ cdef class CompiledTemplates:
             ColumnFolder(templates, c, groups, [pair for pair in indexed if pair[0].column == c], weights)
             for c, groups in enumerate(by_column)
         ])
-        self.known = fold_known_words(templates, self.folders, known_words)
+        self.joined_views = sorted(views)
+        self.known = fold_known_words(templates, self.folders, self.joined_views, known_words)
         self.joins = tuple(joins)
         self.hashed = tuple(hashed)
         self.edges = tuple(edges)
         self.n_terms = count_patterns(templates.groups) + sum([len(folded.offsets) for folded in piece_scores])
         self.n_hashed = count_patterns(self.hashed)
         self.n_edges = count_patterns(self.edges)
-        self.joined_views = sorted(views)
 
 
 @cython.final
@@ -106,6 +105,7 @@ cdef class TemplateSession(Session):
     cdef CompiledTemplates compiled
     cdef WordCache words
     cdef Buffer records  # a line of pointers for each column, and for each join
+    cdef Buffer found  # a line of entries for each join, and then how many each has
     cdef Buffer terms, rows, edge_ids, edge_offsets
     cdef CueFinder cue_finder  # None for a model with no context
     cdef const float *cue_scores
@@ -118,6 +118,7 @@ cdef class TemplateSession(Session):
         self.compiled = compiled
         self.gap = 2 * compiled.templates.margin + 1
         self.records = Buffer()
+        self.found = Buffer()
         self.terms = Buffer()
         self.rows = Buffer()
         self.edge_ids = Buffer()
@@ -144,7 +145,7 @@ cdef class TemplateSession(Session):
         cdef int64_t c
         for c in range(self.compiled.templates.n_columns):
             column = PyTuple_GET_ITEM(self.words.columns, c)
-            total += (<ColumnWords>column).rows.size + (<ColumnWords>column).values.size
+            total += (<ColumnWords>column).rows.size + (<ColumnWords>column).wanted_values.size
             total += (<ColumnWords>column).words.stored.text.size
             total += (<ColumnWords>column).words.capacity * sizeof(fcrf_key)
         return total
@@ -156,6 +157,7 @@ cdef class TemplateSession(Session):
         cdef const int32_t *words = self.words.line(c) - margin
         cdef int64_t n_known = column.n_known
         cdef int64_t n_bytes = 4 * folder.layout.size
+        cdef int64_t n_read = (folder.layout.n_rows - 1) * folder.layout.pitch + self.stride
         cdef int64_t k
         if n_bytes == 0:
             return terms
@@ -168,23 +170,22 @@ cdef class TemplateSession(Session):
             records[k] = <const float *>record_of(words[k], n_known, known, own, n_bytes)
         for k in range(folder.offsets.count):
             terms[k] = fcrf_term(records + margin + folder.offsets.at[k], k * folder.layout.pitch,
-                                 n_bytes // 4 if k == 0 and is_large else 0)
+                                 n_read if k == 0 and is_large else 0)
         return terms + folder.offsets.count
 
     cdef fcrf_term *join_terms(self, Join join, const float **records, fcrf_term *terms) except NULL nogil:
-        cdef bint is_large = 4 * join.n_records * join.record_size > CACHED_BYTES
+        cdef bint is_large = join.records.size > CACHED_BYTES
         cdef int64_t m
-        if not join.n_records:
+        if join.n_records == 1:
             return terms
-        join.locate(self.words, self.ids, records)
         for m in range(join.group.patterns.count):
             terms[m] = fcrf_term(records + (join.group.shifts.at[m] - join.group.lowest), m * self.stride,
                                  join.record_size if m == 0 and is_large else 0)
         return terms + join.group.patterns.count
 
     cdef float **point_at_rows(self) except NULL nogil:
-        """Point at the emissions at each position. A join's look-ups reach up to two margins beyond the tokens."""
-        cdef int64_t reach = 2 * self.compiled.templates.margin
+        """Point at the emissions at each position. A join's entries reach two margins and one beyond the tokens."""
+        cdef int64_t reach = 2 * self.compiled.templates.margin + 1
         cdef float **rows = <float **>self.rows.room((self.words.extent + 2 * reach) * sizeof(void *)) + reach
         cdef const int32_t *positions = <int32_t *>self.words.positions.data
         cdef float *emissions = self.workspace.c.emissions
@@ -206,6 +207,8 @@ cdef class TemplateSession(Session):
         cdef const float **records = <const float **>self.records.room((n_columns + n_joins) * length * sizeof(void *))
         cdef const float **of_joins = records + n_columns * length
         cdef fcrf_term *terms = <fcrf_term *>self.terms.room(self.compiled.n_terms * sizeof(fcrf_term))
+        cdef Found *found = <Found *>self.found.room(n_joins * (length * sizeof(Found) + 8))
+        cdef int64_t *n_found = <int64_t *>(found + n_joins * length)
         cdef fcrf_term *end = terms
         cdef float **rows = NULL
         cdef PyObject *join
@@ -214,14 +217,15 @@ cdef class TemplateSession(Session):
             end = self.column_terms(k, <ColumnFolder>PyTuple_GET_ITEM(self.compiled.folders, k),
                                     <ColumnWords>PyTuple_GET_ITEM(self.words.columns, k), records + k * length, end)
         for k in range(n_joins):
-            end = self.join_terms(<Join>PyTuple_GET_ITEM(self.compiled.joins, k), of_joins + k * length, end)
+            join = PyTuple_GET_ITEM(self.compiled.joins, k)
+            n_found[k] = (<Join>join).locate(self.words, self.ids, of_joins + k * length, found + k * length)
+            end = self.join_terms(<Join>join, of_joins + k * length, end)
         self.kernels.sum_terms(terms, end - terms, <int32_t *>self.words.positions.data, self.words.n_tokens,
                                &self.weights.c.transitions, self.workspace.c.emissions)
         for k in range(n_joins):
-            join = PyTuple_GET_ITEM(self.compiled.joins, k)
-            if (<Join>join).n_listed:
+            if n_found[k]:
                 rows = self.point_at_rows() if rows == NULL else rows
-                (<Join>join).add_lists(self.words, self.ids, of_joins + k * length, rows)
+                (<Join>PyTuple_GET_ITEM(self.compiled.joins, k)).add_entries(found + k * length, n_found[k], rows)
         return 0
 
     cdef int score_states(self, int64_t first, int64_t last, fcrf_entries *edges) except -1 nogil:

@@ -30,7 +30,7 @@ cdef class Weights:
     cdef int64_t n_states, n_edges  # weights
     cdef int64_t n_state_attributes, n_edge_attributes
 
-    cdef fcrf_rows place_rows(self, support, columns, int64_t stride, int64_t limit) except *
+    cdef fcrf_rows place_rows(self, support, columns, int64_t stride, int64_t limit, shared) except *
     cdef const float *padded_row(self, scores) except NULL
     cdef int load(self, vector) except -1
     cdef int store(self, vector) except -1

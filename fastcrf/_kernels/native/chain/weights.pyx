@@ -23,7 +23,8 @@ cdef void spread_rows(const fcrf_rows *rows, int64_t size, const float *vector) 
     for id in range(rows.n_dense):
         for m in range(rows.starts[id], rows.starts[id + 1]):
             rows.dense[id * rows.stride + rows.columns[m]] = vector[m]
-    memcpy(rows.sparse + first_sparse, vector + first_sparse, 4 * (size - first_sparse))
+    if rows.sparse != vector:
+        memcpy(rows.sparse + first_sparse, vector + first_sparse, 4 * (size - first_sparse))
 
 
 cdef void gather_rows(const fcrf_rows *rows, int64_t size, float *vector, bint clear) noexcept nogil:
@@ -61,9 +62,10 @@ cdef class Weights:
     """It holds a weight vector as the kernels read it.
 
     A `vector` of None is all zeros. Forward-backward needs the factors, which are the transitions' exponentials.
+    With `shares_states`, the lists of state weights are the vector's own memory, so neither may change.
     """
 
-    def __init__(self, Target target not None, structure, vector, bint with_factors):
+    def __init__(self, Target target not None, structure, vector, bint with_factors, bint shares_states=False):
         cdef int64_t n_labels = structure.n_labels
         require(0 < n_labels <= MAX_LABELS, "the number of labels")
         cdef int64_t stride = padded(target.kernels, n_labels)
@@ -76,13 +78,15 @@ cdef class Weights:
         states = structure.states
         self.n_states = len(states.columns)
         self.n_state_attributes = len(states.starts) - 1
-        self.c.states = self.place_rows(states, states.columns, stride, n_labels)
+        if shares_states:
+            vector = np.require(vector, np.float32, "CA")
+        self.c.states = self.place_rows(states, states.columns, stride, n_labels, vector if shares_states else None)
         edges = structure.edges
         if edges is not None:
             self.n_edges = len(edges.columns)
             self.n_edge_attributes = len(edges.starts) - 1
             columns = edges.columns // n_labels * stride + edges.columns % n_labels
-            self.c.edges = self.place_rows(edges, columns, n_labels * stride, n_labels * stride)
+            self.c.edges = self.place_rows(edges, columns, n_labels * stride, n_labels * stride, None)
         place_transitions(&self.c.transitions, self.memory, <int32_t>n_labels, stride, with_factors)
         constraints = structure.constraints
         # A bias costs nothing where it is part of each step into its label, and of that label's start.
@@ -97,7 +101,7 @@ cdef class Weights:
             self.c.end = self.padded_row(np.zeros(n_labels))
         self.load(np.zeros(self.size, np.float32) if vector is None else vector)
 
-    cdef fcrf_rows place_rows(self, support, columns, int64_t stride, int64_t limit) except *:
+    cdef fcrf_rows place_rows(self, support, columns, int64_t stride, int64_t limit, shared) except *:
         cdef fcrf_rows rows
         require(0 <= support.n_dense < len(support.starts), "the number of dense rows")
         rows.stride = stride
@@ -105,7 +109,11 @@ cdef class Weights:
         rows.present = NULL
         rows.starts = self.memory.hold_bounds(support.starts, len(columns))
         rows.columns = self.memory.hold_indices(columns, 0, limit)
-        return zero_rows(rows, len(columns), self.memory)
+        if shared is None:
+            return zero_rows(rows, len(columns), self.memory)
+        rows = zero_rows(rows, 0, self.memory)
+        rows.sparse = <float *>self.memory.hold(shared[: len(columns)], np.float32, len(columns))
+        return rows
 
     cdef const float *padded_row(self, scores) except NULL:
         return <float *>self.memory.hold(np.pad(scores, (0, self.stride - self.n_labels)), np.float32, self.stride)
@@ -189,8 +197,13 @@ cdef class Weights:
         return held
 
 
-def tagging_weights(Target target not None, structure, vector):
-    """Load weights for tagging. A small model has dense rows for all attributes, which are quicker to add."""
+def tagging_weights(Target target not None, structure, vector, bint as_lists):
+    """Load weights for tagging. A small model has dense rows for all attributes, which are quicker to add.
+
+    Templates make rows of their own, so they take the state weights `as_lists`, which need no copy.
+    """
+    if as_lists:
+        return Weights(target, structure._replace(states=structure.states._replace(n_dense=0)), vector, False, True)
     n_attributes = len(structure.states.starts) - 1
     cdef bint is_small = 4 * n_attributes * padded(target.kernels, structure.n_labels) <= ALL_DENSE_BYTES
     if is_small:

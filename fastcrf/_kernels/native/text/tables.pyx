@@ -76,7 +76,7 @@ cdef class StringIndex:
         cdef int64_t first = 0
         cdef int64_t k, id, count
         check_count(self.count)
-        self.slots = <fcrf_key *>memory.zeros(capacity * sizeof(fcrf_key))
+        self.slots = <fcrf_key *>memory.table(capacity * sizeof(fcrf_key))
         self.memory = memory
         self.capacity = capacity
         while first < self.count:

@@ -36,7 +36,8 @@ cdef class PatternGroup:
         self.keys = keys
         self.key_width = key_width
 
-    cdef int fill_table(self) except -1:
+    cdef TupleTable new_table(self, const int32_t *ids):
+        """Make a table that gives each key's attribute, or else its element of `ids`."""
         cdef TupleTable table = TupleTable(self.views.count, self.patterns.count, self.most_keys)
         cdef uint32_t[LOOKAHEAD] hashes
         cdef int32_t *entry
@@ -48,11 +49,19 @@ cdef class PatternGroup:
             entry = table.insert(self.key(k) + 1, hashes[k % LOOKAHEAD]) + self.members[self.key(k)[0]]
             if entry[0]:
                 require(False, "a key is repeated")
-            entry[0] = self.attribute(k) + 1
+            entry[0] = (self.attribute(k) if ids == NULL else ids[k]) + 1
             if k + LOOKAHEAD < self.n_keys:
                 hashes[k % LOOKAHEAD] = table.prefetch(self.key(k + LOOKAHEAD) + 1)
-        self.table = table
-        return 0
+        return table
+
+
+cdef bint are_below(const uint32_t *numbers, int64_t count, uint32_t limit) noexcept nogil:
+    """Tell whether all numbers are below a limit of at most 2**31. It uses only sign bits, so SSE2 can do the loop."""
+    cdef uint32_t signs = 0
+    cdef int64_t k
+    for k in range(count):
+        signs |= numbers[k] | (limit - 1 - numbers[k])
+    return signs >> 31 == 0
 
 
 cdef int64_t count_patterns(tuple groups) except -1:
@@ -162,7 +171,7 @@ cdef class TemplateTables:
         cdef int32_t **ends = <int32_t **>self.memory.zeros(len(self.groups) * sizeof(void *))
         cdef int32_t *numbers = <int32_t *>self.memory.empty(4 * count)
         cdef const int32_t *attributes = NULL
-        cdef uint32_t largest = 0
+        cdef uint32_t n_values = <uint32_t>max(self.values.count, 1)
         cdef PatternGroup group
         cdef int64_t g, j, k
         check_count(count)
@@ -176,11 +185,8 @@ cdef class TemplateTables:
             if all_keys[k * width] >= n_patterns:
                 require(False, "a key has no template")
             sizes[all_keys[k * width]] += 1
-        for k in range(count * width):
-            largest = max(largest, all_keys[k])
-        if largest < n_patterns:  # it may be a pattern's number. This loop is the slower
-            largest = keys[:, 1:].max(initial=0)
-        require(largest < max(self.values.count, 1), "a key's value is out of range")
+        if not are_below(all_keys, count * width, n_values):  # it may be a pattern's number. This test is the slower
+            require(((keys[:, 1:] >= 0) & (keys[:, 1:] < n_values)).all(), "a key's value is out of range")
         for g, group in enumerate(self.groups):
             of_members = [sizes[group.patterns.at[j]] for j in range(group.patterns.count)]
             if group.is_edge != is_edge:
@@ -206,7 +212,7 @@ cdef class TemplateTables:
         with self.lock:
             for group in groups:
                 if group.table is None:
-                    group.fill_table()
+                    group.table = group.new_table(NULL)
         return 0
 
     cdef int learn_key(self, PatternGroup group, int64_t member, int32_t *ids) except -1 nogil:

@@ -19,7 +19,9 @@ cdef class ColumnWords:
     cdef StringIndex words
     cdef Memory memory
     cdef fcrf_word_table table  # finds the words in place of their index, once they are known
-    cdef Buffer values  # words x the column's views: value ids, or -1 for a value that no attribute has
+    cdef Buffer values  # the newest words x the column's views: value ids, or -1 for a value that no attribute has
+    cdef int64_t first_new  # the first word that has those
+    cdef Buffer wanted_values  # all words x the column's views that are wanted
     cdef Buffer traits  # of each word, in the first column of a program that has a folded view
     cdef int64_t n_described
     cdef Buffer rows  # see chain/folding.pyx
@@ -35,6 +37,7 @@ cdef class WordCache:
     cdef TemplateTables templates
     cdef tuple columns  # ColumnWords
     cdef IntList wanted  # the views that `load` lays out
+    cdef IntList first_wanted  # columns + 1
     # Of the loaded sequences.
     cdef Buffer lines  # the word ids of each column, then the value ids of each view
     cdef int64_t line_length  # with all margins

@@ -15,6 +15,8 @@ from .traits cimport HAS_LOWER, HAS_UPPER, traits_of
 from .utf8 cimport Text, next_character
 from .views cimport CompiledView
 
+from bisect import bisect_left
+
 import numpy as np
 
 from fastcrf._core.strings import Strings, encode_text
@@ -51,6 +53,7 @@ cdef class ColumnWords:
         self.n_known = 0 if known is None else known.words.count
         self.words = StringIndex(first_words)
         self.values = Buffer()
+        self.wanted_values = Buffer()
         self.traits = Buffer()
         self.rows = Buffer()
         self.piece_ids = Buffer()
@@ -63,7 +66,7 @@ cdef class ColumnWords:
         cdef int64_t k, length
         self.memory = Memory()
         self.table.n_buckets = 3 * words.n_strings // 2 + 1024
-        self.table.slots = <fcrf_short_word *>self.memory.zeros(2 * self.table.n_buckets * sizeof(fcrf_short_word))
+        self.table.slots = <fcrf_short_word *>self.memory.table(2 * self.table.n_buckets * sizeof(fcrf_short_word))
         given.borrow(words, Memory())
         cdef const int64_t *offsets = given.offsets()
         for k in range(given.count()):
@@ -109,7 +112,9 @@ cdef class WordCache:
     def __init__(self, TemplateTables templates, wanted, tuple columns=None):
         self.templates = templates
         self.columns = columns or first_columns(templates)
-        self.wanted = IntList([v for v in wanted if templates.views[v].keyed])
+        keyed = sorted([v for v in wanted if templates.views[v].keyed])
+        self.wanted = IntList(keyed)
+        self.first_wanted = IntList([bisect_left(keyed, templates.first_view[c]) for c in range(templates.n_columns + 1)])
         self.lines = Buffer()
         self.positions = Buffer()
         self.traits = Buffer()
@@ -121,7 +126,11 @@ cdef class WordCache:
     cdef int describe(self, int64_t c, ColumnWords column, bint learn) except -1 nogil:
         """Work out the views of the words that are new."""
         cdef int64_t n_views = self.templates.first_view[c + 1] - self.templates.first_view[c]
-        column.values.room(4 * n_views * (column.words.count - column.n_described))
+        cdef int64_t n_new = column.words.count - column.n_described
+        column.first_new = column.n_described
+        column.values.size = 0
+        column.values.room(4 * n_views * n_new)
+        column.wanted_values.room(4 * (self.first_wanted.at[c + 1] - self.first_wanted.at[c]) * n_new)
         while column.n_described < column.words.count:
             self.describe_some(c, column, min(column.n_described + AT_ONCE, column.words.count), learn)
         return 0
@@ -168,6 +177,12 @@ cdef class WordCache:
         if c == 0 and self.templates.has_whole_views and not learn:
             for word in range(max(column.n_described, self.templates.n_markers - column.n_known), last):
                 self.mark_unknown(ids + (word - column.n_described) * n_views)
+        cdef const int32_t *wanted = self.wanted.at + self.first_wanted.at[c]
+        cdef int64_t n_wanted = self.first_wanted.at[c + 1] - self.first_wanted.at[c]
+        cdef int32_t *kept = <int32_t *>column.wanted_values.extend(4 * n_wanted * (last - column.n_described))
+        for word in range(last - column.n_described):
+            for v in range(n_wanted):
+                kept[word * n_wanted + v] = ids[word * n_views + wanted[v] - first]
         column.values.size += 4 * count
         column.n_described = last
         return 0
@@ -281,15 +296,19 @@ cdef class WordCache:
             v = self.wanted.at[k]
             c = self.templates.views[v].column
             column = PyTuple_GET_ITEM(self.columns, c)
-            n_views = first_view[c + 1] - first_view[c]
+            n_views = self.first_wanted.at[c + 1] - self.first_wanted.at[c]
             n_known = (<ColumnWords>column).n_known
-            own = (<ColumnWords>column).values.data
-            known = (<ColumnWords>column).known.values.data if n_known else own
+            own = (<ColumnWords>column).wanted_values.data
+            known = (<ColumnWords>column).known.wanted_values.data if n_known else own
             words = self.line(c)
             out = self.line(n_columns + v)
-            v -= first_view[c]
-            for t in range(-margin, self.extent + margin):
-                out[t] = (<const int32_t *>record_of(words[t], n_known, known, own, 4 * n_views))[v]
+            v = k - self.first_wanted.at[c]
+            if own == NULL:  # every word is known, as those of tags and facts mostly are
+                for t in range(-margin, self.extent + margin):
+                    out[t] = (<const int32_t *>known)[words[t] * n_views + v]
+            else:
+                for t in range(-margin, self.extent + margin):
+                    out[t] = (<const int32_t *>record_of(words[t], n_known, known, own, 4 * n_views))[v]
         if tokens.hidden != NULL and self.templates.has_whole_views:
             self.hide(tokens.hidden + bounds[first])
         return 0
