@@ -88,6 +88,13 @@ def extract_token(size: str, model: str, corpora: str) -> int:
     return len(fastcrf.load(model).extract(f"Vive en Madrid {'é' * int(size)} ."))
 
 
+def extract_new_words(count: str, model: str) -> int:
+    extract = fastcrf.load(model).extract
+    return sum(
+        len(extract(f"Mr Z{k:x}q met w{k}a, w{k}b and w{k}c in Paris. Z{k:x}q left.")) for k in range(int(count))
+    )
+
+
 def parquet(most_bytes: str, *arguments: str) -> bool:
     """The example, with a limit on the memory that it may write to."""
     resource.setrlimit(resource.RLIMIT_DATA, (int(most_bytes), int(most_bytes)))
@@ -120,6 +127,6 @@ def in_turn(bench: Bench, *jobs: tuple[object, ...]) -> list[list[Usage]]:
 
 if __name__ == "__main__":
     training = train_peer, train, train_briefly, train_edges
-    jobs = *training, tag_file, tag_new_words, extract_text, extract_token, parquet
+    jobs = *training, tag_file, tag_new_words, extract_text, extract_token, extract_new_words, parquet
     job = {job.__name__: job for job in jobs}[sys.argv[1]]
     print(json.dumps(measured(job, *sys.argv[2:])))

@@ -42,7 +42,7 @@ def noisy(bench: Bench) -> None:
     train, dev = (bench.corpora / getattr(WORKLOADS["noisy"], part) for part in ("train", "dev"))
     paths = [bench.folder / name for name in ("noisy-vectors.crf", "noisy-plain.crf")]
     for path, options in zip(paths, (["--vectors", ENGLISH], []), strict=True):
-        run_python("-m", "fastcrf", "train", train, "-o", path, *options, "--dev", dev, "--tune", "--quiet")
+        run_python("-m", "fastcrf", "train", train, "-o", path, *options, "--plain", "--dev", dev, "--tune", "--quiet")
         X, y = _words(bench, "noisy", "test")
         print(f"{path.name}: span F1 {_score(y, fastcrf.load(path).predict(X)):.2%}, {megabytes(path.stat().st_size)}")
     _compare_tagging(bench, "Tagging with vectors, and without", "noisy", paths)

@@ -38,10 +38,13 @@ def _n_tokens(bench: Bench) -> int:
     return sum(map(len, bench.read("ner", "test")[0]))
 
 
-def _open_crfsuite(bench: Bench) -> Callable[[list[str]], list[Any]]:
-    if not (path := bench.folder / "text.crfsuite").exists():
-        annotated = AnnotatedTexts.read(*read_texts(bench.corpora, "train"))
-        sentences = next(Alignment(annotated, fastcrf.Tokenizer(pattern=WORD.pattern)).layer_sentences(None, "BIO"))
+def crfsuite_extractor(path: Path, read_data: Callable[[], Any]) -> Callable[[list[str]], list[Any]]:
+    """Put python-crfsuite behind a regular expression and a feature function. It is trained if it has no model yet."""
+    if not path.exists():
+        annotated = AnnotatedTexts.read(*read_data())
+        sentences = next(
+            Alignment(annotated, fastcrf.Tokenizer(pattern=WORD.pattern), may_share=True).layer_sentences(None, "BIO")
+        )
         X, y = list_sentences(sentences.tokens), sentences.rows()
         Trainer(WORKLOADS["pos"], map(word_lists, X), y, path, max_iterations=60)
     tagger = open_tagger(path)
@@ -54,6 +57,10 @@ def _open_crfsuite(bench: Bench) -> Callable[[list[str]], list[Any]]:
         return [(start, end, label, text[start:end]) for start, end, label in spans]
 
     return lambda texts: list(map(extract, texts))
+
+
+def _open_crfsuite(bench: Bench) -> Callable[[list[str]], list[Any]]:
+    return crfsuite_extractor(bench.folder / "text.crfsuite", lambda: read_texts(bench.corpora, "train"))
 
 
 def _open_spacy(bench: Bench) -> Callable[[list[str]], list[Any]]:

@@ -45,8 +45,8 @@ neon() {
     pip install --quiet --no-compile --target "$work/packages" --python-version "$version" --only-binary :all: \
         --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 numpy pytest regex safetensors scikit-learn tqdm
     (cd "$work" && PYTHONHOME=/usr PYTHONPATH=packages FASTCRF_BACKEND=neon qemu-aarch64 -cpu cortex-a72 ./python \
-        -m pytest -q --all tests/kernels/test_{image_kernels,likelihood,tokens,vector_kernels}.py tests/chain \
-        tests/graph/test_factor_graph.py tests/model/test_compiled_tagger.py)
+        -m pytest -q --all tests/kernels/test_{anchors,image_kernels,likelihood,tokens,vector_kernels}.py tests/chain \
+        tests/graph/test_factor_graph.py tests/model/test_{compiled_tagger,one_call}.py)
 }
 
 [[ $# -gt 0 ]] || set -- warnings dispatch neon

@@ -73,7 +73,7 @@ def test_its_settings(model, texts):
         model.extract("Graz", min_probability=1.5)
     with pytest.raises(ValueError, match="is None, not a str"):
         model.extract(None)
-    with pytest.raises(ValueError, match="text 1.*not a str"):
+    with pytest.raises(ValueError, match=r"text 1.*not a str"):
         model.predict_entities(["Graz", b"Graz"])
 
 
