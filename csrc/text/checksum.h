@@ -8,8 +8,8 @@
 
 int fcrf_can_fold_crc(void);
 
-/* Folds one or more blocks into one, if the processor can. Going on over that from a checksum of all ones gives the same
-   as going on over the blocks from `so_far`. */
+/* Folds one or more blocks into one, if the processor can. Going on over that from a checksum of all ones gives the
+   same as going on over the blocks from `so_far`. */
 void fcrf_fold_crc(const char *blocks, int64_t n_blocks, uint32_t so_far, char *folded);
 
 #endif

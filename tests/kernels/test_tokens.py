@@ -1,6 +1,7 @@
 """`Tokens`, the one input of the template encoders, from each of its sources and from hand-made arrays."""
 
 import ctypes
+import gc
 import io
 import mmap
 import sys
@@ -208,3 +209,26 @@ def test_malformed_arrays_are_refused(name):
 def test_another_number_of_columns_is_refused(n_columns):
     with pytest.raises(ValueError, match="the number of columns"):
         model_of(TEMPLATES)._chain.scorer.lattice(GOOD._replace(columns=GOOD.columns[:1] * n_columns))
+
+
+@pytest.mark.both_sides
+def test_an_error_names_the_first_wrong_token_in_any_column():
+    tokens = [("a", "b")] * 70 + [("é", None), (5, "b")]
+    with pytest.raises(ValueError, match=r"token 70.*None"):
+        _kernels.current().text.token_reader(2, False).read(iter([tokens]), 0, 1000)
+
+
+@pytest.mark.both_sides
+def test_accented_cells_of_every_length():
+    cells = [pattern[:length] for pattern in ("ÿ" * 30, "añ" * 15, "é" + "a" * 29) for length in range(30)] * 40
+    (column,) = _kernels.current().text.token_reader(1, False).read(iter([cells]), 0, 10_000).columns
+    assert column.tolist() == [cell.encode() for cell in cells]
+
+
+@pytest.mark.both_sides
+def test_named_labels_are_ordinary_lists():
+    named = _kernels.current().text.name_labels(
+        np.int32([1, 0] * 1000), np.append(0, np.arange(0, 2001, 2)), ("A", "B")
+    )
+    named[0].append("C")
+    assert named == [["C"], *[["B", "A"]] * 1000] and all(map(gc.is_tracked, named))

@@ -30,12 +30,15 @@ cdef extern from "Python.h":
     """
     const bint FREE_THREADED  # then another thread may change a list or dict at any moment, so we read a copy
     bint PyUnicode_Check(PyObject *)
+    bint PyUnicode_IS_COMPACT(PyObject *)
     bint PyUnicode_IS_COMPACT_ASCII(PyObject *)
     int PyUnicode_READY(PyObject *) except -1
     Py_ssize_t PyUnicode_GET_LENGTH(PyObject *)
     void *PyUnicode_DATA(PyObject *)
     ctypedef struct PyASCIIObject:  # the text of a compact ASCII str follows it
         pass
+    ctypedef struct PyVarObject
+    void Py_SET_SIZE(PyVarObject *, Py_ssize_t)
     bint PyUnicode_CheckExact(PyObject *)
     int PyUnicode_KIND(PyObject *)
     uint32_t PyUnicode_READ(int, void *, Py_ssize_t)

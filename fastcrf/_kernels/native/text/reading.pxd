@@ -1,9 +1,10 @@
 cimport cython
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 
 from ..memory cimport Buffer, Memory
 from .declarations cimport *
+from .utf8 cimport put_character
 
 
 cdef enum:
@@ -26,6 +27,20 @@ cdef inline void write_short(Pen *pen, PyObject *string) noexcept:
     cdef Py_ssize_t length = PyUnicode_GET_LENGTH(string)
     fcrf_copy_aligned(pen.text + pen.size, <char *>(<PyASCIIObject *>string + 1), length)
     pen.size += length
+
+
+cdef inline bint is_short_latin(PyObject *given) noexcept:
+    """Tell whether this is a str of one byte a character, whose UTF-8 is short in any case."""
+    if not PyUnicode_CheckExact(given) or not PyUnicode_IS_COMPACT(given):
+        return False
+    return PyUnicode_KIND(given) == 1 and 2 * PyUnicode_GET_LENGTH(given) <= SHORT
+
+
+cdef inline void write_latin(Pen *pen, PyObject *string) noexcept:
+    cdef const uint8_t *codes = <uint8_t *>PyUnicode_DATA(string)
+    cdef Py_ssize_t k
+    for k in range(PyUnicode_GET_LENGTH(string)):
+        pen.size += put_character(pen.text + pen.size, codes[k])
 
 
 cdef inline void end_string(Pen *pen) noexcept:

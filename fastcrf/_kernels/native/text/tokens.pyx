@@ -6,7 +6,7 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 from ..memory cimport Memory, require
 from .declarations cimport *
-from .reading cimport SHORT, Pen, Reader, StringBuffer, end_string, is_short, write_short
+from .reading cimport SHORT, Pen, Reader, StringBuffer, end_string, is_short, is_short_latin, write_latin, write_short
 from .tables cimport StringIndex
 
 import numpy as np
@@ -81,22 +81,27 @@ cdef class TokenReader(Reader):
         cdef PyObject *listed = <PyObject *>tokens
         cdef PyObject **rows[AT_ONCE]
         cdef PyObject **items
-        cdef int64_t count
+        cdef int64_t count, n_right
         # Reading a token may run the user's code, which may change the list.
         while buffer.position < PySequence_Fast_GET_SIZE(listed):
             items = PySequence_Fast_ITEMS(listed) + buffer.position
             count = self.list_plain(items, min(PySequence_Fast_GET_SIZE(listed) - buffer.position, AT_ONCE), rows)
             if count:
-                self.add_rows(<TokenBuffer>buffer, rows, count)
+                n_right = self.add_rows(<TokenBuffer>buffer, rows, count)
+                if n_right < count:
+                    token = <object>items[n_right]
+                    self.refuse(token, buffer.number, buffer.position + n_right)
                 continue
             token = <object>items[0]
             token = tuple(token) if isinstance(token, (tuple, list)) else (token,)
             if not self.fits(token):
-                shown = token[0] if len(token) == 1 else token
-                raise inputs.wrong_token(shown, self.n_columns, buffer.number, buffer.position)
+                self.refuse(token, buffer.number, buffer.position)
             rows[0] = PySequence_Fast_ITEMS(<PyObject *>token)
             self.add_rows(<TokenBuffer>buffer, rows, 1)
         return 0
+
+    cdef int refuse(self, tuple token, int64_t sequence, int64_t position) except -1:
+        raise inputs.wrong_token(token[0] if len(token) == 1 else token, self.n_columns, sequence, position)
 
     cdef bint fits(self, tuple token) except -1:
         if len(token) != self.n_columns and not (self.takes_more and len(token) > self.n_columns):
@@ -107,10 +112,10 @@ cdef class TokenReader(Reader):
         return True
 
     cdef inline int64_t list_plain(self, PyObject **tokens, int64_t count, PyObject ***rows) noexcept:
-        """Point `rows` at the cells of the first tokens that are a str or a tuple of them, and return how many."""
+        """Point `rows` at the cells of the first tokens that are a str or a tuple of the right size, and count them."""
         cdef int64_t n_columns = self.n_columns
         cdef int64_t n_listed = 0
-        cdef int64_t c, k
+        cdef int64_t c
         while n_listed < count:
             if PyTuple_CheckExact(tokens[n_listed]) and PySequence_Fast_GET_SIZE(tokens[n_listed]) == n_columns:
                 rows[n_listed] = PySequence_Fast_ITEMS(tokens[n_listed])
@@ -122,30 +127,40 @@ cdef class TokenReader(Reader):
                 fcrf_prefetch(<char *>rows[n_listed][c] + 8)
                 fcrf_prefetch(<char *>rows[n_listed][c] + 56)
             n_listed += 1
-        for k in range(n_listed):
-            for c in range(n_columns):
-                if not PyUnicode_Check(rows[k][c]):
-                    return k
         return n_listed
 
-    cdef inline int add_rows(self, TokenBuffer buffer, PyObject ***rows, int64_t count) except -1:
+    cdef int64_t first_wrong(self, PyObject ***rows) noexcept:
+        """Find the first row that has a cell which is no str. There must be one."""
+        cdef int64_t cell = 0
+        while PyUnicode_Check(rows[cell // self.n_columns][cell % self.n_columns]):
+            cell += 1
+        return cell // self.n_columns
+
+    cdef inline int64_t add_rows(self, TokenBuffer buffer, PyObject ***rows, int64_t count) except -1:
+        """Add all the rows and return `count`, or else leave the buffer unusable and find the first wrong one."""
         cdef PyObject *column
+        cdef PyObject *cell
         cdef Pen pen
         cdef int64_t c, k
         for c in range(self.n_columns):
             column = PyTuple_GET_ITEM(buffer.columns, c)
             pen = (<StringBuffer>column).take_pen(count, SHORT * count)
             for k in range(count):
-                if is_short(rows[k][c]):
-                    write_short(&pen, rows[k][c])
+                cell = rows[k][c]
+                if is_short(cell):
+                    write_short(&pen, cell)
+                elif is_short_latin(cell):
+                    write_latin(&pen, cell)
+                elif not PyUnicode_Check(cell):
+                    return self.first_wrong(rows)
                 else:
                     (<StringBuffer>column).put_back(pen)
-                    (<StringBuffer>column).append(rows[k][c])
+                    (<StringBuffer>column).append(cell)
                     pen = (<StringBuffer>column).take_pen(count - k, SHORT * (count - k))
                 end_string(&pen)
             (<StringBuffer>column).put_back(pen)
         buffer.position += count
-        return 0
+        return count
 
 
 def list_tokens(tokens):
@@ -175,9 +190,29 @@ def list_tokens(tokens):
     return rows
 
 
+cdef inline list empty_list(int64_t room):
+    cdef list names = PyList_New(room)
+    Py_SET_SIZE(<PyVarObject *>names, 0)
+    return names
+
+
+cdef inline void fill_list(list names, const int32_t *path, int64_t length, tuple labels) noexcept:
+    cdef PyObject **items = PySequence_Fast_ITEMS(<PyObject *>names)
+    cdef PyObject **named = PySequence_Fast_ITEMS(<PyObject *>labels)
+    cdef int64_t t
+    for t in range(length):
+        items[t] = named[path[t]]
+        Py_INCREF(<object>items[t])
+    Py_SET_SIZE(<PyVarObject *>names, length)
+
+
 def name_labels(path, bounds, tuple labels not None):
     cdef Memory memory = Memory()
     cdef const int32_t *numbers = memory.hold_indices(path, 0, len(labels))
     cdef const int64_t *ends = memory.hold_bounds(bounds, len(path))
     cdef int64_t s
-    return [name_path(numbers + ends[s], ends[s + 1] - ends[s], labels) for s in range(len(bounds) - 1)]
+    # Making a list may start the collector, which then has no labels to visit.
+    cdef list named = [empty_list(ends[s + 1] - ends[s]) for s in range(len(bounds) - 1)]
+    for s in range(len(named)):
+        fill_list(<list>named[s], numbers + ends[s], ends[s + 1] - ends[s], labels)
+    return named
