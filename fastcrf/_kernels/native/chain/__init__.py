@@ -12,6 +12,7 @@ from ...likelihood import likelihood, with_ends
 from ..text.words import TemplateIndex
 from .cues import find_cues
 from .exact import ExactChains
+from .finder import EntityFinder
 from .given import LatticeChains
 from .tagger import BatchSession, NameSession, Tagger
 from .template_session import CompiledTemplates, TemplateSession
@@ -19,6 +20,8 @@ from .weights import tagging_weights
 
 
 class ChainKernels:
+    entity_finder = EntityFinder
+
     def __init__(self, target: Any) -> None:
         self.target = target
 
@@ -33,11 +36,11 @@ class ChainKernels:
         piece_scores: Any = (),
         context: Any = None,
     ) -> Any:
-        loaded = tagging_weights(self.target, structure, weights)
+        loaded = tagging_weights(self.target, structure, weights, isinstance(index, TemplateIndex))
         if index is None:
             return Tagger(partial(BatchSession, loaded, labels, None))
         if isinstance(index, TemplateIndex):
-            compiled = CompiledTemplates(index, loaded, weights, known_words or {}, piece_scores)
+            compiled = CompiledTemplates(index, loaded, known_words or {}, piece_scores)
             return Tagger(partial(TemplateSession, loaded, labels, reader, compiled, context))
         return Tagger(partial(NameSession, loaded, labels, reader, index))
 
