@@ -1,7 +1,7 @@
 /* Scoring by rows that were summed beforehand. */
 
 #define TOKENS_AT_ONCE 4
-#define TOKENS_AHEAD 12  /* between the prefetch of a record and its use */
+#define TOKENS_AHEAD 24  /* between the prefetch of a record and its use */
 #define MOST_FETCHED 256 /* floats of a record. The processor sees the rest coming */
 
 INLINE void fetch_records(const fcrf_term *terms, int64_t n_terms, const int64_t *positions) {

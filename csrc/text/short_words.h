@@ -9,7 +9,8 @@
 
 #define FCRF_SHORT_WORD 13      /* the most bytes */
 #define FCRF_SHORT_WORDS 0xfffe /* the most words */
-#define FCRF_WORDS_AHEAD 64     /* that are hashed, and their buckets prefetched, before the first is probed */
+#define FCRF_WORDS_AHEAD 256    /* that are hashed, and their buckets prefetched, before the first is probed */
+#define FCRF_FEW_BUCKETS 2048   /* need no prefetching */
 
 /* The shift that puts the first five bytes of a word in its highest bits. */
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
@@ -40,8 +41,8 @@ static inline fcrf_short_word fcrf_short_key(const char *bytes, int64_t length) 
 
 /* No text can make a look-up slow, so the hash needs no random seed. */
 static inline fcrf_short_word *fcrf_bucket(fcrf_word_table table, fcrf_short_word key) {
-    const uint64_t hash = fcrf_mix(key.head ^ 0x9e3779b97f4a7c15u, key.tail ^ 0xd6e8feb86659fd93u);
-    return table.slots + 2 * fcrf_high_product(hash * 0x9e3779b97f4a7c15u, table.n_buckets);
+    const uint64_t sum = key.head * 0x9e3779b97f4a7c15u + (key.tail ^ key.tail >> 32);
+    return table.slots + 2 * (((sum ^ sum >> 32) * 0xd6e8feb86659fd93u >> 32) * table.n_buckets >> 32);
 }
 
 /* id + 1 if the slot holds the key, or else 0. */
@@ -75,6 +76,8 @@ static inline void fcrf_find_words(fcrf_word_table table, const char *text, int6
         for (int64_t k = 0; k < now; k++) {
             keys[k] = fcrf_short_key(text + offsets[first + k], offsets[first + k + 1] - offsets[first + k]);
             buckets[k] = fcrf_bucket(table, keys[k]);
+        }
+        for (int64_t k = 0; k < now && table.n_buckets > FCRF_FEW_BUCKETS; k++) {
             fcrf_prefetch(buckets[k]);
         }
         for (int64_t k = 0; k < now; k++) {

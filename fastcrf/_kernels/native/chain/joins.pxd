@@ -34,6 +34,11 @@ ctypedef struct Table:
     uint64_t seed
 
 
+ctypedef struct Probe:
+    uint64_t key
+    int64_t place
+
+
 ctypedef struct Found:
     const Entry *entry
     int64_t place  # in `cell_line`
@@ -65,8 +70,10 @@ cdef class Join:
     cdef int add_attribute(self, Entry *entry, int64_t member, int64_t attribute) except -1
     cdef bint fill_table(self, const int32_t *numbers, int64_t count, int64_t expected) except -1
     cdef void locate_codes(self, WordCache words, const float **records) noexcept nogil
-    cdef int64_t probe(self, WordCache words, Buffer scratch, const float **records, Found *found) except -1 nogil
-    cdef int64_t locate(self, WordCache words, Buffer scratch, const float **records, Found *found) except -1 nogil
+    cdef int64_t list_keys(self, WordCache words, int64_t first, int64_t count, const float **records,
+                           Probe *probes) noexcept nogil
+    cdef int64_t probe(self, const Probe *probes, int64_t count, const float **records, Found *found) noexcept nogil
+    cdef int64_t locate(self, WordCache words, const float **records, Found *found) noexcept nogil
     cdef void add_entries(self, Found *found, int64_t count, float **rows) noexcept nogil
 
 

@@ -25,15 +25,16 @@ cdef enum:
     LINK = 0xffff
     EAGER_BYTES = 1 << 18  # of records, up to which any key that outgrows its entry gets one. The frequent come first
     FLOATS_PER_WEIGHT = 8  # beyond that, the most floats of a record for each weight of the attribute that earns it
-    LOOKAHEAD = 32  # keys between a prefetch and its use
+    LOOKAHEAD = 32  # keys between a prefetch and its use, as a table is filled
+    AT_ONCE = 256  # keys whose buckets are prefetched together, as they are looked up
 
 
-cdef inline uint64_t hash_of(Table table, uint64_t key) noexcept nogil:
-    return fcrf_mix(key ^ table.seed, 0x9e3779b97f4a7c15ULL) * 0xd6e8feb86659fd93ULL
-
-
-cdef inline Bucket *home_of(Table table, uint64_t hash) noexcept nogil:
-    return table.buckets + fcrf_high_product(hash, table.n_buckets)
+cdef inline Bucket *home_of(Table table, uint64_t key) noexcept nogil:
+    """Find the bucket where the search for a key begins, and prefetch it."""
+    cdef uint64_t hash = fcrf_mix(key ^ table.seed, 0x9e3779b97f4a7c15ULL) * 0xd6e8feb86659fd93ULL
+    cdef Bucket *bucket = table.buckets + fcrf_high_product(hash, table.n_buckets)
+    fcrf_prefetch(bucket)
+    return bucket
 
 
 cdef inline Bucket *after(Table table, Bucket *bucket) noexcept nogil:
@@ -193,8 +194,7 @@ cdef class Join:
         self.table_memory = Memory()
         table.buckets = <Bucket *>self.table_memory.table(table.n_buckets * sizeof(Bucket))
         self.table = table
-        self.further = Buffer()
-        self.further.room(0)
+        self.further.size = 0
         cdef int64_t room = 5 * table.n_buckets // 2
         cdef const int32_t *all_keys = <int32_t *>group.keys.data
         cdef const int32_t *attributes = group.attributes
@@ -230,6 +230,8 @@ cdef class Join:
                 member = members[all_keys[numbers[k] * width]]
                 attribute = numbers[k] if attributes == NULL else attributes[numbers[k]]
                 first = weights.starts[attribute]
+                fcrf_prefetch(weights.sparse + first + 2 * LOOKAHEAD)
+                fcrf_prefetch(weights.columns + first + 2 * LOOKAHEAD)
                 if weights.starts[attribute + 1] == first + 1 and not entry.targets[1]:  # as most are
                     entry.second.weight = entry.first
                     entry.targets[1] = entry.targets[0]
@@ -243,8 +245,9 @@ cdef class Join:
                 for j in range(2, n_cells):
                     key = key * radix + (cells[j] + 1)
                 keys[k & (LOOKAHEAD - 1)] = key
-                homes[k & (LOOKAHEAD - 1)] = bucket = home_of(table, hash_of(table, key))
-                fcrf_prefetch(bucket)
+                homes[k & (LOOKAHEAD - 1)] = home_of(table, key)
+                fcrf_prefetch(cells + 8 * LOOKAHEAD * width)
+                fcrf_prefetch(weights.starts + numbers[k + LOOKAHEAD])
         return True
 
     cdef void locate_codes(self, WordCache words, const float **records) noexcept nogil:
@@ -269,75 +272,80 @@ cdef class Join:
                 code += parts[j][values[j][t]]
             records[t] = first + numbers[code] * size
 
-    cdef int64_t probe(self, WordCache words, Buffer scratch, const float **records, Found *found) except -1 nogil:
-        """List the entries of the keys that have no record yet, in order of place, and count them."""
-        cdef int64_t count = words.extent + self.group.highest - self.group.lowest
-        cdef uint64_t *keys = <uint64_t *>scratch.room(8 * count)
+    cdef int64_t list_keys(self, WordCache words, int64_t first, int64_t count, const float **records,
+                           Probe *probes) noexcept nogil:
+        """List the keys at so many places, and count them. Skip those that have a record, or an unknown value."""
         cdef const int32_t *firsts = cell_line(self.group, words, 0)
         cdef const int32_t *values = cell_line(self.group, words, 1)
         cdef const float *zeros = self.record(0)
         cdef uint64_t radix = self.radix
-        cdef Table table = self.table
-        cdef int64_t n_places = 0
-        cdef int64_t n_found = 0
-        cdef Bucket *homes[LOOKAHEAD]
-        cdef Bucket *bucket
-        cdef uint64_t key
-        cdef int64_t j, k, t, slot
-        for t in range(count):
-            found[n_places].place = t
-            keys[n_places] = (firsts[t] + 1) * radix + (values[t] + 1)
-            n_places += ((firsts[t] | values[t]) >= 0) & (records[t] == zeros)
-        for j in range(2, self.group.views.count):
+        cdef int64_t n_probes = 0
+        cdef int64_t j, k, t
+        for t in range(first, first + count):
+            probes[n_probes] = Probe((firsts[t] + 1) * radix + (values[t] + 1), t)
+            n_probes += ((firsts[t] | values[t]) >= 0) & (records[t] == zeros)
+        for j in range(2, self.group.views.count):  # here an unknown value is the digit 0, which no key has
             values = cell_line(self.group, words, j)
-            for k in range(n_places):
-                keys[k] = keys[k] * radix + (values[found[k].place] + 1)
-        for k in range(-LOOKAHEAD, n_places):
-            if k >= 0:
-                key = keys[k]
-                bucket = homes[k & (LOOKAHEAD - 1)]
-                slot = slot_of(bucket, key)
-                while bucket.passed & passing_bit(key) & -<uint32_t>(slot == 0):
-                    bucket = after(table, bucket)
-                    slot = slot_of(bucket, key)
-                found[n_found] = Found(<Entry *>(<char *>bucket.entries + (slot - 1) * <int64_t>sizeof(Entry)),
-                                       found[k].place)
-                n_found += slot != 0
-            if k + LOOKAHEAD < n_places:
-                homes[k & (LOOKAHEAD - 1)] = bucket = home_of(table, hash_of(table, keys[k + LOOKAHEAD]))
-                fcrf_prefetch(bucket)
-        return n_found
+            for k in range(n_probes):
+                probes[k].key = probes[k].key * radix + (values[probes[k].place] + 1)
+        return n_probes
 
-    cdef int64_t locate(self, WordCache words, Buffer scratch, const float **records, Found *found) except -1 nogil:
-        """Find a record for each position of `cell_line`. List the entries that have weights, and count them."""
+    cdef int64_t probe(self, const Probe *probes, int64_t count, const float **records, Found *found) noexcept nogil:
+        """Point at the records of these keys, or else list their entries. Return how many were listed."""
+        cdef const Entry *further = <Entry *>self.further.data
         cdef const float *zeros = self.record(0)
         cdef int64_t size = self.record_size
-        cdef int64_t n_listed = 0
-        cdef const float *record
-        cdef uint32_t is_record
-        cdef Found each
-        cdef int64_t k
+        cdef Table table = self.table
+        cdef int64_t n_found = 0
+        cdef Bucket *homes[AT_ONCE]
+        cdef const Entry *entry
+        cdef Bucket *bucket
+        cdef uint32_t is_found, is_record
+        cdef uint64_t key
+        cdef int64_t k, slot
+        for k in range(count):
+            homes[k] = home_of(table, probes[k].key)
+        for k in range(count):
+            key = probes[k].key
+            bucket = homes[k]
+            slot = slot_of(bucket, key)
+            while bucket.passed & passing_bit(key) & -<uint32_t>(slot == 0):
+                bucket = after(table, bucket)
+                slot = slot_of(bucket, key)
+            is_found = slot != 0
+            entry = bucket.entries + (slot - is_found)
+            is_record = is_found & (entry.targets[1] == RECORD)
+            records[probes[k].place] = zeros + (entry.second.number & -is_record) * size
+            fcrf_prefetch(further + (entry.second.number & -<uint32_t>(entry.targets[1] == LINK)))
+            found[n_found] = Found(entry, probes[k].place)
+            n_found += is_found - is_record
+        return n_found
+
+    cdef int64_t locate(self, WordCache words, const float **records, Found *found) noexcept nogil:
+        """Find a record for each position of `cell_line`. List the entries that have weights, and count them."""
+        cdef int64_t count = words.extent + self.group.highest - self.group.lowest
+        cdef const float *zeros = self.record(0)
+        cdef Probe[AT_ONCE] probes
+        cdef int64_t n_found = 0
+        cdef int64_t t, n_probes
         if self.parts != NULL:
             self.locate_codes(words, records)
         else:
-            for k in range(words.extent + self.group.highest - self.group.lowest):
-                records[k] = zeros
-        for k in range(self.probe(words, scratch, records, found) if self.table.n_buckets else 0):
-            each = found[k]
-            is_record = each.entry.targets[1] == RECORD
-            records[each.place] = record = zeros + (each.entry.second.number & -is_record) * size
-            fcrf_prefetch(record)
-            fcrf_prefetch(record + size - 1)
-            found[n_listed] = each
-            n_listed += not is_record
-        return n_listed
+            for t in range(count):
+                records[t] = zeros
+        t = 0
+        while t < count and self.table.n_buckets:
+            n_probes = self.list_keys(words, t, min(count - t, AT_ONCE), records, probes)
+            n_found += self.probe(probes, n_probes, records, found + n_found)
+            t += AT_ONCE
+        return n_found
 
     cdef void add_entries(self, Found *found, int64_t count, float **rows) noexcept nogil:
         """Add the weights of the entries that `locate` listed, and then of those that they link to, and so on.
 
         `rows` has the scores at each position, or a spare row where no token is.
         """
-        cdef const Entry *further = <Entry *>self.further.data if count else NULL
+        cdef const Entry *further = <Entry *>self.further.data
         cdef int bits = self.label_bits
         cdef uint32_t labels = (1u << bits) - 1
         cdef uint32_t is_link, target
@@ -356,6 +364,7 @@ cdef class Join:
                 target = entry.targets[1] & is_link - 1
                 (later - (target >> bits))[0][target & labels] += kept(entry.second, is_link - 1)
                 found[n_links] = Found(further + (entry.second.number & -is_link), place)
+                fcrf_prefetch(found[n_links].entry)
                 n_links += is_link
             count = n_links
 
@@ -373,6 +382,8 @@ cdef Join compile_join(PatternGroup group, int64_t n_values, fcrf_rows weights, 
     join.record_size = group.patterns.count * weights.stride
     join.records = Buffer()
     join.new_record()
+    join.further = Buffer()
+    join.further.room(0)
     left = join.make_codes(n_values, most_bytes)
     cdef const int32_t *numbers = group.numbers if left is None else <int32_t *>address(left)
     cdef int64_t count = group.n_keys if left is None else len(left)

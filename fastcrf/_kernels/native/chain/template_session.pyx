@@ -218,7 +218,7 @@ cdef class TemplateSession(Session):
                                     <ColumnWords>PyTuple_GET_ITEM(self.words.columns, k), records + k * length, end)
         for k in range(n_joins):
             join = PyTuple_GET_ITEM(self.compiled.joins, k)
-            n_found[k] = (<Join>join).locate(self.words, self.ids, of_joins + k * length, found + k * length)
+            n_found[k] = (<Join>join).locate(self.words, of_joins + k * length, found + k * length)
             end = self.join_terms(<Join>join, of_joins + k * length, end)
         self.kernels.sum_terms(terms, end - terms, <int32_t *>self.words.positions.data, self.words.n_tokens,
                                &self.weights.c.transitions, self.workspace.c.emissions)

@@ -16,6 +16,7 @@ cdef bytes random_bytes = os.urandom(sizeof(SEEDS))
 memcpy(SEEDS, PyBytes_AS_STRING(random_bytes), sizeof(SEEDS))
 
 cdef enum:
+    FEW_SLOTS = 1 << 12  # a table grows faster up to here
     LOOKAHEAD = 64  # strings hashed, and their slots prefetched, before the first is probed
 
 
@@ -51,7 +52,7 @@ cdef int32_t insert_string(StringIndex index, fcrf_key *slot, const fcrf_key *ke
     fill_slot(index, slot, key, index.count)
     index.count += 1
     if 8 * <uint64_t>index.count > 5 * index.capacity:
-        index.resize(2 * index.capacity)
+        index.resize((8 if index.capacity < FEW_SLOTS else 2) * index.capacity)
     return <int32_t>index.count - 1
 
 
@@ -108,6 +109,8 @@ cdef class StringIndex:
                 span = spans + k * step
                 if span[0] >= 0:
                     make_key(self, &keys[k], data + span[0], span[1] - span[0], limit)
+                    if step > 1:  # these strings are often absent, and the search for one of those is longer
+                        fcrf_prefetch(self.slots + fcrf_home(keys[k].number, self.capacity) + 2)
             for k in range(now):
                 span = spans + k * step
                 if span[0] < 0:

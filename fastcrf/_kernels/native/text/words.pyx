@@ -88,8 +88,13 @@ cdef class ColumnWords:
         cdef int32_t *late_ids = missed + count
         cdef const int64_t *offsets = cells.offsets() + first
         cdef int64_t n_missed = 0
+        cdef int32_t signs = 0
         cdef int64_t k
         fcrf_find_words(self.known.table, cells.text.data, cells.text.size + cells.text.slack, offsets, count, ids)
+        for k in range(count):
+            signs |= ids[k]
+        if signs >= 0:
+            return 0
         for k in range(count):
             missed[n_missed] = <int32_t>k
             n_missed += ids[k] < 0
