@@ -94,12 +94,14 @@ def _delay(work: Callable[[], Any], seconds: float) -> float:
 
 
 def interrupt(bench: Bench) -> None:
-    """The second model is any that makes one sequence of a text, as those of format 2 do."""
+    """The second model makes one sequence of a text, as those of format 2 do."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     text = "\n\n".join(read_documents(bench.corpora, "news", "test")[0])
     text = (text * (HUGE_TEXT // len(text) + 1))[:HUGE_TEXT]
     model = fastcrf.load(_news_model(bench))
-    uncut = fastcrf.Model(model._pipeline._replace(segmenting=None))
+    X, y = bench.read("ner", "train")
+    words = fastcrf.CRF().fit([[word for word, _ in sentence] for sentence in X], y).model_
+    uncut = fastcrf.Model(words._pipeline._replace(tokenizer=None, segmenting=None))
     for title, own in (("in sentences", model), ("as one sequence", uncut)):
         longest = max(_delay(lambda own=own: own.extract(text), seconds) for seconds in SIGNAL_TIMES)
         record(f"The longest wait after Ctrl-C, on 100 MB {title}", duration(longest))

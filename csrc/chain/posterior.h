@@ -148,7 +148,7 @@ INLINE void times_matrix(const float *x, const float *matrix, int32_t n_labels, 
 /* factors[t] = e[t]: exp(emissions[t] less their largest). Returns `log_z` plus all that was taken out. */
 INLINE double exponentiate_emissions(const float *padding, int64_t stride, int64_t length, fcrf_workspace *workspace,
                                      double log_z) {
-    for (int64_t t = 0; t < length; t++) {
+    for (int64_t t = 0; t < length && !must_stop(workspace, WIDTH, t); t++) {
         const float *emissions = workspace->emissions + t * stride;
         float top = largest_sum(emissions, padding, stride);
         log_z += top;
@@ -174,7 +174,7 @@ INLINE double forward(const fcrf_transitions *transitions, const step_source *so
         sum = v_add(sum, first);
     }
     double scaled_by = MASS; /* the product of the scales, emptied into log_z before it overflows */
-    for (int64_t t = 1; t < length && !must_stop(workspace, stride); t++) {
+    for (int64_t t = 1; t < length && !workspace->watch.has_stopped && !must_stop(workspace, stride, t); t++) {
         float *alpha = workspace->alpha + t * stride;
         const float *factors = workspace->factors + t * stride;
         const float *matrix = transitions->factors + t * transitions->step;
@@ -238,7 +238,7 @@ INLINE float backward(const fcrf_transitions *transitions, const step_source *so
         v_store(beta + j, v_if_less(v_load(transitions->padding + j), v_set(0), v_set(0), v_set(1.0f / total)));
     }
     for (int64_t t = length - 1;; t--) {
-        if (must_stop(workspace, stride)) {
+        if (workspace->watch.has_stopped || must_stop(workspace, stride, t)) {
             return 0;
         }
         float *factors = workspace->factors + t * stride;
@@ -366,7 +366,7 @@ static double posterior(const fcrf_transitions *transitions, int64_t length, fcr
         }
     })
     restore_denormals(mode);
-    workspace->was_redone = !(workspace->noise < NEGLIGIBLE);
+    workspace->was_redone = !(workspace->noise < NEGLIGIBLE) && !workspace->watch.has_stopped;
     if (!workspace->was_redone) {
         return log_z;
     }

@@ -164,14 +164,13 @@ static void add_residuals(const fcrf_rows *gradient, const fcrf_entries *entries
     multiply(gradient, entries, first, length, residuals, TO_ROWS);
 }
 
-/* Before the matrix product of one position. Narrow rows are so quick that only the caller looks, between sequences. */
-INLINE int must_stop(fcrf_workspace *workspace, int64_t stride) {
-    return stride > 32 && fcrf_must_stop(&workspace->watch, stride * stride / WIDTH);
-}
-
 #define POLL_STEPS 4096
 
-/* The same for narrow rows, which only a long sequence needs. */
-INLINE int must_stop_at(int64_t step, fcrf_workspace *workspace, int64_t stride) {
-    return step % POLL_STEPS == POLL_STEPS - 1 && fcrf_must_stop(&workspace->watch, POLL_STEPS * stride * stride);
+/* Before the work of position t. Narrow rows are so quick that it counts only long sequences, many positions at once.
+ */
+INLINE int must_stop(fcrf_workspace *workspace, int64_t stride, int64_t t) {
+    if (stride > 32) {
+        return fcrf_must_stop(&workspace->watch, stride * stride / WIDTH);
+    }
+    return t % POLL_STEPS == POLL_STEPS - 1 && fcrf_must_stop(&workspace->watch, POLL_STEPS * 256);
 }

@@ -18,11 +18,14 @@
 
 /* Writes f to workspace->clamped, and returns whether all of it is exact and tame. */
 INLINE int exponentiate_by_pivot(const float *padding, const int64_t stride, int64_t length, int32_t pivot,
-                                 const fcrf_workspace *workspace) {
+                                 fcrf_workspace *workspace) {
     vec lowest = v_set(0);
     vec highest = v_set(0);
     int has_pivots = 1;
-    for (int64_t row = 0; row < length * stride; row += stride) {
+    for (int64_t t = 0, row = 0; t < length; t++, row += stride) {
+        if (must_stop(workspace, WIDTH, t)) {
+            return 0;
+        }
         const float *emissions = workspace->emissions + row;
         has_pivots &= emissions[pivot] > -INFINITY;
         for (int64_t j = 0; j < stride; j += WIDTH) {
@@ -71,7 +74,7 @@ INLINE int sweep_by_pivot(const fcrf_transitions *transitions, const int64_t str
     }
     vec highest = v_set(0);
     for (int64_t t = 1; t < length; t++) {
-        if (must_stop_at(t, workspace, stride)) {
+        if (must_stop(workspace, stride, t)) {
             return 0;
         }
         const int64_t row = t * stride, back = last - row;

@@ -80,7 +80,7 @@ INLINE void decode_items(const fcrf_transitions *transitions, const int64_t stri
     int64_t starts[TOGETHER + 1];
     const int64_t longest = cut_items(items, n_items, starts);
     for (int64_t step = 0; step < longest; step++) {
-        if (must_stop_at(step, shared, stride)) {
+        if (shared->watch.has_stopped || must_stop(shared, stride, step)) {
             return;
         }
         for (int part = 0; part < TOGETHER; part++) {
@@ -90,7 +90,7 @@ INLINE void decode_items(const fcrf_transitions *transitions, const int64_t stri
         }
     }
     int32_t labels[TOGETHER] = {0};
-    for (int64_t step = 1; step <= longest; step++) {
+    for (int64_t step = 1; step <= longest && !must_stop(shared, WIDTH, step); step++) {
         for (int part = 0; part < TOGETHER; part++) {
             if (starts[part + 1] - step >= starts[part]) {
                 const int32_t item = items[starts[part + 1] - step];

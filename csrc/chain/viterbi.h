@@ -143,7 +143,7 @@ INLINE void sweep_forwards(const fcrf_transitions *transitions, int64_t stride, 
                            fcrf_workspace *workspace, int32_t *path) {
     cursor places[TOGETHER] = {{0}};
     int64_t next = 0;
-    for (int is_busy = 1; is_busy && !must_stop(workspace, stride);) {
+    for (int64_t is_busy = 1, step = 0; is_busy && !must_stop(workspace, stride, step); step++) {
         is_busy = 0;
         for (cursor *place = places; place < places + (count < TOGETHER ? count : TOGETHER); place++) {
             for (; place->t == place->end && next < count; next++) {

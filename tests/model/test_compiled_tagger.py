@@ -121,3 +121,17 @@ def test_a_model_lists_only_words_that_could_be_its_attributes():
     assert known(["lower(word[0])"]) == {0: [b"often", b"Twice", b"rare"]}
     assert known(["word[1] & tag[0]"], min_count=2) == {0: [b"often", b"Twice"], 1: [b"x"]}
     assert known(["shape(word[0])", "suffix(lower(word[0]), 2)"]) == {}
+
+
+@pytest.mark.parametrize("length", [4096, 4097, 6145, 6150])
+def test_a_long_sequence_is_scored_in_pieces_that_leave_no_seam(length):
+    random = np.random.default_rng(length)
+    words = random.choice(["a", "b", "c", "D", "ee"], length).tolist()
+    features = fastcrf.Templates(["word[-7]", "word[0]", "word[5]", "word[-2] & word[3]", "shape(word[-1]) & word[1]"])
+    objective = fastcrf.CRF(features).objective([words[:300]], [random.choice(["O", "B-X", "I-X"], 300).tolist()])
+    weights = random.normal(size=objective.size)
+    model = objective.to_model(weights)
+    _, found, _ = model.predict_marginals([words[:5], words, words[:9]])
+    with _kernels.use("reference"):
+        (expected,) = pickle.loads(pickle.dumps(model)).predict_marginals([words])
+    np.testing.assert_allclose(found, expected, atol=1e-5)

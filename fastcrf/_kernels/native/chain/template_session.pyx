@@ -3,8 +3,9 @@
 cimport cython
 from cpython.object cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
+from ..interrupt cimport fcrf_must_stop, raise_if_stopped
 from ..memory cimport Buffer, require
 from ..text.declarations cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE, fcrf_key
 from ..text.pieces cimport PieceIndex
@@ -25,6 +26,7 @@ from fastcrf._core.strings import NO_STRINGS
 from fastcrf._kernels.contract.text import EDGE, STATE
 
 cdef enum:
+    PIECE_TOKENS = 1 << 11  # of a long sequence. It is more than any offset
     CACHED_BYTES = 1 << 17  # a table that is no larger needs no prefetching
     JOIN_BYTES = 640 << 10  # of one join's records, so that they stay in the cache
     ALL_JOIN_BYTES = 1 << 23
@@ -109,7 +111,7 @@ cdef class TemplateSession(Session):
     cdef Buffer terms, rows, edge_ids, edge_offsets
     cdef CueFinder cue_finder  # None for a model with no context
     cdef const float *cue_scores
-    cdef Buffer first_path
+    cdef Buffer first_path, margin_rows
 
     def __init__(self, Weights weights, tuple labels, Reader reader, CompiledTemplates compiled not None, context):
         Session.__init__(self, weights, labels, reader)
@@ -122,6 +124,7 @@ cdef class TemplateSession(Session):
         self.terms = Buffer()
         self.rows = Buffer()
         self.edge_ids = Buffer()
+        self.margin_rows = Buffer()
         self.edge_offsets = Buffer()
         self.forget()
         if context is not None:
@@ -229,6 +232,42 @@ cdef class TemplateSession(Session):
         return 0
 
     cdef int score_states(self, int64_t first, int64_t last, fcrf_entries *edges) except -1 nogil:
+        cdef bint is_local = self.compiled.templates.case_column < 0 and not self.workspace.varying
+        if last == first + 1 and self.bounds[last] - self.bounds[first] > 2 * PIECE_TOKENS:
+            if is_local and not self.has_context():
+                return self.score_in_pieces(self.bounds[first], self.bounds[last])
+        return self.score_sequences(first, last, edges)
+
+    cdef int score_in_pieces(self, int64_t begin, int64_t end) except -1 nogil:
+        """Score one long sequence in pieces that stay in the cache, and between which Ctrl-C can stop it.
+
+        Each is scored as a sequence of its own, with a margin on both sides, whose rows are not kept.
+        """
+        cdef int64_t margin = self.compiled.templates.margin
+        cdef int64_t margin_bytes = 4 * margin * self.stride
+        cdef char *kept = self.margin_rows.room(margin_bytes + 1)
+        cdef float *emissions = self.workspace.c.emissions
+        cdef const int64_t *bounds = self.bounds
+        cdef int64_t[2] piece
+        cdef int64_t start = begin
+        self.bounds = piece
+        self.sequences.bounds.data = <char *>piece  # if it raises, the session is not used again
+        while start < end:
+            piece[0] = max(start - margin, begin)
+            piece[1] = min(start + PIECE_TOKENS + margin, end)
+            self.workspace.c.emissions = emissions + (piece[0] - begin) * self.stride
+            memcpy(kept, self.workspace.c.emissions, margin_bytes if start > begin else 0)
+            self.score_sequences(0, 1, NULL)
+            memcpy(self.workspace.c.emissions, kept, margin_bytes if start > begin else 0)
+            fcrf_must_stop(&self.workspace.c.watch, PIECE_TOKENS * self.stride * 16)
+            raise_if_stopped(&self.workspace.c.watch)
+            start += PIECE_TOKENS
+        self.bounds = bounds
+        self.sequences.bounds.data = <char *>bounds
+        self.workspace.c.emissions = emissions
+        return 0
+
+    cdef int score_sequences(self, int64_t first, int64_t last, fcrf_entries *edges) except -1 nogil:
         cdef int64_t length = self.bounds[last] - self.bounds[first]
         cdef int64_t n_hashed = self.compiled.n_hashed
         cdef int64_t n_edges = self.compiled.n_edges
