@@ -1,34 +1,27 @@
 """Opens a model file of any kind."""
 
-import io
 import os
-from typing import Any, BinaryIO
+from typing import Any
 
 from ._model import Model, Pipeline
 from ._model.formats import container
 
 START_BYTES = 1 << 20  # that tell a file's format
-USUAL_HEADER = 1 << 12  # bytes of our own files that nearly always do
 
 
-def _read(file: BinaryIO, where: object) -> Model | Any:
+def from_bytes(data: bytes, where: object) -> Model | Any:
     with container.reading(where):
-        if not container.begins_as_container(file.read(USUAL_HEADER)):
+        if not container.begins_as_container(data):
             from ._model.formats.foreign import read_foreign
 
-            file.seek(0)
-            if foreign := read_foreign(file.read()):
+            if foreign := read_foreign(data):
                 return Model(Pipeline(foreign))
-        contents = container.read(file)
+        contents = container.unpack(data)
         if contents.fields["model"] == "graph":
             from .graph._model import from_contents
 
             return from_contents(contents)
         return Model(Pipeline.from_contents(contents))
-
-
-def from_bytes(data: bytes, where: object) -> Model | Any:
-    return _read(io.BytesIO(data), where)
 
 
 def load(path: str | os.PathLike[str]) -> Model | Any:
@@ -59,7 +52,7 @@ def load(path: str | os.PathLike[str]) -> Model | Any:
     ['NAME', 'VERB']
     """
     with open(os.fspath(path), "rb") as file:
-        return _read(file, path) if file.seekable() else from_bytes(file.read(), path)
+        return from_bytes(file.read(), path)
 
 
 def load_chain(path: str | os.PathLike[str]) -> Model:

@@ -12,7 +12,7 @@ SAMPLES = Path(__file__).parent / "samples"
 # Each stands for its submodules too.
 HEAVY = """
     concurrent csv dataclasses decimal gzip hashlib joblib logging matplotlib numpy.random numpy.typing regex
-    safetensors scipy secrets shutil sklearn string torch
+    scipy secrets shutil sklearn string torch
 """.split()  # noqa: SIM905
 OUR_HEAVY = """
     _core.files _core.pool _data.annotations _data.columns.conllu _data.columns.table_layout _data.text_file _data.words

@@ -126,7 +126,8 @@ static int span_posterior(const fcrf_transitions *transitions, int64_t length, c
         is_tame = exponentiate_by_pivot(transitions->padding, stride, length, pivot, workspace) &&
                   sweep_by_pivot(transitions, stride, length, pivot, workspace);
         for (int64_t k = 0; is_tame && k < n_tokens; k++) {
-            is_tame = normalise_token(transitions, stride, tokens[k], pivot, workspace);
+            is_tame =
+                !must_stop(workspace, WIDTH, k) && normalise_token(transitions, stride, tokens[k], pivot, workspace);
         }
     })
     restore_denormals(mode);

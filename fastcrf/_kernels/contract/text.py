@@ -402,9 +402,3 @@ class TextKernels(Protocol):
         """Put its chosen replacement at each of N x 2 ascending places in a text."""
 
     # Model files.
-
-    def crc32(self, data: bytes | Array, so_far: int) -> int:
-        """Go on with the checksum of `zlib.crc32`, over some contiguous bytes."""
-
-    def running_sums(self, counts: Array) -> Array:
-        """Sum unsigned integers as `np.cumsum` does, in int64."""

@@ -5,7 +5,6 @@ from .entities import list_entities, place_spans
 from .items import ItemReader
 from .pieces import PieceIndex
 from .sentences import Segmenter
-from .stored import crc32, running_sums
 from .tables import StringIndex
 from .tokenizer import Cutter, find_tokens
 from .tokens import TokenReader, list_tokens, name_labels
@@ -30,5 +29,3 @@ class TextKernels:
     scan = staticmethod(scan)
     gather = staticmethod(gather)
     splice = staticmethod(splice)
-    crc32 = staticmethod(crc32)
-    running_sums = staticmethod(running_sums)

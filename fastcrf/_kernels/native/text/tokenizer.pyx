@@ -1,6 +1,7 @@
 """From texts to `Tokens`: an automaton finds the tokens, and then any joins and cuts refine them."""
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
 
@@ -149,6 +150,7 @@ cdef class Cutter:
             for s in range(n_texts):
                 self.cut(Text(data, offsets[s + 1]), offsets[s], places, space)
                 counts[s + 1] = places.size // 16
+        PyErr_CheckSignals()
         cells = gather_places(data, size, <int64_t *>places.data, 2, counts[n_texts])
         return Tokens((cells,), bounds, places.export(np.int64, False).reshape(-1, 2))
 

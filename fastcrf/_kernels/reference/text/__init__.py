@@ -1,6 +1,6 @@
 """The reference side of contract/text.py."""
 
-from . import columns, indexes, items, pieces, sentences, stored, tokenizer, tokens
+from . import columns, indexes, items, pieces, sentences, tokenizer, tokens
 
 
 class TextKernels:
@@ -20,5 +20,3 @@ class TextKernels:
     scan = staticmethod(columns.scan)
     gather = staticmethod(columns.gather)
     splice = staticmethod(columns.splice)
-    crc32 = staticmethod(stored.crc32)
-    running_sums = staticmethod(stored.running_sums)
