@@ -1,8 +1,18 @@
 /* Scoring by rows that were summed beforehand. */
 
 #define TOKENS_AT_ONCE 4
-#define TOKENS_AHEAD 24  /* between the prefetch of a record and its use */
-#define MOST_FETCHED 256 /* floats of a record. The processor sees the rest coming */
+#define FLOATS_AHEAD 2048 /* that are prefetched and not yet used. More would push each other out of the cache */
+#define MOST_FETCHED 256  /* floats of a record. The processor sees the rest coming */
+
+/* The tokens between the prefetch of a record and its use. */
+static int64_t tokens_ahead(const fcrf_term *terms, int64_t n_terms) {
+    int64_t n_floats = 1;
+    for (const fcrf_term *term = terms; term < terms + n_terms; term++) {
+        n_floats += term->size;
+    }
+    const int64_t count = FLOATS_AHEAD / n_floats;
+    return count < 8 ? 8 : count < 24 ? count : 24;
+}
 
 INLINE void fetch_records(const fcrf_term *terms, int64_t n_terms, const int64_t *positions) {
     for (const fcrf_term *term = terms; term < terms + n_terms; term++) {
@@ -43,6 +53,7 @@ INLINE void sum_block(const fcrf_term *terms, int64_t n_terms, const int64_t *po
 static void sum_terms(const fcrf_term *terms, int64_t n_terms, const int32_t *positions, int64_t length,
                       const fcrf_transitions *transitions, float *scores) {
     const float *padding = transitions->padding;
+    const int64_t ahead = tokens_ahead(terms, n_terms);
     WITH_STRIDE(transitions->stride, {
         for (int64_t first = 0; first < length; first += TOKENS_AT_ONCE) {
             int64_t these[TOKENS_AT_ONCE], later[TOKENS_AT_ONCE];
@@ -50,7 +61,7 @@ static void sum_terms(const fcrf_term *terms, int64_t n_terms, const int32_t *po
             for (int k = 0; k < TOKENS_AT_ONCE; k++) {
                 const int64_t t = first + k < length ? first + k : length - 1; /* the last may be done again */
                 these[k] = positions[t];
-                later[k] = positions[t + TOKENS_AHEAD < length ? t + TOKENS_AHEAD : t];
+                later[k] = positions[t + ahead < length ? t + ahead : t];
                 tokens[k] = scores + t * stride;
             }
             fetch_records(terms, n_terms, later);

@@ -9,14 +9,14 @@
 
 #define FCRF_SHORT_WORD 13      /* the most bytes */
 #define FCRF_SHORT_WORDS 0xfffe /* the most words */
-#define FCRF_WORDS_AHEAD 256    /* that are hashed, and their buckets prefetched, before the first is probed */
+#define FCRF_WORDS_AHEAD 128    /* that are hashed, and their buckets prefetched, before the first is probed */
 #define FCRF_FEW_BUCKETS 2048   /* need no prefetching */
 
-/* The shift that puts the first five bytes of a word in its highest bits. */
+/* The first five bytes of a word, in its highest bits. */
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
-#define FCRF_TO_HIGH_BITS 0
+#define FCRF_IN_HIGH_BITS(word) ((word) >> 24 << 24)
 #else
-#define FCRF_TO_HIGH_BITS 24
+#define FCRF_IN_HIGH_BITS(word) ((word) << 24)
 #endif
 
 typedef struct {
@@ -32,23 +32,27 @@ typedef struct {
 /* Reads 16 bytes. A word that is too long gets a length that no slot has. */
 static inline fcrf_short_word fcrf_short_key(const char *bytes, int64_t length) {
     static const uint64_t ones_then_zeros[4] = {UINT64_MAX, UINT64_MAX};
-    const int64_t kept = length <= FCRF_SHORT_WORD ? length : FCRF_SHORT_WORD;
-    const uint64_t counted = (uint64_t)kept + 1 + (length > FCRF_SHORT_WORD);
+    const int64_t kept = length <= FCRF_SHORT_WORD ? length : FCRF_SHORT_WORD + 1;
+    const uint64_t counted = (uint64_t)kept + 1;
     const char *mask = (const char *)ones_then_zeros + 16 - kept;
     const uint64_t rest = fcrf_word(bytes + 8) & fcrf_word(mask + 8);
-    return (fcrf_short_word){fcrf_word(bytes) & fcrf_word(mask), rest << FCRF_TO_HIGH_BITS | counted << 16};
+    return (fcrf_short_word){fcrf_word(bytes) & fcrf_word(mask), FCRF_IN_HIGH_BITS(rest) | counted << 16};
 }
 
 /* No text can make a look-up slow, so the hash needs no random seed. */
 static inline fcrf_short_word *fcrf_bucket(fcrf_word_table table, fcrf_short_word key) {
-    const uint64_t sum = key.head * 0x9e3779b97f4a7c15u + (key.tail ^ key.tail >> 32);
-    return table.slots + 2 * (((sum ^ sum >> 32) * 0xd6e8feb86659fd93u >> 32) * table.n_buckets >> 32);
+    const uint64_t hash = key.head * 0x9e3779b97f4a7c15u + key.tail * 0xd6e8feb86659fd93u;
+    return table.slots + 2 * fcrf_high_product(hash, table.n_buckets);
 }
 
 /* id + 1 if the slot holds the key, or else 0. */
 static inline uint64_t fcrf_slot_number(const fcrf_short_word *slot, fcrf_short_word key) {
     const uint64_t tail = slot->tail ^ key.tail;
     return tail & -(uint64_t)!((slot->head ^ key.head) | tail >> 16);
+}
+
+static inline int32_t fcrf_id_in(const fcrf_short_word *bucket, fcrf_short_word key) {
+    return (int32_t)(fcrf_slot_number(bucket, key) | fcrf_slot_number(bucket + 1, key)) - 1;
 }
 
 /* Returns whether the word was added. It is followed by 16 readable bytes. */
@@ -69,6 +73,13 @@ static inline void fcrf_find_words(fcrf_word_table table, const char *text, int6
     for (; count && offsets[count - 1] + 16 > limit; count--) {
         ids[count - 1] = -1;
     }
+    if (table.n_buckets <= FCRF_FEW_BUCKETS) {
+        for (int64_t k = 0; k < count; k++) {
+            const fcrf_short_word key = fcrf_short_key(text + offsets[k], offsets[k + 1] - offsets[k]);
+            ids[k] = fcrf_id_in(fcrf_bucket(table, key), key);
+        }
+        return;
+    }
     for (int64_t first = 0; first < count; first += FCRF_WORDS_AHEAD) {
         const int64_t now = count - first < FCRF_WORDS_AHEAD ? count - first : FCRF_WORDS_AHEAD;
         fcrf_short_word keys[FCRF_WORDS_AHEAD];
@@ -76,13 +87,10 @@ static inline void fcrf_find_words(fcrf_word_table table, const char *text, int6
         for (int64_t k = 0; k < now; k++) {
             keys[k] = fcrf_short_key(text + offsets[first + k], offsets[first + k + 1] - offsets[first + k]);
             buckets[k] = fcrf_bucket(table, keys[k]);
-        }
-        for (int64_t k = 0; k < now && table.n_buckets > FCRF_FEW_BUCKETS; k++) {
             fcrf_prefetch(buckets[k]);
         }
         for (int64_t k = 0; k < now; k++) {
-            const uint64_t number = fcrf_slot_number(buckets[k], keys[k]) | fcrf_slot_number(buckets[k] + 1, keys[k]);
-            ids[first + k] = (int32_t)number - 1;
+            ids[first + k] = fcrf_id_in(buckets[k], keys[k]);
         }
     }
 }

@@ -56,6 +56,7 @@ cdef class Buffer:
 
     cdef int grow(self, int64_t needed) except -1 with gil
     cdef void borrow(self, Memory owner, const void *data, int64_t size) noexcept
+    cdef int start_table(self, int64_t capacity) except -1
     cdef object export(self, dtype, bint copy)
 
     cdef inline char *room(self, int64_t n_bytes) except NULL nogil:

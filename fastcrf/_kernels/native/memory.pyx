@@ -55,11 +55,11 @@ cdef class Memory:
         return aligned(address(array))
 
     cdef void *table(self, int64_t n_bytes) except NULL:
-        """Give zeros that will all be written. Many lie in whole huge pages, whose faults cost far less for each byte.
+        """Give zeros that will all be written. Many get whole huge pages, whose faults cost far less for each byte.
 
         On Linux, NumPy asks for those for an array of two or more.
         """
-        if n_bytes < HUGE_PAGE // 2:
+        if n_bytes < HUGE_PAGE // 4:
             return self.zeros(n_bytes)
         cdef char *data = <char *>self.empty((n_bytes + 64 + 2 * HUGE_PAGE - 1) // HUGE_PAGE * HUGE_PAGE)
         return memset(data + (-<uintptr_t>data & (HUGE_PAGE - 1)), 0, n_bytes)
@@ -133,6 +133,14 @@ cdef class Buffer:
         self.size = size
         self.capacity = -1
         self.slack = 0
+
+    cdef int start_table(self, int64_t capacity) except -1:
+        """Begin afresh, with room for so many bytes that will mostly be written. See `Memory.table`."""
+        cdef Memory memory = Memory()
+        self.borrow(memory, memory.table(capacity + FCRF_SLACK), 0)
+        self.capacity = capacity
+        self.slack = FCRF_SLACK
+        return 0
 
     cdef object export(self, dtype, bint copy):
         """Give the bytes as an array. Unless it is a copy, the buffer must not be written again."""

@@ -18,13 +18,15 @@ ctypedef struct Layout:  # of a record, which is some rows of scores
 cdef class FoldedGroup:
     cdef PatternGroup group
     cdef Memory memory
-    cdef int32_t *ids  # for each key, in the folder's rows
+    cdef int32_t *chosen  # the keys that have dense rows
+    cdef int64_t first_dense, n_dense
     # One of these gives each member's id + 1, or 0.
     cdef int32_t *by_value  # (values + 1) x members, or NULL
     cdef TupleTable table
 
     cdef int64_t choose_rows(self, fcrf_rows weights, int64_t first, int64_t most) except -1
     cdef int fill(self, fcrf_rows weights, fcrf_rows rows, int64_t n_values) except -1
+    cdef inline int32_t *entry_of(self, int64_t k) noexcept
     cdef void find(self, const int32_t *values, int64_t first_view, int64_t n_views, int64_t count, bint is_first,
                    int32_t *places) noexcept nogil
 

@@ -78,47 +78,47 @@ cdef class FoldedGroup:
         self.memory = Memory()
 
     cdef int64_t choose_rows(self, fcrf_rows weights, int64_t first, int64_t most) except -1:
-        """Number the attributes that get a dense row, from `first` on, and return how many do."""
-        cdef int64_t count = 0
+        """Choose the keys that get the dense rows from `first` on, and count them. The frequent come first."""
         cdef int64_t k, attribute, n_weights
-        self.ids = <int32_t *>self.memory.empty(4 * self.group.n_keys)
+        self.first_dense = first
+        self.chosen = <int32_t *>self.memory.empty(4 * min(most, self.group.n_keys))
         for k in range(self.group.n_keys):
             attribute = self.group.attribute(k)
-            self.ids[k] = -1
             n_weights = weights.starts[attribute + 1] - weights.starts[attribute]
-            if count < most and FLOATS_PER_WEIGHT * n_weights >= weights.stride:
-                self.ids[k] = <int32_t>(first + count)
-                count += 1
-        return count
+            if self.n_dense < most and FLOATS_PER_WEIGHT * n_weights >= weights.stride:
+                self.chosen[self.n_dense] = <int32_t>k
+                self.n_dense += 1
+        return self.n_dense
 
     cdef int fill(self, fcrf_rows weights, fcrf_rows rows, int64_t n_values) except -1:
         """Write the dense rows, and make the table."""
         cdef PatternGroup group = self.group
         cdef int64_t n_members = group.patterns.count
-        cdef bint has_rows = self.ids != NULL
-        cdef Memory scratch = self.memory
-        cdef int32_t *ids = self.ids if has_rows else <int32_t *>scratch.empty(4 * group.n_keys)
         cdef int32_t *entry
         cdef int64_t k, m, attribute
-        self.memory = Memory()
-        self.ids = NULL
-        for k in range(group.n_keys):
-            attribute = group.attribute(k)
-            if not has_rows or ids[k] < 0:
-                ids[k] = <int32_t>(rows.n_dense + attribute)
-                continue
+        for k in range(self.n_dense):
+            attribute = group.attribute(self.chosen[k])
             for m in range(weights.starts[attribute], weights.starts[attribute + 1]):
-                rows.dense[ids[k] * rows.stride + weights.columns[m]] += weights.sparse[m]
+                rows.dense[(self.first_dense + k) * rows.stride + weights.columns[m]] += weights.sparse[m]
         if group.views.count != 1 or (n_values + 1) * n_members > min(IDS_PER_KEY * group.n_keys + (1 << 16), MAX_IDS):
-            self.table = group.new_table(ids)
-            return 0
-        self.by_value = <int32_t *>self.memory.zeros(4 * (n_values + 2) * n_members)
-        for k in range(group.n_keys):
-            entry = self.by_value + (group.key(k)[1] + 1) * n_members + group.members[group.key(k)[0]]
-            if entry[0]:
-                require(False, "a key is repeated")
-            entry[0] = ids[k] + 1
+            self.table = group.new_table(rows.n_dense)
+        else:
+            self.by_value = <int32_t *>self.memory.table(4 * (n_values + 2) * n_members)
+            for k in range(group.n_keys):
+                entry = self.entry_of(k)
+                if entry[0]:
+                    require(False, "a key is repeated")
+                entry[0] = rows.n_dense + group.attribute(k) + 1
+        for k in range(self.n_dense):
+            self.entry_of(self.chosen[k])[0] = <int32_t>(self.first_dense + k + 1)
         return 0
+
+    cdef inline int32_t *entry_of(self, int64_t k) noexcept:
+        """Find where the table has the id of one of the group's keys."""
+        cdef const int32_t *key = self.group.key(k)
+        if self.by_value == NULL:
+            return self.table.insert(key + 1, self.table.prefetch(key + 1)) + self.group.members[key[0]]
+        return self.by_value + (key[1] + 1) * self.group.patterns.count + self.group.members[key[0]]
 
     cdef void find(self, const int32_t *values, int64_t first_view, int64_t n_views, int64_t count, bint is_first,
                    int32_t *places) noexcept nogil:
@@ -143,7 +143,7 @@ cdef class ColumnFolder:
         """Gather the column's groups. `piece_scores` has pairs of `PieceScores` and their index."""
         cdef PatternGroup group
         by_offset = {offset: [] for folded, _ in piece_scores for offset in folded.offsets}
-        require(max(map(abs, by_offset), default=0) <= templates.margin, "the offsets of vectors")
+        require(all([-templates.margin <= offset <= templates.margin for offset in by_offset]), "the offsets of vectors")
         rows = list(by_offset)
         self.piece_rows = tuple([
             PieceRows(folded, index, list(map(rows.index, folded.offsets)), weights.n_labels)
@@ -246,7 +246,7 @@ cdef tuple fold_known_words(TemplateTables templates, tuple folders, list wanted
     cdef WordCache cache = WordCache(templates, wanted)
     cdef ColumnWords column
     cdef ColumnFolder folder
-    cdef int64_t c, v, n_bytes
+    cdef int64_t c, v
     cdef int64_t room = KNOWN_BYTES
     for c in range(templates.n_columns):
         column = cache.columns[c]
@@ -260,9 +260,7 @@ cdef tuple fold_known_words(TemplateTables templates, tuple folders, list wanted
         folder.layout = layout_of(words.n_strings, folder.offsets.count, folder.weights)
         column.fix(words.between(0, min(most, words.n_strings)))
         cache.describe(c, column, False)
-        n_bytes = 4 * (column.words.count * folder.layout.size + folder.weights.stride)
-        column.rows.borrow(column.memory, column.memory.table(n_bytes), 0)
-        column.rows.capacity = n_bytes
+        column.rows.start_table(4 * (column.words.count * folder.layout.size + folder.weights.stride))
         folder.fold(column, cache.ids)
         column.values = Buffer()
         room = max(room - column.rows.size, 0)

@@ -61,6 +61,7 @@ cdef class Join:
     cdef Table table
     cdef Buffer further  # entries
 
+    cdef int start_records(self, int64_t capacity) except -1
     cdef int64_t new_record(self) except -1
     cdef inline float *record(self, int64_t number) noexcept nogil
     cdef inline void add_to_record(self, int64_t number, int64_t member, int64_t attribute) noexcept

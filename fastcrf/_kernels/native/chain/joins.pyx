@@ -63,6 +63,12 @@ cdef inline const int32_t *cell_line(PatternGroup group, WordCache words, int64_
 
 @cython.final
 cdef class Join:
+    cdef int start_records(self, int64_t capacity) except -1:
+        self.records.start_table(capacity)
+        self.n_records = 0
+        self.new_record()
+        return 0
+
     cdef int64_t new_record(self) except -1:
         memset(self.records.extend(4 * self.record_size), 0, 4 * self.record_size)
         self.n_records += 1
@@ -86,7 +92,7 @@ cdef class Join:
         cdef int64_t n_cells = group.views.count
         cdef int64_t most = min(most_bytes // (4 * self.record_size), group.n_keys + 1, MOST_CODED_RECORDS)
         cdef const int32_t *key
-        cdef int64_t j, k, code
+        cdef int64_t j, k, code, first
         if group.n_keys > MOST_CODED_KEYS or most < 2:
             return None
 
@@ -111,8 +117,12 @@ cdef class Join:
         left = np.empty(group.n_keys, np.int32)
         cdef int32_t *left_numbers = <int32_t *>address(left)
         cdef int64_t n_left = 0
-        self.records.room(4 * self.record_size * min(most, n_codes))
+        self.start_records(4 * self.record_size * min(most, n_codes, group.most_keys + 1))
         for k in range(group.n_keys):
+            fcrf_prefetch(self.weights.starts + group.attribute(min(k + LOOKAHEAD, group.n_keys - 1)))
+            first = self.weights.starts[group.attribute(min(k + LOOKAHEAD // 2, group.n_keys - 1))]
+            fcrf_prefetch(self.weights.columns + first)
+            fcrf_prefetch(self.weights.sparse + first)
             key = group.key(k)
             code = 0
             for j in range(n_cells):
@@ -381,7 +391,7 @@ cdef Join compile_join(PatternGroup group, int64_t n_values, fcrf_rows weights, 
     join.label_bits = int(weights.stride - 1).bit_length()
     join.record_size = group.patterns.count * weights.stride
     join.records = Buffer()
-    join.new_record()
+    join.start_records(0)
     join.further = Buffer()
     join.further.room(0)
     left = join.make_codes(n_values, most_bytes)

@@ -166,8 +166,12 @@ cdef class TemplateSession(Session):
         cdef const char *known = column.known.rows.data
         cdef const char *own = column.rows.data
         cdef bint is_large = column.known.rows.size + column.rows.size > CACHED_BYTES
-        for k in range(self.words.line_length):
-            records[k] = <const float *>record_of(words[k], n_known, known, own, n_bytes)
+        if column.words.count:
+            for k in range(self.words.line_length):
+                records[k] = <const float *>record_of(words[k], n_known, known, own, n_bytes)
+        else:
+            for k in range(self.words.line_length):
+                records[k] = <const float *>(known + words[k] * n_bytes)
         for k in range(folder.offsets.count):
             terms[k] = fcrf_term(records + margin + folder.offsets.at[k], k * folder.layout.pitch,
                                  n_read if k == 0 and is_large else 0)

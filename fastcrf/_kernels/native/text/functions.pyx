@@ -1,6 +1,6 @@
 """The template functions, on UTF-8. They follow Python's str, and call Python where a case is intricate."""
 
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from .declarations cimport *
@@ -23,6 +23,7 @@ cdef dict FUNCTIONS = {
     "is_title": IS_TITLE,
     "is_digit": IS_DIGIT,
 }
+cdef uint64_t[4] SIGNS_THEN_ZEROS = [0x8080808080808080ULL, 0x8080808080808080ULL, 0, 0]
 
 
 cdef Function function_named(name) except *:
@@ -65,6 +66,29 @@ cdef int64_t ascii_lower(Text text, char *out) noexcept nogil:
     cdef int64_t at
     for at in range(text.length):
         out[at] = text.data[at] + 32 * (c'A' <= text.data[at] <= c'Z')
+    return text.length
+
+
+cdef inline bint is_short_ascii(Text text) noexcept nogil:
+    """Tell whether a text is ASCII of up to 16 bytes, as most words are. It takes no branch on the length."""
+    cdef uint64_t[2] words
+    cdef uint64_t[2] masks
+    memcpy(words, text.data, 16)
+    memcpy(masks, <const char *>SIGNS_THEN_ZEROS + 16 - min(text.length, 16), 16)
+    return (text.length <= 16) & ((words[0] & masks[0] | words[1] & masks[1]) == 0)
+
+
+cdef inline int64_t lower_short_ascii(Text text, char *out) noexcept nogil:
+    """Write 16 bytes in lower case, eight at a time. Adding to a byte sets its sign from some value up."""
+    cdef uint64_t ones = 0x0101010101010101ULL
+    cdef uint64_t[2] words
+    cdef uint64_t low
+    cdef int k
+    memcpy(words, text.data, 16)
+    for k in range(2):
+        low = words[k] & 0x7f * ones
+        words[k] |= ((low + (0x80 - 65) * ones) & ~(low + (0x80 - 91) * ones) & 0x80 * ones) >> 2
+    memcpy(out, words, 16)
     return text.length
 
 
@@ -152,9 +176,22 @@ cdef inline Text suffix(Text text, int64_t n_characters) noexcept nogil:
 
 
 cdef bint apply_function(Function function, int64_t argument, Text text, char *out, Text *result) noexcept nogil:
-    """Apply a function to a cell, or return False if Python has to. The result lies in `text` or at `out`."""
+    """Apply a function to a cell, or return False if Python has to. The result lies in `text` or at `out`.
+
+    FCRF_SLACK readable bytes follow `text`.
+    """
+    cdef bint is_plain = is_short_ascii(text)
+    cdef int64_t n_bytes = min(max(argument, 0), text.length)
     result[0] = Text(out, -1)
-    if function == PREFIX:
+    if is_plain and function == PREFIX:
+        result[0] = Text(text.data, n_bytes)
+    elif is_plain and function == SUFFIX:
+        result[0] = Text(text.data + text.length - n_bytes, n_bytes)
+    elif is_plain and function in (LOWER, ASCII_LOWER):
+        result.length = lower_short_ascii(text, out)
+    elif is_plain and function in (KEEPS_ASCII, NORMAL):
+        result[0] = text
+    elif function == PREFIX:
         result[0] = prefix(text, argument)
     elif function == SUFFIX:
         result[0] = suffix(text, argument)

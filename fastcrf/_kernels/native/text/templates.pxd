@@ -29,7 +29,7 @@ cdef class PatternGroup:
     cdef const int32_t *members  # for each pattern, its number in its group
     cdef int64_t key_width
 
-    cdef TupleTable new_table(self, const int32_t *ids)
+    cdef TupleTable new_table(self, int32_t first_id)
 
     cdef inline const int32_t *key(self, int64_t k) noexcept nogil:
         return <const int32_t *>self.keys.data + self.numbers[k] * self.key_width

@@ -36,8 +36,8 @@ cdef class PatternGroup:
         self.keys = keys
         self.key_width = key_width
 
-    cdef TupleTable new_table(self, const int32_t *ids):
-        """Make a table that gives each key's attribute, or else its element of `ids`."""
+    cdef TupleTable new_table(self, int32_t first_id):
+        """Make a table in which attribute 0 has this id."""
         cdef TupleTable table = TupleTable(self.views.count, self.patterns.count, self.most_keys)
         cdef uint32_t[LOOKAHEAD] hashes
         cdef int32_t *entry
@@ -49,7 +49,7 @@ cdef class PatternGroup:
             entry = table.insert(self.key(k) + 1, hashes[k % LOOKAHEAD]) + self.members[self.key(k)[0]]
             if entry[0]:
                 require(False, "a key is repeated")
-            entry[0] = (self.attribute(k) if ids == NULL else ids[k]) + 1
+            entry[0] = first_id + self.attribute(k) + 1
             if k + LOOKAHEAD < self.n_keys:
                 hashes[k % LOOKAHEAD] = table.prefetch(self.key(k + LOOKAHEAD) + 1)
         return table
@@ -169,7 +169,7 @@ cdef class TemplateTables:
         cdef const int32_t *group_of = <int32_t *>self.memory.hold(group_numbers, np.int32, n_patterns)
         cdef int64_t *sizes = <int64_t *>self.memory.zeros(8 * n_patterns)
         cdef int32_t **ends = <int32_t **>self.memory.zeros(len(self.groups) * sizeof(void *))
-        cdef int32_t *numbers = <int32_t *>self.memory.empty(4 * count)
+        cdef int32_t *numbers = <int32_t *>self.memory.table(4 * count)
         cdef const int32_t *attributes = NULL
         cdef uint32_t n_values = <uint32_t>max(self.values.count, 1)
         cdef PatternGroup group
@@ -212,7 +212,7 @@ cdef class TemplateTables:
         with self.lock:
             for group in groups:
                 if group.table is None:
-                    group.table = group.new_table(NULL)
+                    group.table = group.new_table(0)
         return 0
 
     cdef int learn_key(self, PatternGroup group, int64_t member, int32_t *ids) except -1 nogil:
