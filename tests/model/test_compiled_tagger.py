@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastcrf
 from fastcrf import CRF, Templates, _kernels
 from fastcrf._kernels.contract.chain import Lattice, Query
+from fastcrf._kernels.contract.text import STATE
 from fastcrf._loading import from_bytes
 from fastcrf._model.formats import container
 from fastcrf._model.formats.native import to_contents
@@ -28,9 +29,14 @@ CASES = {
     "padded rows": (["bias", "lower(word[1])", "suffix(word[0], 2)", "tag[-1]"], 5, {}),
     "packed rows, and more words than fit": (AROUND, 131, {}),
     "records alone": (["tag[-1] & tag[0]", "tag[1] & tag[2]", "tag[0] & length(word[0])"], 5, {}),
-    "records and lists": (TRIPLES, 70, {}),
-    "lists alone": (PAIRS, 17, {}),
-    "too many weights for lists": (PAIRS + TRIPLES, 70, {"all_states": True}),
+    "coded and hashed keys": (TRIPLES, 70, {}),
+    "entries alone": (PAIRS, 17, {}),
+    "chains of entries": ([f"word[{k}] & tag[{k}] & tag[{k + 1}]" for k in range(-4, 4)], 70, {}),
+    "records for hashed keys": (PAIRS + TRIPLES, 70, {"all_states": True}),
+    "one shift": (["word[0] & tag[1] & tag[2]", "suffix(word[0], 2) & word[1]"], 9, {}),
+    "shifts too far apart for a target": ([f"word[{k}] & word[{k + 1}]" for k in (-100, 0, 99)], 260, {}),
+    "too few dense rows": (["suffix(word[0], 4)", "suffix(word[1], 4)", "word[0]"], 131, {"all_states": True}),
+    "several views of one cell": (["prefix(word[0], 2) & suffix(word[0], 2)", "prefix(word[1], 3)"], 5, {}),
     "too many cells for one number": ([" & ".join(f"word[{k}]" for k in range(-4, 4))], 3, {}),
     "far offsets": (["word[-100] & tag[0]", "word[0] & tag[100]", "word[100]"], 3, {}),
     "edges": ([*PAIRS, "word[0]", "edge(tag[0] & tag[1])"], 4, {}),
@@ -85,6 +91,39 @@ def test_neither_neighbours_nor_known_words_change_a_bit(name):
     for each in (from_bytes(data, name), forgetful):
         found = each.predict_marginals([text[k] for k in order], n_jobs=2)
         assert_array_equal(np.concatenate(found), np.concatenate([alone[k] for k in order]))
+
+
+@pytest.mark.parametrize("share_kept", [0.02, 0.3, 1])
+def test_joins_score_as_the_reference_whatever_weights_each_shift_has(share_kept):
+    """With few weights kept, the shifts have different keys, and more than the first table was made for."""
+    random = np.random.default_rng(0)
+    words = (random.zipf(1.2, size=(400, 20)) % 3000).astype(str).tolist()
+    y = random.integers(40, size=(400, 20)).tolist()
+    objective = CRF(Templates([f"word[{k}] & word[{k + 1}]" for k in range(-3, 3)])).objective(words, y)
+    weights = random.normal(size=objective.size) * (random.random(objective.size) < share_kept)
+    data = objective.to_model(weights)._pipeline.to_bytes()
+    text = [*words[:10], *words[-10:], *(row[::-1] for row in words[:10])]
+
+    def emissions():
+        compiled = from_bytes(data, "pairs")._pipeline.scorer.compiled
+        return compiled.lattice(compiled.read(iter(text), 0)).emissions
+
+    assert_allclose(emissions(), on_reference(emissions), atol=1e-5)
+    assert_array_equal(emissions(), emissions())  # each table has a seed of its own
+
+
+@pytest.mark.once
+def test_views_of_short_ascii_words_agree_with_those_of_any_other():
+    starts = ["", "@AZ[`az{\x7f", "X" * 14, "X" * 15, "X" * 16]
+    words = [start + end for start in starts for end in ("", "Q", "É", "Qé")]
+    X = [[word, "NEXT"] for word in words]
+    templates = Templates(["lower(word[0])", "prefix(word[0], 16)", "suffix(lower(word[0]), 2)"])
+
+    def names():
+        objective = CRF(templates).objective(X, [["A", "B"]] * len(X))
+        return objective.to_model(np.ones(objective.size))._pipeline.scorer.features.names(STATE)
+
+    assert sorted(names()) == sorted(on_reference(names))
 
 
 @pytest.mark.parametrize("n_labels", [3, 20, 90])

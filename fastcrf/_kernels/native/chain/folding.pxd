@@ -21,7 +21,8 @@ cdef class FoldedGroup:
     cdef int32_t *chosen  # the keys that have dense rows
     cdef int64_t first_dense, n_dense
     # One of these gives each member's id + 1, or 0.
-    cdef int32_t *by_value  # (values + 1) x members, or NULL
+    cdef int32_t *by_value  # (values + 2) x members, or NULL. The first and last rows are for no value and a later one
+    cdef int32_t n_values
     cdef TupleTable table
 
     cdef int64_t choose_rows(self, fcrf_rows weights, int64_t first, int64_t most) except -1

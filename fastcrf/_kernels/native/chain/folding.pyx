@@ -103,6 +103,7 @@ cdef class FoldedGroup:
         if group.views.count != 1 or (n_values + 1) * n_members > min(IDS_PER_KEY * group.n_keys + (1 << 16), MAX_IDS):
             self.table = group.new_table(rows.n_dense)
         else:
+            self.n_values = <int32_t>n_values
             self.by_value = <int32_t *>self.memory.table(4 * (n_values + 2) * n_members)
             for k in range(group.n_keys):
                 entry = self.entry_of(k)
@@ -131,7 +132,7 @@ cdef class FoldedGroup:
             self.table.look_up(cells, n_views, count, PREFETCH if is_first else FIND, places)
         elif is_first:
             for j in range(count):
-                places[j] = cells[0][j * n_views] + 1
+                places[j] = min(cells[0][j * n_views], self.n_values) + 1
                 fcrf_prefetch(self.by_value + places[j] * self.group.patterns.count)
 
 
@@ -143,7 +144,7 @@ cdef class ColumnFolder:
         """Gather the column's groups. `piece_scores` has pairs of `PieceScores` and their index."""
         cdef PatternGroup group
         by_offset = {offset: [] for folded, _ in piece_scores for offset in folded.offsets}
-        require(all([-templates.margin <= offset <= templates.margin for offset in by_offset]), "the offsets of vectors")
+        require(max(map(abs, by_offset), default=0) <= templates.margin, "the offsets of vectors")
         rows = list(by_offset)
         self.piece_rows = tuple([
             PieceRows(folded, index, list(map(rows.index, folded.offsets)), weights.n_labels)

@@ -1,8 +1,8 @@
 """The templates that join cells of several tokens or columns. One look-up serves all shifts of the same cells.
 
-A key with many weights has a record, which is a row for each shift. Where the cells have few values, as tags do, a key's
-code indexes a table of records. Any other key is hashed to one cache line, which has its entry: two weights, or one and
-a link to a further entry, or the number of its record.
+A key with many weights has a record, which is a row for each shift. Where the cells have few values, as tags do, a
+key's code indexes a table of records. Any other key is hashed to one cache line, which has its entry: two weights, or
+one and a link to a further entry, or the number of its record.
 """
 
 cimport cython

@@ -119,7 +119,8 @@ cdef class WordCache:
         self.columns = columns or first_columns(templates)
         keyed = sorted([v for v in wanted if templates.views[v].keyed])
         self.wanted = IntList(keyed)
-        self.first_wanted = IntList([bisect_left(keyed, templates.first_view[c]) for c in range(templates.n_columns + 1)])
+        first_views = [templates.first_view[c] for c in range(templates.n_columns + 1)]
+        self.first_wanted = IntList([bisect_left(keyed, v) for v in first_views])
         self.lines = Buffer()
         self.positions = Buffer()
         self.traits = Buffer()
