@@ -60,18 +60,24 @@ cdef class Chains:
         cdef int64_t start = self.bounds[s]
         cdef int64_t length = self.bounds[s + 1] - start
         cdef fcrf_workspace *workspace = &self.workspace.c
-        if out.only_for_spans and not out.has_span(start, start + length):
-            return 0
-        cdef float *marginals = NULL if out.marginals == NULL and out.span_bounds == NULL else workspace.marginals
-        cdef bint is_ready = out.only_for_spans and workspace.pivot != NULL and self.kernels.span_posterior(
-            transitions, length, out.path + start, out.rules.kinds, workspace)
-        raise_if_stopped(&workspace.watch)
-        out.log_z[s] = 0 if is_ready else self.kernels.posterior(transitions, length, workspace, marginals, NULL, 0)
-        raise_if_stopped(&workspace.watch)
+        cdef bint has_span = out.span_bounds != NULL and out.has_span(start, start + length)
+        cdef float *marginals = workspace.marginals if has_span or out.marginals != NULL else NULL
+        cdef bint is_ready = not out.only_for_spans
+        if is_ready:
+            out.log_z[s] = self.kernels.posterior(transitions, length, workspace, marginals, NULL, 0)
+            raise_if_stopped(&workspace.watch)
         if out.marginals != NULL:
             write_marginals(
                 workspace, length, self.n_labels, self.stride, <float *>out.marginals + start * self.n_labels)
-        if out.span_bounds != NULL and out.log_z[s] > -INFINITY and out.path[start] >= 0:
+        if not has_span:
+            return 0
+        if workspace.pivot != NULL:  # even after the passes above, so that no span depends on what else is asked
+            is_ready = self.kernels.span_posterior(transitions, length, out.path + start, out.rules.kinds, workspace)
+            raise_if_stopped(&workspace.watch)
+        if not is_ready:
+            out.log_z[s] = self.kernels.posterior(transitions, length, workspace, marginals, NULL, 0)
+            raise_if_stopped(&workspace.watch)
+        if out.log_z[s] > -INFINITY and out.path[start] >= 0:
             out.count_spans(
                 s, fcrf_find_spans(&out.rules, out.path + start, transitions, length, workspace, out.span_room(length)))
         return raise_if_stopped(&workspace.watch)
