@@ -45,8 +45,8 @@ INLINE double extended(double sum, double gain) {
 
 /* Gives the tokens from `first` to `end` the pivot. Appends an item for each that is no anchor, or that ends a stretch.
  * Returns the new end of the items. */
-INLINE int32_t *list_doubtful(const fcrf_workspace *workspace, int64_t stride, int64_t first, int64_t end,
-                              int32_t *path, int32_t *items) {
+INLINE int32_t *list_doubtful(fcrf_workspace *workspace, int64_t stride, int64_t first, int64_t end, int32_t *path,
+                              int32_t *items) {
     const int32_t pivot = workspace->pivot->label;
     const float *of_steps = workspace->pivot->gains;
     const float *emissions = workspace->emissions;
@@ -54,6 +54,9 @@ INLINE int32_t *list_doubtful(const fcrf_workspace *workspace, int64_t stride, i
     double *onward = workspace->exact_states; /* the largest sum of a run that begins after each token */
     double sum = -INFINITY;
     for (int64_t t = end - 1; t >= first; t--) {
+        if (must_stop(workspace, WIDTH, t)) {
+            return items;
+        }
         gains[t] =
             gain_at(emissions + t * stride, pivot, of_steps + ((t == first) + 2 * (t == end - 1)) * stride, stride);
         onward[t] = sum;
@@ -61,7 +64,7 @@ INLINE int32_t *list_doubtful(const fcrf_workspace *workspace, int64_t stride, i
     }
     int32_t before = SEQUENCE_END;
     sum = -INFINITY;
-    for (int64_t t = first; t < end; t++) {
+    for (int64_t t = first; t < end && !must_stop(workspace, WIDTH, t); t++) {
         sum = extended(sum, gains[t]);
         const int32_t is_anchor = extended(onward[t], sum) < -ANCHOR_MARGIN;
         path[t] = pivot;
@@ -76,7 +79,7 @@ INLINE int32_t *list_doubtful(const fcrf_workspace *workspace, int64_t stride, i
 }
 
 /* Lists the items of some sequences in the workspace, and returns their count. */
-INLINE int64_t list_items(const fcrf_workspace *workspace, int64_t stride, const int64_t *bounds, int64_t count,
+INLINE int64_t list_items(fcrf_workspace *workspace, int64_t stride, const int64_t *bounds, int64_t count,
                           int32_t *path) {
     fcrf_pivot *pivot = workspace->pivot;
     const int64_t n_tokens = bounds[count] - bounds[0];

@@ -7,6 +7,7 @@ it, and reads their tokens from masks of bits.
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
+from ..interrupt cimport poll
 from .ascii cimport *
 from .utf8 cimport LAST_CODE, next_character
 
@@ -29,6 +30,7 @@ cdef enum:
 cdef enum:
     PAGE = 128  # characters that are classified together
     SHORTEST_BLOCK = 16  # bytes. The automaton is quicker on fewer
+    POLL_BYTES = 1 << 22
 
 cdef uint8_t[LAST_CODE + 1] CLASSES  # 0 until some text has a character of that page
 cdef uint64_t[3][2][16] STEPS  # by the kind, whether it parts numbers, and the class
@@ -135,6 +137,7 @@ cdef int append_tokens(const uint64_t *steps, Text text, int64_t at, Buffer plac
     cdef bint finds_words = steps == STEPS[WORDS][0] or steps == STEPS[WORDS][1]
     cdef fcrf_ascii_masks masks
     cdef int64_t end, stop
+    cdef int64_t next_poll = at + POLL_BYTES
     while at < text.length and not step & STARTS:
         place[0] = at
         step = next_step(steps, step, text, &at)
@@ -142,7 +145,10 @@ cdef int append_tokens(const uint64_t *steps, Text text, int64_t at, Buffer plac
         return 0
     place[1] = at
     while at < text.length:
-        stop = min(at + FCRF_ASCII_BLOCK, text.length) if finds_words else text.length
+        if at >= next_poll:
+            poll()
+            next_poll = at + POLL_BYTES
+        stop = min(at + FCRF_ASCII_BLOCK if finds_words else next_poll, text.length)
         if finds_words and classify_block(text, at, &masks):
             place = add_block(masks, step & STATE_BITS == IN_WORD, at, place)
             step = IN_WORD if masks.letters >> 63 else IN_CLUSTER * (masks.visible >> 63)

@@ -4,6 +4,7 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memchr, memcmp, memcpy
 
+from ..interrupt cimport poll
 from ..memory cimport Buffer, Memory, address, require
 
 import numpy as np
@@ -13,6 +14,7 @@ from fastcrf._kernels.contract.text import Rows
 
 cdef enum:
     SHORT_CELL = 32  # a cell up to this long is copied as that many bytes, with no branch on its length
+    POLL_CELLS = 1 << 20
 
 
 cdef inline void copy_cell(char *to, const char *source, int64_t length, int64_t room) noexcept nogil:
@@ -209,6 +211,8 @@ cdef object gather_places(const char *data, int64_t size, const int64_t *places,
     with nogil:
         offsets[0] = 0
         for t in range(count):
+            if t & POLL_CELLS - 1 == POLL_CELLS - 1:
+                poll()
             start = places[t * step]
             length = places[t * step + 1] - start
             copy_cell(out + end, data + start, length, size - start)
