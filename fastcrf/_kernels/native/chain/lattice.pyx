@@ -63,6 +63,7 @@ cdef class Chains:
         cdef bint has_span = out.span_bounds != NULL and out.has_span(start, start + length)
         cdef float *marginals = workspace.marginals if has_span or out.marginals != NULL else NULL
         cdef bint is_ready = not out.only_for_spans
+        out.log_z[s] = 0
         if is_ready:
             out.log_z[s] = self.kernels.posterior(transitions, length, workspace, marginals, NULL, 0)
             raise_if_stopped(&workspace.watch)
