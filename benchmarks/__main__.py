@@ -17,6 +17,7 @@ MODULES = {
     "documents": ("document_accuracy", "tuned_documents", "recipe_parts", "recipe_costs"),
     "release": ("release_tokens", "release_texts", "release_start", "release_others"),
     "serving": ("news_peers", "server_memory", "interrupt"),
+    "distilling": ("distill", "distill_time", "distill_speed"),
     "knowledge": ("noisy", "vector_accuracy", "gazetteer"),
     "training": ("fit_chunk", "fit_ner", "fit_morph", "iteration", "sgd"),
     "cliffs": ("cliffs", "objective_call", "stream_step"),

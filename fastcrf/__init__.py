@@ -19,7 +19,10 @@ from ._stored.names import register_moved_names as _register_moved_names
 if TYPE_CHECKING:
     from . import chain, graph, metrics, training
     from ._data.annotations.reading import read_annotations
+    from ._data.annotations.writing import write_annotations
     from ._data.columns.conll import read_conll, stream_conll
+    from ._distilling.cascade import Cascade
+    from ._distilling.distill import distill
     from ._fitting.estimators.crf import CRF
     from ._fitting.estimators.function_crf import FunctionCRF
     from ._fitting.estimators.text_crf import TextCRF
@@ -33,6 +36,7 @@ _register_moved_names()
 __version__ = _VERSION
 __all__ = [
     "CRF",
+    "Cascade",
     "Entity",
     "FunctionCRF",
     "InputError",
@@ -47,6 +51,7 @@ __all__ = [
     "chain",
     "check_gradient",
     "convert_labels",
+    "distill",
     "from_hmm",
     "graph",
     "load",
@@ -56,20 +61,24 @@ __all__ = [
     "stream_conll",
     "training",
     "tune",
+    "write_annotations",
 ]
 
 # These wait for their first use, so that a program that only tags imports nothing else. test_start.py checks that.
 _LAZY_NAMES = {
     "CRF": "._fitting.estimators.crf",
+    "Cascade": "._distilling.cascade",
     "FunctionCRF": "._fitting.estimators.function_crf",
     "TextCRF": "._fitting.estimators.text_crf",
     "check_gradient": ".training._public_objective",
     "convert_labels": "._labels.conversion",
+    "distill": "._distilling.distill",
     "from_hmm": "._model.hmm",
     "read_annotations": "._data.annotations.reading",
     "read_conll": "._data.columns.conll",
     "stream_conll": "._data.columns.conll",
     "tune": "._fitting.estimators.tuning",
+    "write_annotations": "._data.annotations.writing",
 }
 _LAZY_MODULES = ("chain", "compat", "dask", "frames", "graph", "image", "metrics", "plot", "torch", "training")
 

@@ -9,6 +9,7 @@ import click
 from .._core import VERSION
 from .._kernels import backend
 from .convert import convert
+from .distill import distill
 from .evaluate import evaluate
 from .inspect import inspect
 from .output import harmless_messages, message_of, say
@@ -17,7 +18,7 @@ from .train import train
 
 
 @click.group(
-    commands=[train, tag, evaluate, inspect, convert], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[train, distill, tag, evaluate, inspect, convert], context_settings={"help_option_names": ["-h", "--help"]}
 )
 @click.version_option(VERSION, message=f"fastcrf %(version)s ({backend()})")
 def commands() -> None:

@@ -25,6 +25,11 @@ class DataOptions(NamedTuple):
     scheme: str | None = None  # to rewrite the labels in
 
     @property
+    def names_parts(self) -> bool:
+        """Whether any option says that DATA is more than plain text."""
+        return bool(self.columns or self.label is not None or self.table.describes_a_table or self.format)
+
+    @property
     def text_key(self) -> Column | None:
         if self.columns and len(self.columns) > 1:
             raise ValueError("in records, --columns names one key, which has the text or the tokens")

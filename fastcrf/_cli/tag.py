@@ -1,56 +1,20 @@
 """fastcrf tag"""
 
-import os
-from collections.abc import Iterator
-
 import click
 
 from .._core.limits import MAX_TOP_K
 from .._core.threads import map_in_order
-from .._data import highlighting
-from .._data.file_kinds import files_in, has_suffix
+from .._data.annotations.writing import IMPORT_FORMATS
 from .._loading import load_chain
 from . import options
 from .answers import Request
-from .entity_writer import EntityOptions
-from .expectation import Expectation, expectation_of
+from .entity_writer import HTML, EntityOptions
+from .expectation import expectation_of
 from .options import DataOptions
 from .output import check_apart_from_output, standard_output
-from .sources import Source, open_source
-from .sources.opening import TaggingOptions
+from .sources.opening import TaggingOptions, list_files, open_each
 from .sources.source import is_live
-from .sources.texts import WholeFileSource
 from .tagging import TagCommand
-
-BESIDE_TEXTS = (".ann", ".conf")  # the files that brat keeps in a folder of texts
-
-
-def _list_files(paths: tuple[str, ...]) -> list[str]:
-    """Put each folder's files in its place. A file that is missing is reported before any output."""
-    files = []
-    for path in paths:
-        if os.path.isdir(path):
-            found = [each for each in files_in(path) if not has_suffix(each, *BESIDE_TEXTS)]
-            if not found:
-                raise ValueError(f"{path} is a folder with no files to tag")
-            files += found
-        else:
-            if path != "-":
-                os.stat(path)
-            files.append(path)
-    return files
-
-
-def _sources(
-    files: list[str], reading: DataOptions, expected: Expectation, tagging: TaggingOptions | None
-) -> Iterator[Source]:
-    """Open each file in its turn. Without `tagging`, each is one text."""
-    if tagging is None:
-        yield WholeFileSource(files, reading, expected)
-        return
-    for path in files:
-        with open_source(path, reading, expected, tagging) as source:
-            yield source
 
 
 class Output:
@@ -78,6 +42,7 @@ class Output:
 @click.option("--raw", is_flag=True, help="Read one text a line, as a model of texts does by itself.")
 @click.option("--whole", is_flag=True, help="Read each file as one text.")
 @click.option("--html", is_flag=True, help="Write a page with the texts' entities highlighted.")
+@click.option("--to", type=click.Choice(list(IMPORT_FORMATS)), help="Write a file to correct in that tool.")
 @click.option("--min-probability", type=click.FloatRange(0, 1), help="Leave out the entities that are less probable.")
 @click.option("--labels", multiple=True, metavar="LIST", help="Keep only the entities of these kinds, as in PER,LOC.")
 @click.option(
@@ -100,6 +65,7 @@ def tag(
     raw: bool,
     whole: bool,
     html: bool,
+    to: str | None,
     min_probability: float | None,
     labels: tuple[str, ...],
     threshold: float | None,
@@ -116,22 +82,24 @@ def tag(
     Texts give JSON Lines, which keep the fields of their records. A column file comes back in UTF-8 with a label column
     added, and CoNLL-U filled in.
     """
-    names_parts = reading.columns or reading.label is not None or reading.table.describes_a_table or reading.format
+    form = HTML if html else to
+    options.check_needs(("--to", to, "no --html beside it", not html))
     if (
         (text and whole)
-        or (text and (raw or html or reading.format not in (None, "columns")))
-        or (whole and names_parts)
+        or (text and (raw or form or reading.format not in (None, "columns")))
+        or (whole and reading.names_parts)
     ):
         raise click.UsageError("--text, --raw and --whole each read plain lines or files, and go with no other format")
     model = load_chain(model_path)
     expected = expectation_of(model, model_path, reading)
     request = Request(confidence, top_k, spans, jsonl or spans or bool(top_k))
-    tagger = TagCommand(model, request, EntityOptions(tokenizer, min_probability or 0, labels, threshold, html))
-    files = _list_files((path, *more_paths))
+    tagger = TagCommand(model, request, EntityOptions(tokenizer, min_probability or 0, labels, threshold, form))
+    frame, has_answers = tagger.entities.frame(), False
+    files = list_files((path, *more_paths))
     check_apart_from_output(files)
     output = Output()
     for number, source in enumerate(
-        _sources(files, reading, expected, None if whole else TaggingOptions(raw or html, text))
+        open_each(files, reading, expected, None if whole else TaggingOptions(raw or bool(form), text))
     ):
         has_texts = source.has_texts
         options.check_needs(
@@ -142,14 +110,15 @@ def tag(
                 not has_texts,
             ),
             ("--html", html, "whole texts", has_texts),
+            ("--to", to, "whole texts", has_texts),
             ("--min-probability", min_probability is not None, "whole texts, as with --raw", has_texts),
             ("--labels", labels, "whole texts, as with --raw", has_texts),
             ("--threshold", threshold is not None, "whole texts, as with --raw", has_texts),
             ("--tokenizer", tokenizer, "whole texts, as with --raw", has_texts),
         )
         work = source.tagging(tagger)
-        if html and not number:
-            output.write(highlighting.PAGE_START.encode())
+        if not number:
+            output.write(frame.start)
         if work.needs_break:
             output.end_sequence()
         output.write(work.head)
@@ -157,7 +126,7 @@ def tag(
         for answer in map_in_order(
             work.make_output, work.batches, n_jobs if work.suits_threads and not is_live(source.path) else 1
         ):
-            output.write(answer)
+            output.write(frame.separator + answer if has_answers and answer else answer)
+            has_answers |= bool(answer)
         source.finish()
-    if html:
-        output.write(highlighting.PAGE_END.encode())
+    output.write(frame.end)

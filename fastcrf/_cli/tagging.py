@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from .._core.errors import InputError, Place, Remedy, located
 from .._core.strings import encode_text
 from .._data.annotations.records import Record
+from .._data.annotations.writing import json_line
 from .._data.columns import conllu
 from .._data.columns.chunks import Chunk, list_cells
 from .._data.columns.column_writer import ColumnAppender, FieldFiller, ListAppender
@@ -22,7 +23,7 @@ from .._model import Model, pipeline_of
 from .._model.chain import SequenceBatch
 from . import answers
 from .answers import Request
-from .entity_writer import EntityOptions, EntityWriter, Text, json_line
+from .entity_writer import EntityOptions, EntityWriter, Text
 
 Writer = ColumnAppender | FieldFiller
 

@@ -1,13 +1,13 @@
 """From texts to sentences of tokens. A long text is read a window at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _kernels
-from .._core.arrays import Array
+from .._core.arrays import NO_IDS, Array, bounds_of, owners_of
 from .._core.strings import Strings
 from .._kernels.contract.sentences import Segmenting
 from .._kernels.contract.text import Cutter, Segmenter, Tokens
@@ -24,6 +24,31 @@ class Window(NamedTuple):
     offset: int  # the characters of that text before the window
     texts: Strings
     tokens: Tokens
+
+
+class Sentences(NamedTuple):
+    """Sentences say where S sentences lie in some texts. None is empty."""
+
+    offsets: Array  # S x 2: where each starts and ends, in characters of its own text
+    lengths: Array  # S, in tokens
+    owners: Array  # S: the number of its text
+
+    @classmethod
+    def of(cls, window: Window, first: int) -> "Sentences":
+        """Place a window's sentences. Its texts are among some that are counted from `first`."""
+        tokens = window.tokens
+        assert tokens.places is not None
+        filled = np.flatnonzero(np.diff(tokens.bounds))
+        starts, ends = tokens.bounds[filled], tokens.bounds[filled + 1]
+        owners = filled if tokens.text_bounds is None else owners_of(tokens.text_bounds)[filled]
+        places = np.column_stack([tokens.places[starts, 0], tokens.places[ends - 1, 1]])
+        offsets = window.texts.in_characters(places, bounds_of(np.bincount(owners, minlength=window.texts.n_strings)))
+        return cls(offsets + window.offset, ends - starts, owners + first + window.first)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Sentences"]) -> "Sentences":
+        none = cls(np.zeros((0, 2), np.int64), NO_IDS, NO_IDS)
+        return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
 
 
 @lru_cache(64)

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _kernels
-from .._core.arrays import Array, bounds_of, owners_of
+from .._core.arrays import Array, bounds_of
 from .._core.errors import InputError, located
 from .._core.strings import Strings
-from .._data.text_reader import TextReader, Window
+from .._data.text_reader import Sentences, TextReader, Window
 from .._data.texts import check_text, end_to_end
 from .._kernels.contract.chain import Answer, EntityFinder, Query
 from .._kernels.contract.text import Entities, Tokens
@@ -94,13 +94,19 @@ class Extractor(NamedTuple):
         found = self.find(first, end_to_end(map(check_text, texts, count(first))))
         return _kernels.current().text.list_entities(found, tuple(self.kinds), Entity)
 
-    def confidences(self, first: int, texts: list[str]) -> Array:
-        """Compute each text's probability of having exactly the entities that are found."""
-        totals = np.zeros(len(texts))
+    def judge_sentences(self, first: int, texts: list[str]) -> tuple[Sentences, Array]:
+        """Place the texts' sentences, and give each one's log-probability of having exactly the entities found."""
+        placed, parts = [], []
         for window in self.reader.windows(end_to_end(texts), first):
-            text_bounds = window.tokens.text_bounds
-            owners = np.arange(window.texts.n_strings) if text_bounds is None else owners_of(text_bounds)
+            totals = np.zeros(len(window.tokens.bounds) - 1)
             with naming_texts(window.tokens, first + window.first):
                 for chain, tokens, sentences, answer in self.layers.decode(window.tokens, self.decode):
-                    np.add.at(totals, window.first + owners[sentences], log_confidences(chain, tokens, answer.path))
-        return np.exp(totals)
+                    totals[sentences] += log_confidences(chain, tokens, answer.path)
+            placed.append(Sentences.of(window, first))
+            parts.append(totals[np.diff(window.tokens.bounds) > 0])
+        return Sentences.joined(placed), np.concatenate(parts)
+
+    def confidences(self, first: int, texts: list[str]) -> Array:
+        """Compute each text's probability of having exactly the entities that are found."""
+        sentences, logarithms = self.judge_sentences(first, texts)
+        return np.exp(np.bincount(sentences.owners - first, logarithms, len(texts)))

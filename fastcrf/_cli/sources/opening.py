@@ -1,5 +1,6 @@
 """Tells the kind of DATA, from the options, the model, and the file's name and beginning."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -17,13 +18,15 @@ from ..._data.columns import cells
 from ..._data.columns.column_names import Role
 from ..._data.columns.table_layout import Layout, Purpose, find_layout
 from ..._data.columns.token_file import TokenFile
-from ..._data.file_kinds import COLUMN_SUFFIXES, JSON_SUFFIXES, has_suffix
+from ..._data.file_kinds import COLUMN_SUFFIXES, JSON_SUFFIXES, files_in, has_suffix
 from ..._data.text_file import TextFile
 from ..expectation import Expectation
 from ..options import DataOptions, check_needs
 from .source import Source, open_data
-from .texts import LineSource, RecordSource
+from .texts import LineSource, RecordSource, WholeFileSource
 from .tokens import AttributeSource, ColumnSource, TokenRecordSource, WordLineSource
+
+BESIDE_TEXTS = (".ann", ".conf")  # the files that brat keeps in a folder of texts
 
 
 class TaggingOptions(NamedTuple):
@@ -160,3 +163,31 @@ def open_source(
         return
     with open_data(path, options.table.encoding, answers_at_once=tagging is not None) as file:
         yield opener.check(opener.of_text_file(file))
+
+
+def list_files(paths: tuple[str, ...]) -> list[str]:
+    """Put each folder's files in its place. A file that is missing is reported before any output."""
+    files = []
+    for path in paths:
+        if os.path.isdir(path):
+            found = [each for each in files_in(path) if not has_suffix(each, *BESIDE_TEXTS)]
+            if not found:
+                raise ValueError(f"{path} is a folder with no files to tag")
+            files += found
+        else:
+            if path != "-":
+                os.stat(path)
+            files.append(path)
+    return files
+
+
+def open_each(
+    files: list[str], reading: DataOptions, expected: Expectation, tagging: TaggingOptions | None
+) -> Iterator[Source]:
+    """Open each file in its turn. Without `tagging`, each is one text."""
+    if tagging is None:
+        yield WholeFileSource(files, reading, expected)
+        return
+    for path in files:
+        with open_source(path, reading, expected, tagging) as source:
+            yield source

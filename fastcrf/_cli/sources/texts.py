@@ -1,5 +1,6 @@
 """The kinds of DATA that come as whole texts."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 
 from ..._core.errors import InputError, Place
@@ -46,6 +47,13 @@ class TextSource(Source):
         super().__init__(path, options, expected)
         expected.require_words("a text")
 
+    @abstractmethod
+    def batches(self) -> Iterator[list[Text]]:
+        """Read the texts without their spans, some at a time."""
+
+    def tagging(self, tagger: TagCommand) -> Work:
+        return tagger.tag_texts(self.batches())
+
 
 class RecordSource(TextSource):
     """A record source is an export, whose records each have a text and perhaps its spans."""
@@ -85,8 +93,8 @@ class RecordSource(TextSource):
             except InputError as error:
                 self.bad.add(error)
 
-    def tagging(self, tagger: TagCommand) -> Work:
-        return tagger.tag_texts(_in_batches(self._texts(), 1 if self.is_live else MOST_RECORDS))
+    def batches(self) -> Iterator[list[Text]]:
+        return _in_batches(self._texts(), 1 if self.is_live else MOST_RECORDS)
 
     def finish(self) -> None:
         self.bad.settle()
@@ -101,13 +109,10 @@ class LineSource(TextSource):
         super().__init__(path, options, expected)
         self.file = file
 
-    def _batches(self) -> Iterator[list[Text]]:
+    def batches(self) -> Iterator[list[Text]]:
         for block in self.file.blocks(MAX_DOCUMENT):
             lines = enumerate(block.text.decode().split("\n")[:-1], block.first_line)
             yield [Text(line, {"text": line}, Place(self.name, number)) for number, line in lines]
-
-    def tagging(self, tagger: TagCommand) -> Work:
-        return tagger.tag_texts(self._batches())
 
 
 class WholeFileSource(TextSource):
@@ -131,8 +136,8 @@ class WholeFileSource(TextSource):
             else:
                 yield Text(text, {"file": path, "text": text}, Place(path))
 
-    def tagging(self, tagger: TagCommand) -> Work:
-        return tagger.tag_texts(_in_batches(self._texts(), MOST_RECORDS))
+    def batches(self) -> Iterator[list[Text]]:
+        return _in_batches(self._texts(), MOST_RECORDS)
 
     def finish(self) -> None:
         self.bad.settle()

@@ -55,7 +55,7 @@ class Annotation(NamedTuple):
     spans: list[LabelledSpan]
     quotes: list[Quote]
     record: Record
-    counts_characters: bool = False
+    units: str | None = None  # of the offsets, where the tool or the record says
     task: Any = None  # the same for all annotations of one text, where the tool says which those are
     is_pass: bool = False  # then it adds to the others, and does not vote against them
     is_ground_truth: bool = False

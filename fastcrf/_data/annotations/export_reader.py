@@ -22,6 +22,7 @@ from .annotation_formats import (
     read_spans,
 )
 from .label_studio import are_regions, is_task
+from .offset_units import CHARACTERS, UNITS, UNITS_KEY
 from .records import Record
 
 N_SURVEYED = 200  # records whose quotes choose among the fields that may be the text
@@ -151,7 +152,7 @@ class ExportReader:
         """Give all the fields of a record but its own spans."""
 
         def has_spans(key: str, value: Any) -> bool:
-            if key == self.label_key or key == TAGGED or are_regions(value):
+            if key in (self.label_key, TAGGED, UNITS_KEY) or are_regions(value):
                 return True
             if is_task(fields):
                 return key in ("annotations", "completions")
@@ -212,7 +213,8 @@ class ExportReader:
             each.counts_characters and each.text_key == text_key and fields.keys() & each.span_keys
             for each in formats_for(text_key)
         )
-        return [Annotation(text, spans, quotes, record, is_from_python)]
+        stated = fields[UNITS_KEY] if fields.get(UNITS_KEY) in UNITS else None
+        return [Annotation(text, spans, quotes, record, CHARACTERS if is_from_python else stated)]
 
     def read(self, record: Record) -> list[Annotation]:
         """Read a record's annotations. It has none if it was rejected, skipped or never annotated."""

@@ -9,6 +9,7 @@ from .records import Record
 _STORED_ELSEWHERE = re.compile(
     r"/data/(upload/|local-files/?\?)\S.*|(s3|gs|azure-blob)://\S+|https?://\S+\.(txt|html?)(\?\S*)?"
 )
+OUR_PREDICTION = {"model_version": "fastcrf"}
 BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
 
 
@@ -68,6 +69,14 @@ def _objects(value: Any, what: str, record: Record) -> list[dict[str, Any]]:
     return value or []
 
 
+def _annotations_of(task: dict[str, Any], record: Record) -> list[dict[str, Any]]:
+    """List a task's annotations. Only in a file that we wrote, and that nobody has exported, do predictions count."""
+    if task.keys().isdisjoint(["annotations", "completions"]) and isinstance(task.get("predictions"), list):
+        listed = (each for each in task["predictions"] if isinstance(each, dict))
+        return [each for each in listed if each.get("model_version") == OUR_PREDICTION["model_version"]]
+    return _objects(task.get("annotations", task.get("completions")), "its annotations are", record)
+
+
 def finished_annotations(task: dict[str, Any], record: Record) -> list[tuple[list[dict[str, Any]], bool]]:
     """List the results of each annotation that was not skipped, and whether it is the ground truth."""
     return [
@@ -75,7 +84,7 @@ def finished_annotations(task: dict[str, Any], record: Record) -> list[tuple[lis
             _objects(each.get("result"), "an annotation's result is", record),
             bool(each.get("ground_truth") or each.get("honeypot")),
         )
-        for each in _objects(task.get("annotations", task.get("completions")), "its annotations are", record)
+        for each in _annotations_of(task, record)
         if not (each.get("was_cancelled") or each.get("skipped"))
     ]
 

@@ -22,6 +22,7 @@ CHARACTERS = "characters"
 UTF_16 = "utf-16"
 GRAPHEMES = "graphemes"
 UNITS = (CHARACTERS, UTF_16, GRAPHEMES)
+UNITS_KEY = "offset_units"  # of a record that says what its offsets count
 MAX_MISALIGNED_SHARE = 0.1  # the share of spans that may miss whole words in the right units
 
 _WIDE = re.compile("[\U00010000-\U0010ffff]")
@@ -46,6 +47,12 @@ def _conversion(text: str, units: str) -> Conversion:
         starts = list(accumulate(map(len, regex.findall(r"\X", text)), initial=0))
         return lambda offset: starts[offset] if 0 <= offset < len(starts) else -1
     return int
+
+
+def to_utf_16(text: str) -> Callable[[int], int]:
+    """Make the conversion from an offset in characters to one in UTF-16 units."""
+    wide = [match.start() for match in _WIDE.finditer(text)]
+    return lambda offset: offset + bisect_left(wide, offset)
 
 
 def cuts_word(text: str, at: int) -> bool:
@@ -136,16 +143,11 @@ def _units_of(annotations: list[Annotation]) -> str:
 
 def in_characters(annotations: list[Annotation], units: str | None, bad: BadRecords) -> list[Annotation]:
     """Convert all offsets. A record's own quotes decide for it, and the whole file for the records that have none."""
-    usual = units or _units_of([each for each in annotations if not (each.quotes or each.counts_characters)])
+    usual = units or _units_of([each for each in annotations if not (each.quotes or each.units)])
     converted = []
     for given in annotations:
-        tried: tuple[str, ...]
-        if units:
-            tried = (units,)
-        elif given.counts_characters:
-            tried = (CHARACTERS,)
-        else:
-            tried = UNITS if given.quotes else (usual,)
+        named = units or given.units
+        tried = UNITS if given.quotes and not named else (named or usual,)
         try:
             converted.append(_convert_by_quotes(given, tried))
         except InputError as error:

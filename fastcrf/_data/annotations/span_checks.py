@@ -2,7 +2,7 @@
 
 from ..._core.errors import Remedy
 from .annotation_formats import Annotation
-from .offset_units import cuts_word, is_whole_words
+from .offset_units import UTF_16, cuts_word, is_whole_words
 
 MAX_SHIFT = 20
 MAX_TRIED = 2000  # spans
@@ -49,7 +49,8 @@ def _shifts(n_different: int, is_most: bool) -> list[tuple[int, int]]:
 
 def check_shift(annotations: list[Annotation], has_named_units: bool) -> None:
     """Refuse a file in which one shift would turn nearly all the spans that cut words into whole words."""
-    spans = [(given, start, end) for given in annotations if not given.quotes for start, end, _ in given.spans]
+    doubted = (given for given in annotations if not given.quotes and given.units != UTF_16)  # as our own files say
+    spans = [(given, start, end) for given in doubted for start, end, _ in given.spans]
     broken = [span for span in spans if _is_broken(span[0].text, *span[1:])]
     tried = broken[:: len(broken) // MAX_TRIED + 1]
     different = {given.text[start:end] for given, start, end in tried if start >= 0 and end <= len(given.text)}

@@ -14,6 +14,7 @@ from ..._data.tokenizer import Tokenizer
 from ..._features.templates.templates import Templates
 from ..._labels import scoring
 from ..._labels.entities import Entity, spans_in_text
+from ..._labels.schemes import check_scheme
 from ..._model import Model, pipeline_of
 from ...training import AROW, LBFGS, SGD, Adam, PassiveAggressive
 from ..texts.alignment import texts_with_spans
@@ -64,6 +65,8 @@ class TextCRF(Estimator):
         The tokens' labels, with their prefixes.
     history_, converged_
         As in `CRF`. Where spans overlap, the first is of the outer layer, and the second of all layers.
+    fidelity_ : float
+        Only for the student that `distill` gives: its span F1 against the teacher, on texts that were held out.
 
     Examples
     --------
@@ -74,6 +77,7 @@ class TextCRF(Estimator):
     """
 
     model_: Model
+    fidelity_: float
     _keeps_checkpoint = False
     _STATE_VERSION: ClassVar[int] = 2
 
@@ -155,13 +159,23 @@ class TextCRF(Estimator):
         """
         return self._fit(texts, spans, sample_weight, validation)
 
-    def _fit(self, texts: Any, spans: Any, sample_weight: Any, validation: Any, search: Search | None = None) -> Self:
+    def _chain_crf(self) -> CRF:
         crf = CRF(**{name: getattr(self, name) for name in CRF._get_param_names()})
         crf._keeps_checkpoint = self._keeps_checkpoint
+        return crf
+
+    def _check_settings(self) -> None:
+        """Refuse now the settings that a fit without a validation set would."""
+        crf = TextFit(self._chain_crf(), self.plain).crf
+        check_scheme(self.scheme)
+        crf.set_params(checkpoint=None)._plan_fit(None)
+
+    def _fit(self, texts: Any, spans: Any, sample_weight: Any, validation: Any, search: Search | None = None) -> Self:
         earlier = pipeline_of(self.model_) if self.warm_start and hasattr(self, "model_") else None
-        fit = TextFit(crf, self.plain, earlier, search)
+        fit = TextFit(self._chain_crf(), self.plain, earlier, search)
         self._adopt(Model(fit.of_texts(self.tokenizer, texts, spans, sample_weight, validation)))
         self.history_, self.converged_ = fit.history, fit.has_converged
+        vars(self).pop("fidelity_", None)  # it was that of another model
         return self
 
     def predict(

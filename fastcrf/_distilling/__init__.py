@@ -1,0 +1,1 @@
+"""Learning from a slower tagger, and asking it where a model is unsure."""
