@@ -13,7 +13,7 @@ import fastcrf
 from fastcrf import TextCRF, metrics
 from fastcrf._features.templates import defaults
 from fastcrf._fitting.data import dataset
-from fastcrf._fitting.estimators import text_fit
+from fastcrf._fitting.estimators import text_corpus
 from fastcrf._fitting.texts import adjustment, copies
 from fastcrf._kernels.contract.sentences import Segmenting
 
@@ -98,7 +98,7 @@ def _without() -> dict[str, list[Any]]:
     patch = mock.patch.object
     return {
         "Nothing": [],
-        "Cuts between sentences": [patch(text_fit, "segmenting_for", return_value=no_cuts)],
+        "Cuts between sentences": [patch(text_corpus, "segmenting_for", return_value=no_cuts)],
         "White space": [patch(defaults, "FOR_TEXTS", no_spaces)],
         "The further templates of words": [patch(defaults, "FOR_TEXTS", of_spaces)],
         "All labels for frequent attributes": [patch(dataset, "FREQUENT", 1 << 62)],

@@ -14,7 +14,11 @@
  * models' entropies is a lower bound on its own, and gives a value of the dual that the optimum is not below.
  *
  * What is stored is a residual: the held marginals less the observed ones. Under partial labels, the observed ones are
- * the marginals of the paths that fit. Each step finds them anew, so it is also a step of EM for its block. */
+ * the marginals of the paths that fit. Each step finds them anew, so it is also a step of EM for its block.
+ *
+ * A long sequence would take tiny steps, so its parts take their own. A part's marginals come from its tokens and a
+ * margin, whose outer token is fixed at its gold label. A chain soon forgets, so they are nearly those of the whole.
+ * But neighbours then hold different mixtures, which are no chain's marginals, so parts give no value of the dual. */
 
 #define DUAL_TINY 1e-9f /* keeps the logarithms finite */
 
@@ -68,26 +72,31 @@ static float step_share(const float *model, const float *moves, int64_t size, fl
 /* One block, and the parts of the workspace that its step uses. Pairs are summed over the block, unless edge attributes
  * make them differ by position. */
 typedef struct {
-    int64_t block, first, length; /* `first` and `length` count tokens */
+    int64_t block, first, length; /* `first` and `length` count its own tokens */
+    int64_t n_leading, n_scored;  /* the tokens of the margin before those, and of all that are scored */
     float *residuals, *model, *moves, *held;
+    float *scored_moves; /* they begin with the margin's, which are 0 */
     float *pair_residuals, *pair_moves, *held_pairs;
     int64_t n_pair_rows;
 } block_step;
 
-INLINE block_step place_step(const fcrf_weights *weights, const fcrf_corpus *corpus, int64_t block, fcrf_dual *dual,
-                             fcrf_workspace *workspace) {
+INLINE block_step place_step(const fcrf_weights *weights, int64_t block, fcrf_dual *dual, fcrf_workspace *workspace) {
+    const fcrf_block own = dual->blocks[block];
     const int64_t n_labels = weights->transitions.n_labels;
-    const int64_t first = corpus->bounds[dual->blocks[block].first];
-    const int64_t length = corpus->bounds[dual->blocks[block].end] - first;
-    const int64_t token = dual->blocks[block].first_held;
+    const int64_t length = own.end - own.first;
+    const int64_t token = own.first_held;
+    const int64_t margin = (own.first - own.first_scored) * weights->transitions.stride;
     const int64_t skipped = weights->edges.stride; /* no step leads into position 0 */
     return (block_step){
         .block = block,
-        .first = first,
+        .first = own.first,
         .length = length,
-        .residuals = workspace->marginals,
-        .model = workspace->clamped,
-        .moves = workspace->alpha,
+        .n_leading = own.first - own.first_scored,
+        .n_scored = own.end_scored - own.first_scored,
+        .residuals = workspace->marginals + margin,
+        .model = workspace->clamped + margin,
+        .moves = workspace->alpha + margin,
+        .scored_moves = workspace->alpha,
         .held = dual->held + token * n_labels,
         .pair_residuals = workspace->pairs + skipped,
         .pair_moves = dual->pair_moves + skipped,
@@ -100,7 +109,7 @@ INLINE block_step place_step(const fcrf_weights *weights, const fcrf_corpus *cor
 static const fcrf_transitions *score_block(const fcrf_weights *weights, const fcrf_corpus *corpus,
                                            const block_step *step, fcrf_dual *dual, fcrf_workspace *workspace) {
     const int64_t stride = weights->states.stride;
-    memset(workspace->emissions, 0, (size_t)(step->length * stride) * sizeof(float));
+    memset(workspace->emissions, 0, (size_t)(step->n_scored * stride) * sizeof(float));
     add_planned_scores(&weights->states, &dual->states, step->block, dual->responses, workspace->emissions);
     for (int64_t id = 0; id < corpus->vectors.n_elements; id++) {
         const fcrf_response response = dual->responses[dual->buckets[id]];
@@ -109,7 +118,7 @@ static const fcrf_transitions *score_block(const fcrf_weights *weights, const fc
         }
     }
     const fcrf_rows elements = {.stride = stride, .dense = dual->element_weights};
-    add_vector_scores(&elements, &corpus->vectors, step->first, step->length, workspace->emissions);
+    add_vector_scores(&elements, &corpus->vectors, step->first - step->n_leading, step->n_scored, workspace->emissions);
     if (!weights->edges.stride) {
         return &weights->transitions;
     }
@@ -139,24 +148,59 @@ INLINE void skip_tokens(fcrf_workspace *workspace, int64_t n_floats) {
     workspace->clamped += n_floats;
 }
 
-/* Writes the step's residuals and its model. Returns the block's loss. */
+/* Returns the loss of a block of whole sequences. Unless it is only measured, writes its residuals and its model. */
 INLINE double find_residuals(const fcrf_weights *weights, const fcrf_transitions *transitions,
                              const fcrf_corpus *corpus, int64_t stride, const block_step *step, const fcrf_dual *dual,
                              fcrf_workspace *workspace) {
+    const int has_residuals = dual->action != FCRF_MEASURE;
     double loss = 0;
-    memset(workspace->pairs, 0, (size_t)(transitions->n_labels * stride) * sizeof(float));
-    for (int64_t s = dual->blocks[step->block].first; s < dual->blocks[step->block].end; s++) {
+    for (int64_t s = dual->blocks[step->block].first_sequence; s < dual->blocks[step->block].end_sequence; s++) {
         const int64_t first = corpus->bounds[s];
         const int64_t length = corpus->bounds[s + 1] - first;
         if (length) {
             add_ends(weights, length, workspace->emissions);
-            loss += sequence_loss(transitions, corpus, first, length, 1, 1, workspace);
-            recover_model(corpus->gold + first, stride, length, workspace);
+            loss += sequence_loss(transitions, corpus, first, length, 1, has_residuals, workspace);
+            recover_model(corpus->gold + first, stride, has_residuals ? length : 0, workspace);
             skip_tokens(workspace, length * stride);
         }
     }
     skip_tokens(workspace, -step->length * stride);
     return loss;
+}
+
+/* Ends a part's scores at one side: with `at_end` where its sequence ends too, and otherwise at the gold label. */
+INLINE void close_part(float *emissions, int64_t stride, int is_end, const float *at_end, int32_t gold) {
+    for (int64_t j = 0; j < stride; j++) {
+        emissions[j] = is_end ? emissions[j] + (at_end ? at_end[j] : 0) : j == gold ? 0 : -INFINITY;
+    }
+}
+
+/* Writes the residuals and the model of a part, which has full labels. Its pairs are those that end in its own tokens.
+ * Returns 0 if float32 cannot settle it. */
+static int find_part_residuals(const fcrf_weights *weights, const fcrf_corpus *corpus, const block_step *step,
+                               const fcrf_dual *dual, fcrf_workspace *workspace) {
+    const fcrf_transitions *transitions = &weights->transitions;
+    const fcrf_block own = dual->blocks[step->block];
+    const int64_t stride = transitions->stride;
+    const int32_t *gold = corpus->gold + own.first_scored;
+    close_part(workspace->emissions, stride, own.first_scored == corpus->bounds[own.first_sequence], weights->start,
+               gold[0]);
+    close_part(workspace->emissions + (step->n_scored - 1) * stride, stride,
+               own.end_scored == corpus->bounds[own.end_sequence], weights->end, gold[step->n_scored - 1]);
+    posterior(transitions, step->n_scored, workspace, workspace->marginals, NULL, 0);
+    if (workspace->was_redone) {
+        return 0;
+    }
+    const int64_t first = step->n_leading - (step->n_leading > 0); /* of the first pair */
+    const int64_t length = step->n_leading + step->length - first;
+    fcrf_workspace shifted = *workspace;
+    shifted.alpha += first * stride;
+    shifted.factors += first * stride;
+    skip_tokens(&shifted, first * stride);
+    add_pairs(transitions, stride, length, &shifted, 1, shifted.pairs);
+    subtract_path(transitions, gold + first, length, 1, &shifted);
+    recover_model(gold + first, stride, length, &shifted);
+    return 1;
 }
 
 /* moves = residuals - held, with 0 in the padding. Only `held` has unpadded rows. */
@@ -238,7 +282,7 @@ INLINE float sum_changes(const fcrf_weights *weights, const fcrf_corpus *corpus,
     }
     float norm = v_sum(squares) + dual->pair_response.gain * sum_pair_changes(weights, matrix, step->length, dual);
     float *change = elements.dense + n_elements * stride;
-    norm += sum_planned_changes(&dual->states, step->block, dual->responses, stride, step->moves, change);
+    norm += sum_planned_changes(&dual->states, step->block, dual->responses, stride, step->scored_moves, change);
     if (weights->edges.stride) {
         norm += sum_planned_changes(&dual->edges, step->block, dual->responses, matrix, dual->pair_moves,
                                     dual->edges.change);
@@ -263,7 +307,8 @@ static void move_surplus(fcrf_weights *weights, int64_t n_element_cells, const b
                          fcrf_dual *dual) {
     const float *change = dual->states.change;
     add_multiple(weights->states.dense, factor, change, n_element_cells);
-    add_planned_changes(&weights->states, &dual->states, step->block, factor, step->moves, change + n_element_cells);
+    add_planned_changes(&weights->states, &dual->states, step->block, factor, step->scored_moves,
+                        change + n_element_cells);
     if (weights->edges.stride) {
         add_planned_changes(&weights->edges, &dual->edges, step->block, factor, dual->pair_moves, dual->edges.change);
     }
@@ -271,6 +316,9 @@ static void move_surplus(fcrf_weights *weights, int64_t n_element_cells, const b
 }
 
 INLINE void find_all_moves(const fcrf_transitions *transitions, int64_t stride, const block_step *step) {
+    if (step->n_scored > step->length) {
+        memset(step->scored_moves, 0, (size_t)(step->n_scored * stride) * sizeof(float));
+    }
     find_moves(transitions, stride, step->length, step->residuals, step->held, step->moves);
     find_moves(transitions, stride, step->n_pair_rows, step->pair_residuals, step->held_pairs, step->pair_moves);
 }
@@ -306,9 +354,9 @@ INLINE float ascend(fcrf_weights *weights, const fcrf_corpus *corpus, int64_t st
 
 INLINE void dual_step(fcrf_weights *weights, const fcrf_corpus *corpus, int64_t stride, int64_t block, int64_t next,
                       fcrf_dual *dual, fcrf_workspace *workspace) {
-    const block_step step = place_step(weights, corpus, block, dual, workspace);
+    const block_step step = place_step(weights, block, dual, workspace);
     const int64_t n_labels = weights->transitions.n_labels;
-    const float sample_weight = (float)corpus->sample_weight[dual->blocks[block].first];
+    const float sample_weight = (float)corpus->sample_weight[dual->blocks[block].first_sequence];
     if (step.length == 0 || sample_weight == 0) {
         return;
     }
@@ -322,16 +370,27 @@ INLINE void dual_step(fcrf_weights *weights, const fcrf_corpus *corpus, int64_t 
     PREFETCH(corpus->gold + step.first);
     PREFETCH(corpus->gold + step.first + step.length - 1);
     const fcrf_transitions *transitions = score_block(weights, corpus, &step, dual, workspace);
+    if (dual->action == FCRF_MEASURE) {
+        dual->loss += corpus->sample_weight[dual->blocks[block].first_sequence] *
+                      find_residuals(weights, transitions, corpus, stride, &step, dual, workspace);
+        return;
+    }
     prefetch_range(step.held, step.held + step.length * n_labels);
     prefetch_range(step.held_pairs, step.held_pairs + step.n_pair_rows * n_labels);
-    const double loss = find_residuals(weights, transitions, corpus, stride, &step, dual, workspace);
-    /* The model's entropy is log Z less its mean score. The loss and the residuals both leave out the gold path's. */
-    const double entropy =
-        loss - mean_excess(step.residuals, workspace->emissions, step.length * stride) -
-        mean_excess(step.pair_residuals, transitions->scores + transitions->step, step.n_pair_rows * stride);
+    memset(workspace->pairs, 0, (size_t)(n_labels * stride) * sizeof(float));
+    double entropy = 0;
+    if (step.n_scored == step.length) {
+        /* The model's entropy is log Z less its mean score. The loss and the residuals both leave out the gold path's.
+         */
+        entropy = find_residuals(weights, transitions, corpus, stride, &step, dual, workspace);
+        entropy -= mean_excess(step.residuals, workspace->emissions, step.length * stride);
+        entropy -= mean_excess(step.pair_residuals, transitions->scores + transitions->step, step.n_pair_rows * stride);
+    } else if (!find_part_residuals(weights, corpus, &step, dual, workspace)) {
+        return;
+    }
     prefetch_plan(&dual->states, next);
-    PREFETCH(corpus->bounds + dual->blocks[next].first);
-    PREFETCH(corpus->sample_weight + dual->blocks[next].first);
+    PREFETCH(corpus->bounds + dual->blocks[next].first_sequence);
+    PREFETCH(corpus->sample_weight + dual->blocks[next].first_sequence);
     find_all_moves(transitions, stride, &step);
     const float g = dual->action == FCRF_ADOPT ? 1 : ascend(weights, corpus, stride, &step, sample_weight, dual);
     if (g > 0) {

@@ -69,22 +69,27 @@ typedef struct {
     float threshold, gain;
 } fcrf_response;
 
+/* A block is some whole sequences, or a part of a long one. A part is scored with some tokens on either side. */
 typedef struct {
-    int64_t first, end; /* among the sequences */
-    int64_t first_held; /* the tokens of the blocks before it */
+    int64_t first_sequence, end_sequence;
+    int64_t first, end;               /* of its own tokens */
+    int64_t first_scored, end_scored; /* with those margins */
+    int64_t first_held;               /* the tokens of the blocks before it */
 } fcrf_block;
 
 /* What a step does to a block. */
 typedef enum {
     FCRF_ASCEND,
-    FCRF_ADOPT,  /* it holds the model's marginals from now on, and the surplus stays as it is */
-    FCRF_RECOUNT /* it adds the surplus of the marginals that it holds */
+    FCRF_ADOPT,   /* it holds the model's marginals from now on, and the surplus stays as it is */
+    FCRF_RECOUNT, /* it adds the surplus of the marginals that it holds */
+    FCRF_MEASURE  /* it adds its loss to `loss`, and changes nothing. It must be whole sequences */
 } fcrf_dual_action;
 
 /* The state of dual coordinate ascent on some blocks of a corpus: see dual.h. */
 typedef struct {
     fcrf_dual_action action;
     float damping;
+    double loss;
     const fcrf_block *blocks;
     const fcrf_response *responses; /* 256 buckets */
     const uint8_t *buckets;         /* of the attributes, which begin with the elements of the vectors */

@@ -52,5 +52,5 @@ def main(arguments: list[str] | None = None) -> None:
             _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
         except (ValueError, ImportError) as error:
             _fail(error)
-        except MemoryError:
-            _fail("out of memory")
+        except MemoryError as error:
+            _fail(f"out of memory: {error}" if str(error) else "out of memory")

@@ -136,7 +136,7 @@ class TrainCommand(NamedTuple):
         if self.scheduler and isinstance(data, ColumnSource):
             from . import cluster
 
-            return pipeline_of(cluster.fit_file(crf, self.scheduler, data, validation).model_)
+            return pipeline_of(cluster.fit_columns(crf, self.scheduler, data, validation).model_)
         if batches is None or data.width > 1 or self.plain or self.features.templates:
             return self._fit(crf, *examples, validation=validation)
         return self._fit_words(crf, batches, validation)
@@ -147,7 +147,16 @@ class TrainCommand(NamedTuple):
         if not data.has_texts:
             pipeline = self._fit_tokens(data, dev)
             return replace(pipeline, tokenizer=self.tokenizer, is_of_tokens=False) if self.tokenizer else pipeline
-        examples = data.examples()
-        scheme = self.settings["scheme"] or "BIO"
-        crf = self._estimator(":TextCRF", data, tokenizer=self.tokenizer or "auto", plain=self.plain, scheme=scheme)
-        return self._fit(crf, *examples, validation=_read_dev(dev, data, self.tokenizer) if dev else None)
+        examples = () if self.scheduler else data.examples()
+        settings = {
+            "tokenizer": self.tokenizer or "auto",
+            "plain": self.plain,
+            "scheme": self.settings["scheme"] or "BIO",
+        }
+        crf = self._estimator(".dask:DaskTextCRF" if self.scheduler else ":TextCRF", data, **settings)
+        validation = _read_dev(dev, data, self.tokenizer) if dev else None
+        if self.scheduler:
+            from . import cluster
+
+            return pipeline_of(cluster.fit_annotations(crf, self.scheduler, data, validation).model_)
+        return self._fit(crf, *examples, validation=validation)

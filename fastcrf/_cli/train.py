@@ -87,10 +87,9 @@ def train(
         ("--patience", settings["patience"] is not None, "--dev", dev),
         ("--lexicon", lexicons, "--format columns or annotations", has_words),
         ("--vectors", vectors, "--format columns or annotations", has_words),
-        ("--vectors", vectors, "one machine, and not --scheduler", not scheduler),
         ("--tune", tune, "one machine, and not --scheduler", not scheduler),
         ("--templates", templates, "--format columns or annotations", has_words),
-        ("--scheduler", scheduler, "DATA to be a file", os.path.isfile(path)),
+        ("--scheduler", scheduler, "DATA to be a file", os.path.isfile(path) or os.path.isdir(path)),
         ("a tokenizer", tokenizer or tokenizer_pattern, "--format columns or annotations", has_words),
         ("--tokenizer-pattern", tokenizer_pattern is not None, "no --tokenizer beside it", not tokenizer),
     )
@@ -103,7 +102,9 @@ def train(
     features = FeatureOptions.read(templates, lexicons, vectors)
     reading = reading._replace(scheme=settings["scheme"] if convert else None)
     with open_source(path, reading, Expectation(has_macros=features.has_macros)) as data, data.locating_errors():
-        options.check_needs(("--scheduler", scheduler, "a column file", isinstance(data, ColumnSource)))
+        options.check_needs(
+            ("--scheduler", scheduler, "a column file or annotations", data.has_texts or isinstance(data, ColumnSource))
+        )
         command = TrainCommand(settings | {"verbose": not quiet}, features, chosen_tokenizer, plain, tune, scheduler)
         fitted = command.fit(data, dev)
     parameters = fitted.scorer.parameters

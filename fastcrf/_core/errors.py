@@ -106,6 +106,11 @@ def place_of(error: InputError) -> str:
     return error._where or ", ".join(f"{name} {number}" for name, number in numbers if number is not None)
 
 
+def is_located(error: InputError) -> bool:
+    """Tell whether an error has a place beside its sequence and token."""
+    return bool(error._where)
+
+
 def remedies_of(error: InputError) -> tuple[Remedy, ...]:
     """List the remedies that an error offers."""
     return error._remedies

@@ -101,6 +101,6 @@ def ask(teacher: Teacher, batch: list[Excerpt]) -> list[Any]:
     if answers is None or len(answers) != len(batch):
         found = reprlib.repr(given) if answers is None else f"{len(answers)} answer(s)"
         problem = f"the teacher gave {found} for a batch of {len(batch)} text(s) that begins here"
-        error = InputError(f"{problem}, but it must give a list with a list of spans for each", batch[0].number)
-        raise located(error, batch[0].place)
+        fault = InputError(f"{problem}, but it must give a list with a list of spans for each", batch[0].number)
+        raise located(fault, batch[0].place)
     return answers

@@ -11,6 +11,7 @@ from .. import _kernels
 from .._core.arrays import Array, bounds_of
 from .._core.threads import ThreadTeam, count_threads
 from .._kernels.contract.learning import (
+    Corpus,
     Descent,
     DescentRule,
     DualAscent,
@@ -20,9 +21,11 @@ from .._kernels.contract.learning import (
     MarginRule,
     Moments,
 )
+from .._kernels.contract.text import Entries
 from ..training._conditioning import Preconditioner, ValueSums
-from ..training._objective import EXACT_RESOLUTION
+from ..training._objective import EXACT_RESOLUTION, DualSetup
 from ..training._optimiser import in_slices
+from ..training._shards import MIN_BLOCKS, Shards
 from .data.corpus_statistics import (
     chain_families,
     chain_frequencies,
@@ -33,28 +36,40 @@ from .data.corpus_statistics import (
     typical_weight,
 )
 from .data.dataset import Dataset
-from .dual_blocks import cut_blocks
+from .dual_blocks import cut_blocks, has_parts
 
 THREAD_WORK = 1 << 22  # less than this is not worth waking a thread for
 
 
-def sequence_costs(dataset: Dataset) -> Array:
-    batch = dataset.corpus.batch
-    n_labels = dataset.start.structure.n_labels
-    n_entries = np.diff(batch.states.offsets[batch.bounds])
+def costs_of(corpus: Corpus, n_labels: int, runs: Array) -> Array:
+    """Estimate the multiplications in a pass over each run of tokens, which has a start and an end."""
+    batch, lengths = corpus.batch, np.diff(runs).ravel()
+    n_entries = np.diff(batch.states.offsets[runs]).ravel()
     if batch.vectors:  # an element takes about a quarter of an entry's time
-        n_entries += np.diff(batch.bounds) * (batch.vectors.sizes.sum() // 4)
-    return (np.diff(batch.bounds) * n_labels * (8 if batch.edges else 1) + n_entries) * (n_labels + 32)
+        n_entries += lengths * (batch.vectors.sizes.sum() // 4)
+    return (lengths * n_labels * (8 if batch.edges else 1) + n_entries) * (n_labels + 32)
+
+
+def sequence_costs(dataset: Dataset) -> Array:
+    bounds = dataset.corpus.batch.bounds
+    return costs_of(dataset.corpus, dataset.start.structure.n_labels, np.column_stack([bounds[:-1], bounds[1:]]))
 
 
 class ChainObjective:
-    """It has all the protocols of training/_objective.py."""
+    """It has all the protocols of training/_objective.py.
+
+    With `uses_up`, it takes the corpus from its dataset. It can then do without the entries, which are most of the
+    corpus's memory, while the plans of dual ascent have them too.
+    """
 
     resolution = EXACT_RESOLUTION
+    n_partitions = 1
 
-    def __init__(self, dataset: Dataset, team: ThreadTeam) -> None:
+    def __init__(self, dataset: Dataset, team: ThreadTeam, uses_up: bool = False) -> None:
         self.structure = dataset.start.structure
-        self.corpus = dataset.corpus
+        self._corpus = dataset.corpus
+        self._planned_by: list[DualAscent] = []  # while those alone have the states' entries
+        self.uses_up = uses_up
         self.team = team
         self.kernels = _kernels.current().learning
         self.size = self.structure.size
@@ -74,6 +89,24 @@ class ChainObjective:
         shares = [np.arange(first, last) for first, last in pairwise([*cuts, len(self.costs)])]
         self.calls = [[share[run] for run in in_slices(self.costs[share])] for share in shares]  # of each thread
         self.other_gradients = np.zeros((team.size - 1, self.size), np.float32)
+        if uses_up:
+            del dataset.corpus
+
+    def _set_states(self, size: int) -> Entries:
+        """Give the corpus empty arrays for so many entries of the states."""
+        offsets, _, values = self._corpus.batch.states
+        states = Entries(offsets, np.empty(size, np.int32), None if values is None else np.empty(size, np.float32))
+        self._corpus = self._corpus._replace(batch=self._corpus.batch._replace(states=states))
+        return states
+
+    @property
+    def corpus(self) -> Corpus:
+        if self._planned_by:
+            states = self._set_states(self._corpus.batch.states.offsets[-1])
+            for kernel in self._planned_by:
+                kernel.restore_states(states)
+            self._planned_by = []
+        return self._corpus
 
     @cached_property
     def loss(self) -> Loss:
@@ -123,13 +156,37 @@ class ChainObjective:
         return self.kernels.descent(self.structure, self.corpus, weights, rule, shares, moments)
 
     def has_full_labels(self) -> bool:
-        return not len(self.corpus.choices)
+        return not len(self._corpus.choices)
 
     is_convex = has_full_labels
 
     @cached_property
     def dual_blocks(self) -> Array | None:
         return None if self.weight_scale is not None else cut_blocks(self.structure, self.corpus)
+
+    def suits_dual_ascent(self, is_warm: bool) -> bool:
+        return self.dual_blocks is not None and len(self.dual_blocks) >= MIN_BLOCKS
+
+    @property
+    def _blocks(self) -> Array:
+        assert self.dual_blocks is not None
+        return self.dual_blocks
+
+    def block_costs(self) -> Array:
+        return costs_of(self._corpus, self.structure.n_labels, self._blocks[:, 2:])
+
+    def has_parts(self) -> bool:
+        return has_parts(self._blocks)
+
+    def dual_shards(self, setup: DualSetup) -> Shards:
+        if not self.has_parts():  # the shards then measure the loss themselves
+            for name in ("loss", "exact_loss"):
+                vars(self).pop(name, None)
+        shards = Shards(self, setup)
+        if self.uses_up and not self.has_parts():
+            self._set_states(0)
+            self._planned_by = [shard.kernel for shard in shards.shards]
+        return shards
 
     def mean_squared_norm(self) -> float:
         return mean_squared_norm_of(self.corpus)
@@ -139,10 +196,10 @@ class ChainObjective:
         is_listed = np.zeros(len(self.group_counts), bool)
         is_listed[groups] = True
         found = np.flatnonzero(is_listed[ids])
-        return np.diff(np.searchsorted(found, offsets[self.corpus.batch.bounds[self.dual_blocks]])).ravel() > 0
+        return np.diff(np.searchsorted(found, offsets[self._blocks[:, 2:]])).ravel() > 0
 
     def dual_ascent(self, blocks: Array, buckets: Array, responses: Array) -> DualAscent:
-        return self.kernels.dual_ascent(self.structure, self.corpus, blocks, buckets, responses)
+        return self.kernels.dual_ascent(self.structure, self.corpus, self._blocks[blocks], buckets, responses)
 
     def margin(self, weights: Array, rule: MarginRule) -> Margin:
         return self.kernels.margin(self.structure, self.corpus, weights, rule)
@@ -155,9 +212,9 @@ def _team_size(dataset: Dataset, n_jobs: int | None) -> int:
 
 
 @contextmanager
-def threaded_objective(dataset: Dataset, n_jobs: int | None) -> Iterator[ChainObjective]:
+def threaded_objective(dataset: Dataset, n_jobs: int | None, uses_up: bool = False) -> Iterator[ChainObjective]:
     with ThreadTeam(_team_size(dataset, n_jobs)) as team:
-        yield ChainObjective(dataset, team)
+        yield ChainObjective(dataset, team, uses_up)
 
 
 def exact_gradient(dataset: Dataset, n_jobs: int | None) -> Callable[[Array, Array], float]:

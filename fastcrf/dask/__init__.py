@@ -8,6 +8,7 @@ with _needs_extra("dask", '"dask[distributed]"'):
 from ._crf import DaskCRF
 from ._files import read_conll
 from ._predict import predict
+from ._text_crf import DaskTextCRF
 from ._workers import local_cluster
 
-__all__ = ["DaskCRF", "local_cluster", "predict", "read_conll"]
+__all__ = ["DaskCRF", "DaskTextCRF", "local_cluster", "predict", "read_conll"]

@@ -16,21 +16,34 @@ from .._core.contents import Contents
 from .._core.errors import InputError
 from .._core.strings import NO_STRINGS, Strings, decode_text
 from .._data.sequences import unzip
-from .._features.encoders.encoder import Observations
+from .._features.encoders.encoder import Observations, Spelling
 from .._features.encoders.kinds import encoder_class
 from .._features.features import Features
 from .._fitting.data.counting import AttributeCounts, count_attributes
 from .._fitting.data.dataset import lay_out_model
-from .._fitting.data.examples import ListedExamples, NoTokens
+from .._fitting.data.examples import Examples, ListedExamples, NoTokens
 from .._fitting.data.scheme_check import check_gold
 from .._fitting.data.warm_start import EarlierModel
 from .._fitting.settings import FeatureSettings
+from .._fitting.texts.copies import count_originals
 from .._kernels.contract.chain import Structure
 from .._kernels.contract.learning import Corpus
-from .._kernels.contract.text import Batch, ChainFactor, StringIndex
+from .._kernels.contract.text import STATE, Batch, ChainFactor, StringIndex
 from .._labels.coding import Label, LabelCoder
 from .._model.formats import native
 from .._model.scorer import Scorer
+
+
+def with_tables(features: Features, settings: FeatureSettings) -> Features:
+    """Give restored features the numbers of their vectors, which only the settings have."""
+    return features.learner(settings.features) if features.vectors.groups else features
+
+
+def spell(features: Features) -> Spelling:
+    """Spell all the attributes. The elements of vectors come first, under names that no other attribute can have."""
+    spelling = features.encoder.spell()
+    elements = Strings.of([b"\xfe%d" % number for number in range(features.vectors.n_elements)])
+    return spelling | {STATE: Strings.joined([elements, spelling[STATE]])}
 
 
 class BlankFeatures(NamedTuple):
@@ -43,8 +56,8 @@ class BlankFeatures(NamedTuple):
         blank = Features(features.encoder.from_spelling(dict.fromkeys(ChainFactor, NO_STRINGS)))
         return cls(blank.contents())
 
-    def features(self) -> Features:
-        return Features.restore(self.contents)
+    def features(self, settings: FeatureSettings) -> Features:
+        return with_tables(Features.restore(self.contents), settings)
 
     def __str__(self) -> str:
         """Describe all in which two partitions' features may differ."""
@@ -74,29 +87,41 @@ class EncodedPartition(NamedTuple):
     spelling: dict[ChainFactor, Strings]
     batch: Batch
     coder: LabelCoder
+    sample_weight: Array
+    origins: Array | None = None  # of each sequence, where some are copies of others
 
     def corpus(self, labels: tuple[Label, ...]) -> Corpus:
-        return Corpus(self.batch, *self.coder.finish(labels), np.ones(len(self.batch.bounds) - 1))
+        return Corpus(self.batch, *self.coder.finish(labels), self.sample_weight)
 
 
-def _pairs(items: Iterable[Any]) -> Iterator[Any]:
-    for number, item in enumerate(items):
-        if not isinstance(item, tuple | list) or len(item) != 2:
-            raise InputError(f"the bag must hold (sequence, labels), not {reprlib.repr(item)}", number)
-        yield item
+def unzip_pairs(items: Iterable[Any], shape: str) -> Any:
+    """Read a partition's pairs as two streams. `shape` says what a pair is."""
+
+    def pairs() -> Iterator[Any]:
+        for number, item in enumerate(items):
+            if not isinstance(item, tuple | list) or len(item) != 2:
+                raise InputError(f"the bag must hold {shape}, not {reprlib.repr(item)}", number)
+            yield item
+
+    return unzip(pairs(), 2)
 
 
-def encode(items: Iterable[Any], settings: FeatureSettings, blank: BlankFeatures | None) -> list[EncodedPartition]:
-    """Encode a bag's partition as one item, or as none if it has no tokens."""
-    X, y = unzip(_pairs(items), 2)
-    examples = ListedExamples(X, y, None)
+def encode_examples(
+    examples: Examples, settings: FeatureSettings, blank: BlankFeatures | None
+) -> list[EncodedPartition]:
+    """Encode a partition as one item, or as none if it has no tokens."""
     try:
-        features = blank.features() if blank else examples.new_features(settings.features)
+        features = blank.features(settings) if blank else examples.new_features(settings.features)
         batch = examples.encode(features)
     except NoTokens:
         return []
     summary = PartitionSummary.of(features, examples.coder.labels)
-    return [EncodedPartition(summary, features.encoder.spell(), batch, examples.coder)]
+    return [EncodedPartition(summary, spell(features), batch, examples.coder, np.array(examples.sample_weight))]
+
+
+def encode(items: Iterable[Any], settings: FeatureSettings, blank: BlankFeatures | None) -> list[EncodedPartition]:
+    X, y = unzip_pairs(items, "(sequence, labels)")
+    return encode_examples(ListedExamples(X, y, None), settings, blank)
 
 
 def summary_of(partition: list[EncodedPartition]) -> PartitionSummary | None:
@@ -129,6 +154,7 @@ class Census(NamedTuple):
 
     spelling: dict[ChainFactor, Strings]
     counts: dict[ChainFactor, AttributeCounts]
+    n_sequences: int = 0
 
 
 def take_census(partition: list[EncodedPartition], labels: tuple[Label, ...], settings: FeatureSettings) -> Census:
@@ -139,7 +165,11 @@ def take_census(partition: list[EncodedPartition], labels: tuple[Label, ...], se
     counts = {factor: AttributeCounts.unseen(strings.n_strings) for factor, strings in encoded.spelling.items()}
     for factor in corpus.batch.by_factor():
         counts[factor] = count_attributes(corpus, factor, len(labels), with_pairs, counts[factor])
-    return Census(encoded.spelling, counts)
+        if encoded.origins is not None and settings.min_count > 1:
+            of_originals = count_originals(corpus.batch, encoded.origins, factor, len(counts[factor].counts))
+            n_elements = corpus.batch.vectors.sizes.sum() if corpus.batch.vectors and factor is STATE else 0
+            counts[factor].counts[n_elements:] = of_originals[n_elements:]
+    return Census(encoded.spelling, counts, len(corpus.sample_weight))
 
 
 def _merge_factor(censuses: list[Census], factor: ChainFactor, n_columns: int) -> tuple[Strings, AttributeCounts]:
@@ -160,7 +190,7 @@ def _merge_factor(censuses: list[Census], factor: ChainFactor, n_columns: int) -
 
 def merge(censuses: list[Census], n_labels: int) -> Census:
     """Add up censuses. Attributes keep their order of first appearance."""
-    merged = Census({}, {})
+    merged = Census({}, {}, sum(census.n_sequences for census in censuses))
     for factor in ChainFactor:
         merged.spelling[factor], merged.counts[factor] = _merge_factor(censuses, factor, factor.n_columns(n_labels))
     return merged
@@ -170,14 +200,19 @@ class GlobalModel:
     """The global model is the one to fit, with what a partition needs to find its own weights in it."""
 
     def __init__(
-        self, census: Census, summary: PartitionSummary, settings: FeatureSettings, earlier: Contents | None
+        self, census: Census, settings: FeatureSettings, summary: PartitionSummary, earlier: Contents | None
     ) -> None:
         self.labels = tuple(sorted(summary.labels))
         before = native.read_scorer(earlier) if earlier else None
         old = EarlierModel(before.parameters if before else None, self.labels)
         if before:
-            census = merge([Census(before.features.encoder.spell(), old.known), census], len(self.labels))
-        features = summary.blank.features().from_spelling(census.spelling)
+            census = merge([Census(spell(before.features), old.known), census], len(self.labels))
+        features = summary.blank.features(settings)
+        self.n_elements = features.vectors.n_elements
+        self.n_sequences = census.n_sequences
+        states = census.spelling[STATE]
+        features = features.from_spelling(census.spelling | {STATE: states.between(self.n_elements, states.n_strings)})
+        features.vectors.check_labels(len(self.labels))
         settings = settings.for_encoder(features.encoder)
         layout, _ = lay_out_model(self.labels, census.counts, features.dense_ids(), settings, old)
         features = features.select(layout.kept, settings.min_count)
@@ -186,7 +221,7 @@ class GlobalModel:
         self.structure: Structure = layout.start.structure
         self.free_steps = None if settings.has_transitions else np.zeros((len(self.labels),) * 2, bool)
         self.contents = native.to_contents(Scorer.of(features, layout.start))
-        self.spelling = features.encoder.spell()
+        self.spelling = spell(features)
         self._indexes: dict[ChainFactor, StringIndex] = {}
 
     def find(self, factor: ChainFactor, spelling: Strings) -> Array:
@@ -195,8 +230,8 @@ class GlobalModel:
             self._indexes[factor] = _kernels.current().text.string_index(self.spelling[factor])
         return self._indexes[factor].find(spelling, False)
 
-    def for_client(self) -> tuple[Contents, Array | None, Array]:
-        return self.contents, self.weight_scale, self.frequencies
+    def for_client(self) -> tuple[Contents, Array | None, Array, int]:
+        return self.contents, self.weight_scale, self.frequencies, self.n_sequences
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_indexes": {}}

@@ -1,20 +1,15 @@
-"""The client's side of a fit. Every task can be recomputed from the bag, so Dask makes up for a lost worker."""
+"""The client's side of a fit."""
 
-import time
-import uuid
-import warnings
 from collections.abc import Callable
-from concurrent.futures import CancelledError
 from functools import partial
 from itertools import cycle
-from typing import Any
+from typing import Any, Protocol
 
-import dask.bag
 import numpy as np
 from distributed import Client, Future
 
 from .._core.arrays import Array
-from .._core.errors import InputError, located, place_of
+from .._core.threads import ThreadTeam
 from .._fitting.data.corpus_statistics import chain_families, chain_frequencies
 from .._fitting.data.examples import NoTokens
 from .._fitting.settings import FeatureSettings
@@ -22,24 +17,26 @@ from .._labels.coding import LabelCoder
 from .._model.formats import native
 from .._model.scorer import Scorer
 from ..training._conditioning import Preconditioner, ValueSums
-from ..training._objective import EXACT_RESOLUTION
+from ..training._objective import EXACT_RESOLUTION, DualSetup
+from ..training._shards import MIN_BLOCKS
 from . import _census
-from ._census import GlobalModel, PartitionSummary
-from ._files import file_ranges_of
+from ._census import BlankFeatures, GlobalModel, PartitionSummary
+from ._passes import ClusterShards
 from ._shards import PartialSums, PartitionShard, add_up
+from ._tasks import lasting, reduce_in_order, with_retries
 from ._workers import worker_threads
 
-FAN_IN = 16
-ATTEMPTS = 5
 
+class Partitions(Protocol):
+    """Partitions are a corpus on a cluster, before it is encoded."""
 
-def _reduce(client: Client, combine: Callable[..., Any], futures: list[Future], argument: int) -> Future:
-    """Combine up a tree that depends on the number of partitions alone, so that no sum depends on who computes it."""
-    while True:
-        groups = [futures[first : first + FAN_IN] for first in range(0, len(futures), FAN_IN)]
-        futures = [client.submit(combine, group, argument, pure=False) for group in groups]
-        if len(futures) == 1:
-            return futures[0]
+    def encode(self, settings: Future, blank: BlankFeatures | None) -> list[Future]:
+        """Begin to encode each, as `_census.encode_examples` does."""
+
+    def name(self, number: int) -> str: ...
+
+    def wait(self, number: int, future: Future) -> None:
+        """Wait for a task on one partition, and say in its error where the fault lies."""
 
 
 class ClusterObjective:
@@ -48,11 +45,12 @@ class ClusterObjective:
     resolution = EXACT_RESOLUTION
     has_extreme_sample_weights = False
 
-    def __init__(self, client: Client, bag: dask.bag.Bag, settings: FeatureSettings, earlier: Scorer | None) -> None:
+    def __init__(self, client: Client, given: Partitions, settings: FeatureSettings, earlier: Scorer | None) -> None:
         self.client = client
-        self.file_ranges = file_ranges_of(bag)
-        partitions, summary = self._encode(bag, settings, earlier)
-        self.whole = self._lay_out(partitions, summary, settings, earlier)
+        self.given = given
+        sent = lasting(client, settings)  # which may have vectors
+        partitions, summary = self._encode(sent, earlier)
+        self.whole = self._lay_out(partitions, summary, sent, earlier)
         # Left alone, the scheduler would put every shard beside the model, which is the larger input.
         workers = cycle(worker_threads(client) or [None])
         self.shards = [
@@ -62,98 +60,84 @@ class ClusterObjective:
             for partition, worker in zip(partitions.values(), workers, strict=False)
         ]
         del partitions  # so that the workers can free them
-        contents, self.weight_scale, self.group_frequencies = client.submit(
+        contents, self.weight_scale, self.group_frequencies, n_sequences = client.submit(
             GlobalModel.for_client, self.whole, pure=False
         ).result()
         scorer = native.read_scorer(contents)
-        self.features, self.start = scorer.features, scorer.parameters
+        self.features, self.start = _census.with_tables(scorer.features, settings), scorer.parameters
         self.features.observed = summary.observed
-        if earlier is None:
+        if earlier is None and settings.needs_matches:
             self.features.check_observations()
         self.size = self.start.structure.size
+        self.group_starts = self.start.structure.group_starts()
+        self.group_masses = np.append(self.group_frequencies[:-1], n_sequences)
+        self.team = ThreadTeam(1)
+        self.n_partitions = len(self.shards)
         for shard in self.shards:
             if error := shard.exception():
                 raise error
-        extents = client.gather(client.map(PartitionShard.extent, self.shards, pure=False))
-        self.has_full_labels = all(is_full for is_full, _ in extents)
-        self.noise = sum(noise for _, noise in extents)
+        self.extents = client.gather(client.map(PartitionShard.extent, self.shards, pure=False))
+        self.noise = sum(extent.noise for extent in self.extents)
 
-    def _wait(self, number: int, future: Future) -> None:
-        """Wait for a task on one partition. Its error gets the file and line, or else the partition's number."""
-        error = future.exception()
-        if isinstance(error, InputError) and error.sequence is not None:
-            line = None
-            if self.file_ranges:
-                find_token = self.file_ranges[number].find_token
-                line = self.client.submit(find_token, error.sequence, error.token or 0).result()
-            raise located(error, line or f"partition {number}, {place_of(error)}") from None
-        if error is not None:
-            raise error
-
-    def _encode(
-        self, bag: dask.bag.Bag, settings: FeatureSettings, earlier: Scorer | None
-    ) -> tuple[dict[int, Future], PartitionSummary]:
+    def _encode(self, settings: Future, earlier: Scorer | None) -> tuple[dict[int, Future], PartitionSummary]:
         """Encode the partitions, and give those with tokens by number, and what they and an earlier model agree on."""
         summaries = {}
         blank = None
         if earlier:
             summaries["the earlier model"] = PartitionSummary.of(earlier.features, earlier.labels)
             blank = summaries["the earlier model"].blank
-        encoded = bag.map_partitions(partial(_census.encode, settings=settings, blank=blank))
-        partitions = self.client.compute(encoded.to_delayed())
+        partitions = self.given.encode(settings, blank)
         filled = {}
         for number, future in enumerate(self.client.map(_census.summary_of, partitions)):
-            self._wait(number, future)
+            self.given.wait(number, future)
             if summary := future.result():
-                in_file = f" ({self.file_ranges[number].path})" if self.file_ranges else ""
-                summaries[f"partition {number}{in_file}"] = summary
+                summaries[self.given.name(number)] = summary
                 filled[number] = partitions[number]
         if not filled:
             raise NoTokens
         return filled, _census.join_summaries(summaries)
 
     def _lay_out(
-        self,
-        partitions: dict[int, Future],
-        summary: PartitionSummary,
-        settings: FeatureSettings,
-        earlier: Scorer | None,
+        self, partitions: dict[int, Future], summary: PartitionSummary, settings: Future, earlier: Scorer | None
     ) -> Future:
+        client = self.client
         labels = LabelCoder(summary.labels).sorted_labels()
-        take_census = partial(_census.take_census, labels=labels, settings=settings)
-        censuses = self.client.map(take_census, list(partitions.values()), pure=False)
+        censuses = [
+            client.submit(_census.take_census, each, labels, settings, pure=False) for each in partitions.values()
+        ]
         for number, future in zip(partitions, censuses, strict=True):
-            self._wait(number, future)
-        census = _reduce(self.client, _census.merge, censuses, len(labels))
-        # An earlier model travels inside the task, which the scheduler keeps, so that no worker's death can lose it.
-        lay_out = partial(
-            GlobalModel, summary=summary, settings=settings, earlier=native.to_contents(earlier) if earlier else None
-        )
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return self.client.submit(lay_out, census, key=f"design-{uuid.uuid4().hex}")
+            self.given.wait(number, future)
+        census = reduce_in_order(client, _census.merge, censuses, len(labels))
+        given = (lasting(client, each) for each in (summary, native.to_contents(earlier) if earlier else None))
+        return client.submit(GlobalModel, census, settings, *given, pure=False)
 
-    def _sum_shards(self, task: Callable[[PartitionShard, Array], PartialSums], weights: Array) -> tuple[float, Array]:
-        attempt = 1
-        while True:
-            try:
-                sent = self.client.scatter(weights[: self.size].copy(), broadcast=True, hash=False)
-                parts = self.client.map(task, self.shards, [sent] * len(self.shards), pure=False)
-                return _reduce(self.client, add_up, parts, self.size).result()[:2]
-            except (CancelledError, OSError):  # the weights alone cannot be recomputed, so they are sent again
-                if attempt == ATTEMPTS:
-                    raise
-                time.sleep(attempt)
-                attempt += 1
+    def _sum_shards(self, task: Callable[[PartitionShard, Array], PartialSums], weights: Array) -> tuple[Any, Array]:
+        def add_parts() -> PartialSums:
+            sent = self.client.scatter(weights[: self.size].copy(), broadcast=True, hash=False)
+            parts = self.client.map(task, self.shards, [sent] * len(self.shards), pure=False)
+            return reduce_in_order(self.client, add_up, parts, self.size).result()
+
+        return with_retries(add_parts)[:2]
 
     def evaluate(self, weights: Array, gradient: Array | None = None) -> float:
-        loss, total = self._sum_shards(PartitionShard.evaluate, weights)
+        loss, total = self._sum_shards(partial(PartitionShard.evaluate, with_gradient=gradient is not None), weights)
         if gradient is not None:
             gradient[: self.size] = total
         return loss
 
     def is_convex(self) -> bool:
-        return self.has_full_labels
+        return all(extent.has_full_labels for extent in self.extents)
+
+    def suits_dual_ascent(self, is_warm: bool) -> bool:
+        n_blocks = [extent.n_blocks for extent in self.extents]
+        has_enough = all(n_blocks) and sum(n_blocks) >= MIN_BLOCKS * self.n_partitions
+        return has_enough and not is_warm and self.weight_scale is None
+
+    def mean_squared_norm(self) -> float:
+        return sum(extent.squared_norm for extent in self.extents) / sum(extent.n_tokens for extent in self.extents)
+
+    def dual_shards(self, setup: DualSetup) -> ClusterShards:
+        return ClusterShards(self.client, self.shards, setup, self.evaluate)
 
     def add_exact_gradient(self, weights: Array, gradient: Array) -> float:
         loss, total = self._sum_shards(PartitionShard.evaluate_exactly, weights)
@@ -165,7 +149,7 @@ class ClusterObjective:
 
     def preconditioner(self, c2: float) -> Preconditioner:
         parts = self.client.map(PartitionShard.value_sums, self.shards, pure=False)
-        n_tokens, sums, _ = _reduce(self.client, add_up, parts, self.size).result()
+        n_tokens, sums, _ = reduce_in_order(self.client, add_up, parts, self.size).result()
         return Preconditioner(
             ValueSums(np.full(self.size, n_tokens), *sums.T), chain_families(self.start.structure), 1, c2
         )

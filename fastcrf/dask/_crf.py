@@ -1,17 +1,16 @@
 """The chain's estimator, fitted on a cluster."""
 
-from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
 import dask.bag
 from distributed import Client
 
 from .._core.pickling import pickled_in
-from .._features.templates.templates import Templates
 from .._fitting.estimators.crf import CRF
 from ..training import LBFGS
+from ._bags import BagPartitions, check_bag
 from ._cluster import ClusterObjective
-from ._workers import current_client, local_client
+from ._workers import connected
 
 
 @pickled_in("fastcrf.dask")
@@ -24,7 +23,7 @@ class DaskCRF(CRF):
     Parameters
     ----------
     algorithm : {"auto", "lbfgs"} or fastcrf.training.LBFGS, default="auto"
-        It is always L-BFGS, which with `c1` runs as OWL-QN.
+        "auto" is dual ascent where that applies, and otherwise L-BFGS, as for a warm start.
     n_jobs : int or None, default=-1
         The number of workers in a cluster that `fit` starts, and of threads in the other methods.
     features, c1, c2, max_iter, tol, min_count, all_states, scheme
@@ -40,7 +39,7 @@ class DaskCRF(CRF):
         As in `fastcrf.CRF`.
     """
 
-    _algorithms: ClassVar[dict[str, Any]] = {"auto": LBFGS(), "lbfgs": LBFGS()}
+    _algorithms: ClassVar[dict[str, Any]] = {"auto": None, "lbfgs": LBFGS()}
 
     def fit(self, bag: dask.bag.Bag, *, client: Client | None = None, validation: Any = None) -> Self:  # type: ignore[override]
         """Train on a bag of labelled sequences.
@@ -65,14 +64,10 @@ class DaskCRF(CRF):
         ValueError
             As `fastcrf.CRF.fit` does, and if `bag` is not a bag.
         """
-        if not isinstance(bag, dask.bag.Bag):
-            raise ValueError(f"fit takes a Dask bag of (sequence, labels), not a {type(bag).__name__}")
+        check_bag(bag, "(sequence, labels)")
         plan = self._plan_fit(validation)
-        if isinstance(self.features, Templates) and self.features._used_vectors:
-            raise ValueError("DaskCRF cannot train templates with vectors: use fastcrf.CRF")
-        client = client or current_client()
-        with nullcontext(client) if client else local_client(self.n_jobs) as connection:
-            objective = ClusterObjective(connection, bag, plan.features, plan.earlier)
+        with connected(client, self.n_jobs) as connection:
+            objective = ClusterObjective(connection, BagPartitions(connection, bag), plan.features, plan.earlier)
             features, start = objective.features, objective.start
             watchers = plan.watchers(features, start, objective)
             weights = self._optimise(plan.training, objective, start.weights, *watchers)

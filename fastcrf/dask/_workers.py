@@ -72,6 +72,10 @@ def local_cluster(n_jobs: int | None = -1) -> Iterator[LocalCluster]:
 
 
 @contextmanager
-def local_client(n_jobs: int | None) -> Iterator[Client]:
-    with local_cluster(n_jobs) as cluster, Client(cluster, set_as_default=False, direct_to_workers=True) as client:
+def connected(client: Client | None, n_jobs: int | None) -> Iterator[Client]:
+    """Give the client that was named, or else the current one, or else that of a new local cluster."""
+    if client := client or current_client():
         yield client
+        return
+    with local_cluster(n_jobs) as cluster, Client(cluster, set_as_default=False, direct_to_workers=True) as own:
+        yield own

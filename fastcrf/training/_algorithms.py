@@ -1,11 +1,14 @@
 """Which optimiser a user's `algorithm` names, and which takes over from it."""
 
+from collections.abc import Callable
+
+from .._core.arrays import Array
 from . import _dual, _lbfgs, _lbfgs_float64, _margin, _stochastic
 from ._convergence import ConvergenceJudge
 from ._lbfgs import LBFGS
 from ._margin import MarginSettings
-from ._objective import ChainSteps, ConvexObjective, SeparableObjective
-from ._optimiser import Goal, Iterations, Task
+from ._objective import ChainSteps, ConvexObjective, DualObjective, SeparableObjective
+from ._optimiser import Iterations, Task
 from ._stochastic import SGD, Adam, StreamPosition
 
 Settings = LBFGS | SGD | Adam | MarginSettings | None  # None is "auto"
@@ -14,14 +17,26 @@ ALGORITHMS: dict[str, Settings] = {"auto": None, "lbfgs": LBFGS(), "sgd": SGD(),
 MARGIN_ALGORITHMS: dict[str, Settings] = {name: kind() for kind, name in _margin.NAMES.items()}
 
 
-def _in_float32(task: Task[ConvexObjective], settings: LBFGS | None, goal: Goal, is_brief: bool) -> Iterations:
+def _in_float32(
+    task: Task[ConvexObjective], settings: LBFGS | None, judge: ConvergenceJudge, is_brief: bool
+) -> Iterations:
     """Run L-BFGS, and for "auto" first dual ascent, while that applies and makes progress."""
     objective, penalty, start, random = task
-    if settings is None and isinstance(objective, ChainSteps):
+    lacks_only_proof = False
+    if settings is None and isinstance(objective, DualObjective):
         of_chain = Task(objective, penalty, start, random)
+        best: Callable[[], Array] = start.copy
+        objectives = []
         if _dual.applies_to(of_chain, is_brief):
-            task = task._replace(start=(yield from _dual.iterate(of_chain, goal)))
-    yield from _lbfgs.iterate(task, settings or LBFGS(), goal)
+            for iteration in _dual.iterate(of_chain, judge.goal):
+                yield iteration
+                best = iteration.weights
+                objectives.append(iteration.objective)
+                if lacks_only_proof := iteration.gap is None and judge.has_stalled(objectives, iteration):
+                    break
+            task = task._replace(start=best())
+    for iteration in _lbfgs.iterate(task, settings or LBFGS(), judge.goal):
+        yield iteration._replace(lacks_only_proof=lacks_only_proof)
 
 
 def _to_the_optimum(task: Task[ConvexObjective], iterations: Iterations, judge: ConvergenceJudge) -> Iterations:
@@ -40,7 +55,7 @@ def iterate(
     """Run the optimisers that the settings name. `is_brief` says whether the loop may end after a few iterations."""
     objective, penalty, start, random = task
     if isinstance(settings, LBFGS | None):
-        iterations = _in_float32(task, settings, judge.goal, is_brief)
+        iterations = _in_float32(task, settings, judge, is_brief)
         if judge.goal.has_gap:
             return _to_the_optimum(task, iterations, judge)
     elif isinstance(settings, SGD | Adam):

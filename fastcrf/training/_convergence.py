@@ -85,8 +85,8 @@ class ConvergenceJudge:
         wants_optimum = tol is None or tol <= LBFGS_STALL.tol or task.objective.has_extreme_sample_weights
         return cls(tol, Goal(has_gap, must_prove=has_gap and wants_optimum))
 
-    def should_stop(self, objectives: list[float], iteration: Iteration) -> bool:
-        """Tell whether to stop, from the objectives since the present algorithm began."""
+    def has_stalled(self, objectives: list[float], iteration: Iteration) -> bool:
+        """Tell whether steps have stopped paying, from the objectives since the present algorithm began."""
         stall = DEFAULT_STALLS[iteration.algorithm]
         # An average goes on moving towards weights that make no mistake, so it needs them for a while.
         if stall is MARGIN_STALL and not any(objectives[-stall.window :]):
@@ -94,7 +94,10 @@ class ConvergenceJudge:
         if self.tol is not None:
             stall = stall._replace(tol=self.tol)
         is_near = not iteration.likely_gap or iteration.likely_gap < 3 * stall.tol * max(iteration.objective, 1)
-        return is_near and (not self.goal.must_prove or is_proved(iteration)) and stall.is_in(objectives)
+        return iteration.lacks_only_proof or (is_near and stall.is_in(objectives))
+
+    def should_stop(self, objectives: list[float], iteration: Iteration) -> bool:
+        return (not self.goal.must_prove or is_proved(iteration)) and self.has_stalled(objectives, iteration)
 
     def has_converged(self, last: Iteration) -> bool:
         """Tell whether a fit that stops here is at its optimum. Where a proof is due, nothing else will do."""

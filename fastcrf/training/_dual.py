@@ -9,26 +9,29 @@ below.
 """
 
 import math
-from collections.abc import Generator
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from .._core.arrays import Array
 from .._kernels.group_descent import shrink
 from ._convergence import Progress
-from ._frequency_buckets import COUNTS, FrequencyBuckets
-from ._objective import ChainSteps, Penalty
-from ._optimiser import Goal, Iteration, Task
-from ._shards import MIN_BLOCKS, Shards
+from ._frequency_buckets import COUNTS, FrequencyBuckets, buckets_of
+from ._objective import DualObjective, DualSetup, MarginalsLost, Penalty, WarmStart
+from ._optimiser import Goal, Iteration, Iterations, Task
 
 PASSES = 2  # in an iteration
+PARTITIONED_PASSES = 4
 LOWEST_C2 = 1e-4
 GAP_SHARE = 0.95  # of the steps go to blocks by their gaps, and the rest to all alike
 PULL = 0.08  # k for an attribute that occurs once, when c2 is 0.1 or more
 FREQUENT_PULL = 0.06  # k is at least this times the geometric mean of c2 and the count
 USUAL_SQUARED_NORM = 30  # where tokens' attributes have a larger sum of squares, k grows in proportion
 SQUARED_NORM_COUNT = 1000  # for attributes this frequent, and by less for rarer ones
+PARTITIONED_PULL = 0.7  # with several partitions, it grows as this power of their number
 MAX_MOMENTUM = 0.7
+PARTITIONED_MOMENTUM = 0.8
 RARE_COUNT = 1
 SLOPE_AT_REST = 0.05  # of the objective, by a weight of a rare attribute
 CALM_GAP_SHARE = 0.5
@@ -41,105 +44,137 @@ def likely_c2(penalty: Penalty) -> float:
     return penalty.c2 if penalty.c2 >= LOWEST_C2 else penalty.c1
 
 
-def pulls_by_bucket(c2: float, mean_squared_norm: float) -> Array:
-    pulls = np.maximum(PULL * min(math.sqrt(c2 / 0.1), 1) * np.cbrt(COUNTS), FREQUENT_PULL * np.sqrt(c2 * COUNTS))
+def pulls_by_bucket(c2: float, mean_squared_norm: float, n_partitions: int) -> Array:
+    of_frequent = FREQUENT_PULL * n_partitions**PARTITIONED_PULL * np.sqrt(c2 * COUNTS)
+    pulls = np.maximum(PULL * min(math.sqrt(c2 / 0.1), 1) * np.cbrt(COUNTS), of_frequent)
     return pulls * (1 + max(mean_squared_norm / USUAL_SQUARED_NORM - 1, 0) * np.minimum(COUNTS / SQUARED_NORM_COUNT, 1))
 
 
-def explained_blocks(task: Task[ChainSteps], gradient: Array) -> Array:
-    """Mark the blocks that the start seems to have been fitted to: it is about optimal for all their rare attributes.
+def unfitted_groups(task: Task[DualObjective], gradient: Array) -> Array:
+    """List the rare attributes for which the start is not about optimal. `gradient` is the loss's.
 
-    Those begin at the start's marginals. For any other block these would ask for huge weights.
-    `gradient` is the loss's."""
+    A block that has none begins at the start's marginals. For any other block those would ask for huge weights.
+    """
     objective = task.objective
     slope = task.penalty.smallest_slope(task.start, gradient + 2 * task.penalty.c2 * task.start)
     groups = np.searchsorted(objective.group_starts, np.flatnonzero(np.abs(slope) > SLOPE_AT_REST), "right") - 1
-    return ~objective.blocks_with(groups[objective.group_masses[groups] <= RARE_COUNT])
+    return groups[objective.group_masses[groups] <= RARE_COUNT]
+
+
+def _squares(vector: Array) -> float:
+    return float(np.einsum("i,i", vector, vector, dtype=np.float64))
 
 
 class Ascent:
     """An ascent's vectors are in the order of `buckets`. Its momentum, stiffness and gains are by bucket."""
 
-    def __init__(self, task: Task[ChainSteps]) -> None:
+    def __init__(self, task: Task[DualObjective], unfitted: Array | None) -> None:
         objective = task.objective
-        self.c1, self.c2 = task.penalty
+        self.team = objective.team
+        self.penalty = task.penalty
         self.likely_c2 = likely_c2(task.penalty)
-        self.gap_share = GAP_SHARE
-        self.buckets = FrequencyBuckets(objective.group_masses, objective.group_starts)
-        pulls = pulls_by_bucket(self.likely_c2, objective.mean_squared_norm())
+        self.n_passes = 0
+        self.first_calm_pass = math.inf
+        self.buckets = FrequencyBuckets(buckets_of(objective.group_masses), objective.group_starts)
+        pulls = pulls_by_bucket(self.likely_c2, objective.mean_squared_norm(), objective.n_partitions)
         ease = np.sqrt(self.likely_c2 / (self.likely_c2 + pulls))
-        self.momentum = np.minimum((1 - ease) / (1 + ease), MAX_MOMENTUM)
-        self.stiffness = 2 * pulls
-        self.gains = 1 / (2 * (self.c2 + pulls))
-        self.shards = Shards(task, self.buckets, self.gains)
-        self.weights = self.before = self.centre = task.start[self.buckets.order]
-
-    def begin_warm(self, is_explained: Array) -> None:
-        surplus = self.buckets.times(1 / self.gains, self.weights) + np.float32(self.c1) * np.sign(self.weights)
-        self.shards.adopt(surplus, is_explained)
+        most = MAX_MOMENTUM if objective.n_partitions == 1 else PARTITIONED_MOMENTUM
+        self.momentum = np.minimum((1 - ease) / (1 + ease), most).astype(np.float32)
+        self.stiffness = (2 * pulls).astype(np.float32)
+        self.gains = (1 / (2 * (task.penalty.c2 + pulls))).astype(np.float32)
+        self.weights, self.before, self.centre = (np.zeros(objective.size, np.float32) for _ in range(3))
+        c1, warm_start = np.float32(task.penalty.c1), None
+        if unfitted is not None:
+            self.weights[:] = self.before[:] = self.buckets.sorted(task.start)
+            warm_start = WarmStart(
+                self.weights / self.buckets.spread(self.gains) + c1 * np.sign(self.weights), unfitted
+            )
+        self.shards = objective.dual_shards(DualSetup(self.buckets, self.gains, float(c1), task.random, warm_start))
 
     def calm_down(self) -> None:
         """Drop the momentum. Under a weak penalty it carries the weights past blocks that are seldom drawn."""
-        self.momentum.fill(0)
-        self.gap_share = CALM_GAP_SHARE
+        self.first_calm_pass = self.n_passes
 
     def _excess(self, surplus: Array) -> Array:
-        return shrink(surplus, self.c1) if self.c1 else surplus
+        return shrink(surplus, self.penalty.c1) if self.penalty.c1 else surplus
 
-    def _pulled_surplus(self) -> Array:
-        pulled = self.buckets.times(self.stiffness, self.centre)
-        pulled += self.shards.surplus
+    def _pulled_surplus(self, run: slice, bucket: Any) -> Array:
+        pulled = self.stiffness[bucket] * self.centre[run]
+        pulled += self.shards.surplus[run]
         return pulled
 
-    def run_pass(self) -> None:
-        self.centre = self.weights + self.buckets.times(self.momentum, self.weights - self.before)
-        self.before = self.weights
-        self.shards.run_pass(self._pulled_surplus(), self.gap_share)
-        self.weights = self.buckets.times(self.gains, self._excess(self._pulled_surplus()))
+    def _run_pass(self, is_calm: bool) -> None:
+        """Move the centre, and then the weights. Meanwhile the array of the weights has the pulled surplus."""
+        momentum = np.zeros_like(self.momentum) if is_calm else self.momentum
 
-    def dual_value(self) -> float:
-        """Compute the entropy of the held marginals, less the conjugate of the penalty at their surplus."""
-        excess = self._excess(self.shards.surplus)
-        return self.shards.entropy() - float(np.einsum("i,i", excess, excess, dtype=np.float64)) / (4 * self.c2)
+        def pull(run: slice, bucket: Any) -> None:
+            weights = self.weights[run]
+            np.add(weights, momentum[bucket] * (weights - self.before[run]), out=self.centre[run])
+            self.before[run] = weights
+            weights[:] = self._pulled_surplus(run, bucket)
 
-    def likely_gap(self) -> float:
-        """Add up the blocks' own gaps, and the most that letting go of the pull could gain."""
-        force = self.buckets.times(self.stiffness, self.weights - self.centre)
-        return self.shards.gap() + float(np.einsum("i,i", force, force)) / (4 * self.likely_c2)
+        def respond(run: slice, bucket: Any) -> None:
+            np.multiply(self.gains[bucket], self._excess(self._pulled_surplus(run, bucket)), out=self.weights[run])
+
+        self.buckets.map(pull, self.team)
+        self.shards.run_pass(self.weights, CALM_GAP_SHARE if is_calm else GAP_SHARE)
+        self.buckets.map(respond, self.team)
+
+    def run_passes(self, count: int) -> None:
+        """Make so many more passes. If the marginals are lost, all are made again, and give the same bits."""
+        wanted = self.n_passes + count
+        while self.n_passes < wanted:
+            try:
+                self._run_pass(is_calm=self.n_passes >= self.first_calm_pass)
+                self.n_passes += 1
+            except MarginalsLost:
+                self.weights[:] = self.before[:] = self.n_passes = 0
+
+    def measure(self) -> tuple[float, float | None, float]:
+        """Give the objective, the dual's value, and an estimate of the gap.
+
+        That value is the entropy of the held marginals, less the conjugate of the penalty at their surplus. The
+        estimate adds up the blocks' own gaps, and the most that letting go of the pull could gain.
+        """
+
+        def sums(run: slice, bucket: Any) -> tuple[float, float, float]:
+            force = self.stiffness[bucket] * (self.weights[run] - self.centre[run])
+            return self.penalty.at(self.weights[run]), _squares(self._excess(self.shards.surplus[run])), _squares(force)
+
+        cost, excess, force = map(sum, zip(*self.buckets.map(sums, self.team), strict=True))
+        value, entropy = self.shards.loss(self.weights) + cost, self.shards.entropy()
+        dual_value = None if entropy is None or not self.penalty.c2 else entropy - excess / (4 * self.penalty.c2)
+        return value, dual_value, self.shards.gap() + force / (4 * self.likely_c2)
 
 
-def applies_to(task: Task[ChainSteps], is_brief: bool) -> bool:
-    if (blocks := task.objective.dual_blocks) is None:
+def applies_to(task: Task[DualObjective], is_brief: bool) -> bool:
+    is_warm = bool(task.start.any())
+    if is_brief and is_warm:  # the first iterations may be no better than the start
         return False
-    if is_brief and task.start.any():  # the first iterations may be no better than the start
-        return False
-    return likely_c2(task.penalty) >= LOWEST_C2 and len(blocks) >= MIN_BLOCKS
+    return likely_c2(task.penalty) >= LOWEST_C2 and task.objective.suits_dual_ascent(is_warm)
 
 
-def iterate(task: Task[ChainSteps], goal: Goal) -> Generator[Iteration, None, Array]:
-    """Take steps until the gap stops shrinking, and return the best weights."""
-    ascent = Ascent(task)
-    best = task.start
-    lowest = math.inf
-    if best.any():
-        gradient = np.empty_like(best)
-        lowest = task.objective.evaluate(best, gradient) + task.penalty.at(best)
-        ascent.begin_warm(explained_blocks(task, gradient))
+def iterate(task: Task[DualObjective], goal: Goal) -> Iterations:
+    """Take steps until the gap stops shrinking. Each iteration has the best weights so far."""
+    best, lowest, unfitted = task.start.copy, math.inf, None
+    if task.start.any():
+        gradient = np.empty_like(task.start)
+        lowest = task.objective.evaluate(task.start, gradient) + task.penalty.at(task.start)
+        unfitted = unfitted_groups(task, gradient)
+        del gradient
+    ascent = Ascent(task, unfitted)
+    kept = np.empty_like(ascent.weights)
     for patience in (PATIENCE, CALM_PATIENCE):
         progress = Progress(patience)
         likely_gap = math.inf
         while progress.goes_on(likely_gap):
-            for _ in range(PASSES):
-                ascent.run_pass()
-            weights = ascent.buckets.unsorted(ascent.weights)
-            value = task.objective.evaluate(weights) + task.penalty.at(weights)
-            likely_gap = ascent.likely_gap()
+            ascent.run_passes(PASSES if task.objective.n_partitions == 1 else PARTITIONED_PASSES)
+            value, dual_value, likely_gap = ascent.measure()
             if not math.isfinite(value + likely_gap):
-                return best
+                return
             if value < lowest:
-                best = weights
-                lowest = value
-            gap = lowest - ascent.dual_value() if goal.has_gap else None
-            yield Iteration("dual", lowest, best.copy, gap=gap, likely_gap=likely_gap)
+                kept[:] = ascent.weights
+                best, lowest = partial(ascent.buckets.unsorted, kept), value
+            gap = lowest - dual_value if goal.has_gap and dual_value is not None else None
+            yield Iteration("dual", lowest, best, gap=gap, likely_gap=likely_gap)
         ascent.calm_down()
-    return best

@@ -1,33 +1,61 @@
 """Dual ascent treats alike all attributes that occur about equally often. They share a bucket."""
 
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
 import numpy as np
 
 from .._core.arrays import Array
+from .._core.threads import ThreadTeam
 from .._kernels.contract.learning import N_BUCKETS
 
 PER_DOUBLING = 4
 BUCKET_OF_ONE = 32
 COUNTS = np.exp2((np.arange(N_BUCKETS) - BUCKET_OF_ONE) / PER_DOUBLING)  # of an attribute at each bucket
+RUN = 1 << 16  # weights that are worked on while they stay in the cache
+
+Result = TypeVar("Result")
+
+
+def buckets_of(counts: Array) -> Array:
+    doublings = np.log2(np.clip(counts, COUNTS[0], COUNTS[-1], dtype=np.float32))
+    return (np.rint(PER_DOUBLING * doublings) + BUCKET_OF_ONE).astype(np.uint8)
 
 
 class FrequencyBuckets:
     """Buckets order the weights by falling frequency, so that those of the commonest attributes lead every vector."""
 
-    def __init__(self, group_counts: Array, group_starts: Array) -> None:
-        doublings = np.log2(np.clip(group_counts, COUNTS[0], COUNTS[-1]))
-        self.of_groups = (np.rint(PER_DOUBLING * doublings) + BUCKET_OF_ONE).astype(np.uint8)
-        of_weights = np.repeat(self.of_groups, np.diff(group_starts))
-        self.sizes = np.bincount(of_weights, minlength=N_BUCKETS)
-        self.order = np.argsort(N_BUCKETS - 1 - of_weights, kind="stable").astype(np.int32)
+    def __init__(self, of_groups: Array, group_starts: Array) -> None:
+        self.of_groups = of_groups
+        self.of_weights = np.repeat(of_groups, np.diff(group_starts))
+        self.sizes = np.sum([np.bincount(self.of_weights[run], minlength=N_BUCKETS) for run in self._slices()], axis=0)
+
+    def _slices(self) -> list[slice]:
+        return [slice(first, first + RUN) for first in range(0, len(self.of_weights), RUN)]
+
+    @cached_property
+    def order(self) -> Array:
+        return np.argsort(N_BUCKETS - 1 - self.of_weights, kind="stable").astype(np.int32)
+
+    @cached_property
+    def _runs(self) -> list[tuple[slice, Any]]:
+        """Cut a vector into runs, each with its weights' buckets, or with their one bucket."""
+        falling = np.repeat(np.arange(N_BUCKETS, dtype=np.uint8)[::-1], self.sizes[::-1])
+        parts = ((run, falling[run]) for run in self._slices())
+        return [(run, int(own[0]) if own[0] == own[-1] else own.astype(np.intp)) for run, own in parts]
+
+    def map(self, work: Callable[[slice, Any], Result], team: ThreadTeam) -> list[Result]:
+        """Work on each run of the vectors. It comes with the index of its numbers in an array by bucket."""
+        return team.map(lambda run: work(*run), self._runs)
 
     def spread(self, by_bucket: Array) -> Array:
         """Turn a number for each bucket into one for each weight."""
         return np.repeat(by_bucket[::-1].astype(np.float32), self.sizes[::-1])
 
-    def times(self, by_bucket: Array, vector: Array) -> Array:
-        product = self.spread(by_bucket)
-        product *= vector
-        return product
+    def sorted(self, vector: Array) -> Array:
+        """Put a vector in the buckets' order."""
+        return vector[self.order]
 
     def unsorted(self, vector: Array) -> Array:
         """Put a vector back in the model's order."""

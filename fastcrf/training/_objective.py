@@ -6,9 +6,10 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.threads import ThreadTeam
-from .._kernels.contract.learning import Descent, DescentRule, DualAscent, Margin, MarginRule, Moments
+from .._kernels.contract.learning import Descent, DescentRule, Margin, MarginRule, Moments
 from .._kernels.group_descent import shrink
 from ._conditioning import Preconditioner
+from ._frequency_buckets import FrequencyBuckets
 
 EXACT_RESOLUTION = 1e-12
 LARGE_VALUE = 16  # of a feature
@@ -55,24 +56,51 @@ class SeparableObjective(Objective, Protocol):
     def descent(self, weights: Array, rule: DescentRule, shares: Array, moments: Moments | None) -> Descent: ...
 
 
-@runtime_checkable
-class ChainSteps(SeparableObjective, Protocol):
-    """A chain's objective also has the steps that need a weight for each attribute and label."""
+class MarginalsLost(Exception):
+    """Dual shards have lost what they held, as with a worker of a cluster."""
 
-    group_masses: Array  # as `group_counts`, but less for the small elements of vectors
+
+class DualShards(Protocol):
+    """Dual shards hold a corpus's marginals, and take the steps of dual ascent. Vectors are in the buckets' order."""
+
+    surplus: Array
+
+    def run_pass(self, start: Array, gap_share: float) -> None:
+        """Make a pass whose steps begin from `start`, which is the surplus with the pull added.
+
+        It may raise MarginalsLost. The shards are then as they were made.
+        """
+
+    def loss(self, weights: Array) -> float:
+        """Compute the loss under these weights, which are those that the last pass has led to."""
+
+    def entropy(self) -> float | None:
+        """Give at most the entropy of the held marginals, or None if they are not those of whole sequences."""
+
+    def gap(self) -> float:
+        """Sum how far each block's marginals were from the model's."""
+
+
+@runtime_checkable
+class DualObjective(Objective, Protocol):
+    """A dual objective is a chain's loss, which dual ascent may be able to minimise."""
+
+    group_starts: Array
+    group_masses: Array  # how often each group occurs, but less for the small elements of vectors
+    n_partitions: int  # whose steps are merged only after a whole pass
     team: ThreadTeam
 
-    @property
-    def dual_blocks(self) -> Array | None:
-        """The runs of sequences that step together. It is None if dual ascent cannot apply."""
+    def suits_dual_ascent(self, is_warm: bool) -> bool: ...
 
     def mean_squared_norm(self) -> float:
         """Give the mean over the tokens of their attributes' summed squares."""
 
-    def blocks_with(self, groups: Array) -> Array:
-        """Mark the blocks that have any of these groups of the states' weights."""
+    def dual_shards(self, setup: "DualSetup") -> DualShards: ...
 
-    def dual_ascent(self, blocks: Array, buckets: Array, responses: Array) -> DualAscent: ...
+
+@runtime_checkable
+class ChainSteps(SeparableObjective, Protocol):
+    """A chain's objective also has the steps that need a weight for each attribute and label."""
 
     def has_full_labels(self) -> bool: ...
 
@@ -96,6 +124,23 @@ class Penalty(NamedTuple):
         if not self.c1:
             return gradient
         return np.where(weights == 0, shrink(gradient, self.c1), gradient + self.c1 * np.sign(weights))
+
+
+class WarmStart(NamedTuple):
+    """A warm start is a model whose marginals the blocks begin at, unless they have an unfitted group."""
+
+    surplus: Array
+    unfitted_groups: Array
+
+
+class DualSetup(NamedTuple):
+    """A setup is what the shards of one ascent need. A weight is its bucket's gain times its shrunk surplus."""
+
+    buckets: FrequencyBuckets
+    gains: Array
+    c1: float
+    random: np.random.Generator
+    warm_start: WarmStart | None
 
 
 def weight_scale_of(largest: Array, sizes: Array | int) -> Array | None:

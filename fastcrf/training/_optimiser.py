@@ -54,6 +54,7 @@ class Iteration(NamedTuple):
     likely_gap: float = 0  # an estimate of that, which may be smaller
     is_credible: Callable[[], bool] = _always  # whether a stall here would mean the optimum
     line_search: LineSearch | None = None
+    lacks_only_proof: bool = False  # whether an earlier algorithm has stalled where it could give no bound
 
 
 Iterations = Generator[Iteration, None, None]

@@ -8,16 +8,17 @@ changes up to once for every thread, as in CoCoA+ (Ma and others, 2015). Nothing
 exactly.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from .. import _kernels
 from .._core.arrays import Array, bounds_of
+from .._core.threads import ThreadTeam
 from .._kernels.contract.learning import DualAscent
 from ._frequency_buckets import COUNTS, FrequencyBuckets
-from ._objective import ChainSteps
-from ._optimiser import SLICE_WORK, Task, in_slices
+from ._objective import DualSetup
+from ._optimiser import SLICE_WORK, in_slices
 
 MIN_BLOCKS = 200  # for one thread. With fewer, a pass is too few steps to beat L-BFGS
 MOST_SHARDS = 4  # more need so many more passes and merges that little is gained
@@ -55,22 +56,41 @@ class ThreadShard(NamedTuple):
         return order, np.append(firsts, len(order))
 
 
-class Shards:
-    """The shards run each pass together. Vectors are in the order of `buckets`, and `gains` is by bucket."""
+class BlockedCorpus(Protocol):
+    """A blocked corpus is in this process's memory, and has been cut into blocks."""
 
-    def __init__(self, task: Task[ChainSteps], buckets: FrequencyBuckets, gains: Array) -> None:
-        objective = task.objective
+    size: int
+    team: ThreadTeam
+
+    def evaluate(self, weights: Array, gradient: Array | None = None) -> float: ...
+
+    def block_costs(self) -> Array: ...
+
+    def has_parts(self) -> bool:
+        """Tell whether any block is a part of a sequence."""
+
+    def blocks_with(self, groups: Array) -> Array:
+        """Mark the blocks that have any of these groups of the states' weights."""
+
+    def dual_ascent(self, blocks: Array, buckets: Array, responses: Array) -> DualAscent:
+        """Make the kernel for the blocks of these numbers."""
+
+
+class Shards:
+    """The shards run each pass together. They are `DualShards`."""
+
+    def __init__(self, objective: BlockedCorpus, setup: DualSetup) -> None:
+        buckets, gains, c1, self.random, warm_start = setup
+        self.objective = objective
+        self.buckets = buckets
         self.team = objective.team
-        self.random = task.random
-        blocks = objective.dual_blocks
-        assert blocks is not None
-        costs = np.diff(bounds_of(objective.costs)[blocks]).ravel()
+        costs = objective.block_costs()
         worth_it = max(int(costs.sum()) // (FEWEST_ROUNDS * ROUND_WORK), 1)
-        n_shards = min(self.team.size, MOST_SHARDS, worth_it, len(blocks) // MIN_BLOCKS)
+        n_shards = min(self.team.size, MOST_SHARDS, worth_it, len(costs) // MIN_BLOCKS)
         # A shard holds the surplus divided by its sharers, so that its own changes weigh that much more.
         least = max(LEAST_SHARING * n_shards, 1)
         sharers = np.interp(COUNTS, [1, SHARED_COUNT, FULLY_SHARED_COUNT], [1, least, n_shards])
-        responses = np.column_stack([task.penalty.c1 / sharers, gains * sharers])
+        responses = np.column_stack([c1 / sharers, gains * sharers])
         self.shares = buckets.spread(1 / sharers)
         self.surplus = np.zeros(objective.size, np.float32)
         self.n_merged = self._schedule(buckets, n_shards, costs.sum() / n_shards)
@@ -79,12 +99,14 @@ class Shards:
 
         def make(number: int) -> ThreadShard:
             own = np.sort(ranked[number::n_shards])
-            kernel = objective.dual_ascent(blocks[own], buckets.of_groups, responses)
+            kernel = objective.dual_ascent(own, buckets.of_groups, responses)
             return ThreadShard(kernel, own, costs[own])
 
         self.shards: list[ThreadShard] = self.team.run(make, n_shards)
         ascents = [shard.kernel for shard in self.shards]
         self.rounds = _kernels.current().learning.dual_rounds(ascents, self.shares, self.n_merged, DAMPING)
+        if warm_start:
+            self._adopt(warm_start.surplus, ~objective.blocks_with(warm_start.unfitted_groups))
 
     @staticmethod
     def _schedule(buckets: FrequencyBuckets, n_shards: int, work: float) -> list[int]:
@@ -97,7 +119,7 @@ class Shards:
         # `done & -done` is the largest power of two that divides it.
         return [int(buckets.sizes[merges >= n_rounds / (done & -done)].sum()) for done in range(1, n_rounds + 1)]
 
-    def adopt(self, surplus: Array, is_adopting: Array) -> None:
+    def _adopt(self, surplus: Array, is_adopting: Array) -> None:
         """Give the marked blocks the marginals of the model that has this surplus, before any pass."""
 
         def visit(number: int) -> Array:
@@ -114,14 +136,25 @@ class Shards:
         self.surplus = sum(self.team.run(visit, len(self.shards)), self.surplus)
 
     def run_pass(self, start: Array, gap_share: float) -> None:
-        """Make a pass whose steps begin from `start`, which is the surplus with the pull added."""
         drawn = [shard.draw(gap_share, len(self.n_merged), self.random) for shard in self.shards]
         self.team.run_together(
             lambda number: self.rounds.run(number, *drawn[number], start, self.surplus), len(drawn), self.rounds.abort
         )
 
-    def entropy(self) -> float:
-        return float(sum(shard.kernel.entropies.sum() for shard in self.shards))
+    def loss(self, weights: Array) -> float:
+        """Use the kernels' own tables, which have the surplus of those weights."""
+        if self.objective.has_parts():
+            return self.objective.evaluate(self.buckets.unsorted(weights))
+
+        def measure(number: int) -> float:
+            kernel, blocks, costs = self.shards[number]
+            every = np.arange(len(blocks))
+            return sum(kernel.measure(every[run]) for run in in_slices(costs) if not self.team.stopping)
+
+        return sum(self.team.run(measure, len(self.shards)))
+
+    def entropy(self) -> float | None:
+        return None if self.objective.has_parts() else float(sum(each.kernel.entropies.sum() for each in self.shards))
 
     def gap(self) -> float:
         return float(sum(shard.kernel.gaps.sum() for shard in self.shards))

@@ -16,7 +16,7 @@ from distributed import Client, LocalCluster
 import fastcrf
 from fastcrf import CRF, Templates
 from fastcrf._cli import main
-from fastcrf.dask import DaskCRF, _cluster, _files, local_cluster, predict, read_conll
+from fastcrf.dask import DaskCRF, _cluster, _files, _tasks, local_cluster, predict, read_conll
 from tests.support.column_files import CONLLU, NAMED_CONLLU, SHEET, SHEET_X, SHEET_Y
 from tests.support.marks import slow
 from tests.support.models import KINDS, MACROS, TEMPLATES, data
@@ -69,7 +69,7 @@ def test_every_kind_of_input_gives_one_machine_s_model(kind, client, tmp_path):
 )
 @pytest.mark.slow
 def test_the_vocabulary_and_labels_are_global(settings, client, monkeypatch):
-    monkeypatch.setattr(_cluster, "FAN_IN", 2)
+    monkeypatch.setattr(_tasks, "FAN_IN", 2)
     X, y = tagged_words(30, 4)
     X += [[], ["only", "here"], ["é|", ""], ["no", "labels"], ["lone"]]
     y += [[], ["rare", y[0][0]], [{"rare", y[0][0]}, None], [None, None], [y[0][0]]]
@@ -120,7 +120,7 @@ def test_each_partition_is_read_once_and_on_a_worker(client, tmp_path):
 @pytest.mark.slow
 def test_a_killed_worker_and_a_new_one_change_no_bit(client, monkeypatch):
     bag, crf = read_conll(TRIPS, blocksize=1500), DaskCRF(c2=1, tol=1e-3)
-    expected, reduce, calls = crf.fit(bag).model_._pipeline.to_bytes(), _cluster._reduce, []
+    expected, reduce, calls = crf.fit(bag).model_._pipeline.to_bytes(), _cluster.reduce_in_order, []
 
     def eventful(*arguments):
         calls.append(set(client.nthreads()))
@@ -133,7 +133,7 @@ def test_a_killed_worker_and_a_new_one_change_no_bit(client, monkeypatch):
             client.wait_for_workers(3)
         return reduce(*arguments)
 
-    monkeypatch.setattr(_cluster, "_reduce", eventful)
+    monkeypatch.setattr(_cluster, "reduce_in_order", eventful)
     assert crf.fit(bag).model_._pipeline.to_bytes() == expected
     assert len(set.union(*calls)) >= 5
 

@@ -144,7 +144,7 @@ def kernel_for(X, y, sample_weight=None, threshold=0, **settings):
     )[1]
     objective = ChainObjective(dataset, ThreadTeam(1))
     buckets = np.zeros(len(dataset.group_counts), np.uint8)
-    return objective, objective.dual_ascent(objective.dual_blocks, buckets, np.tile([threshold, 0.5], (N_BUCKETS, 1)))
+    return objective, objective.dual_ascent(slice(None), buckets, np.tile([threshold, 0.5], (N_BUCKETS, 1)))
 
 
 def surplus_of(kernel, objective):

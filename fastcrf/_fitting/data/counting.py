@@ -1,17 +1,24 @@
 """What a corpus shows of its attributes: how often each occurs, and with which labels."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.arrays import NO_IDS, Array, bounds_of, distinct, gather_runs, group_runs
+from ... import _kernels
+from ..._core.arrays import NO_IDS, Array, bounds_of, distinct, gather_runs, group_runs, owners_of
+from ..._core.threads import ThreadTeam, count_threads
 from ..._kernels.contract.learning import Corpus
 from ..._kernels.contract.text import STATE, ChainFactor, Entries, TokenVectors
 from ...training._objective import LARGE_VALUE
 
-SLICE_ENTRIES = 1 << 17  # that are worked on at once
+SLICE_ENTRIES = 1 << 19  # that are worked on at once
+THREAD_ENTRIES = 1 << 20  # fewer are not worth waking a thread for
+MOST_THREADS = 4  # since each has its own tables
+BITS_PER_ENTRY = 16  # the most in a table of all pairs
+
+Shown = Callable[[Array], tuple[Array, Array]]  # as `seen_columns` gives for some tokens
 
 
 class AttributeCounts(NamedTuple):
@@ -61,45 +68,59 @@ def seen_columns(corpus: Corpus, factor: ChainFactor, tokens: Array, n_labels: i
     return n_before * n_now, np.repeat(before, counts) * n_labels + now[listed]
 
 
-def _list_pairs(corpus: Corpus, factor: ChainFactor, n_labels: int) -> Iterator[Array]:
-    """Yield the pairs of an attribute and a column that occur, with repeats, a slice of the corpus at a time."""
+def _sorted_pairs(corpus: Corpus, factor: ChainFactor, n_labels: int) -> Array:
+    """List the distinct pairs of an attribute and a column, where a table of them all would be too large."""
     entries = corpus.batch.by_factor()[factor]
+    found = [NO_IDS]
     for first, last, listed in slices_of(entries):
         n_seen, columns = seen_columns(corpus, factor, np.arange(first, last), n_labels)
-        n_entries = np.diff(entries.offsets[first : last + 1])
-        pairs = entries.ids[listed] * np.int64(factor.n_columns(n_labels))
-        if (n_seen == 1).all():
-            pairs += np.repeat(columns, n_entries)
-        else:
-            places, counts = gather_runs(bounds_of(n_seen), np.repeat(np.arange(last - first), n_entries))
-            pairs = np.repeat(pairs, counts) + columns[places]
-        yield pairs
-
-
-def _find_pairs(corpus: Corpus, factor: ChainFactor, n_labels: int, n_attributes: int, known: Array) -> Array:
-    """List the distinct pairs that occur or are `known`, in order.
-
-    The id -1 stands for no attribute. Its pairs are negative, and are left out.
-    """
-    n_columns = factor.n_columns(n_labels)
-    if n_attributes * n_columns <= 4 * len(corpus.batch.by_factor()[factor].ids):  # a table is no larger than the ids
-        is_seen = np.zeros((n_attributes + 1) * n_columns, bool)
-        for pairs in chain([known], _list_pairs(corpus, factor, n_labels)):
-            is_seen[pairs] = True
-        return np.flatnonzero(is_seen[:-n_columns])
-    found = [known]
-    for pairs in _list_pairs(corpus, factor, n_labels):
-        found.append(distinct(pairs))
+        places, counts = gather_runs(bounds_of(n_seen), owners_of(entries.offsets[first : last + 1]))
+        found.append(
+            distinct(np.repeat(entries.ids[listed] * np.int64(factor.n_columns(n_labels)), counts) + columns[places])
+        )
         if sum(map(len, found)) > 2 * len(found[0]) + 4 * SLICE_ENTRIES:
             found = [distinct(np.concatenate(found))]
     pairs = distinct(np.concatenate(found))
-    return pairs[np.searchsorted(pairs, 0) :]
+    return pairs[np.searchsorted(pairs, 0) :]  # without those of the id -1
+
+
+def team_for(entries: Entries, n_jobs: int | None) -> ThreadTeam:
+    """Make a team of as many threads as a pass over these entries is worth."""
+    worth_it = min(len(entries.ids) // THREAD_ENTRIES, MOST_THREADS)
+    return ThreadTeam(min(count_threads(n_jobs), worth_it) if worth_it > 1 else 1)
+
+
+def _tally(
+    entries: Entries, n_attributes: int, shown: Shown | None, n_columns: int, n_jobs: int | None
+) -> tuple[Array, Array]:
+    """Count each attribute, and list its pairs with the columns that are `shown`. Each thread has tables of its own."""
+    kernels = _kernels.current().learning
+    slices = list(slices_of(entries))
+
+    def tally(part: int) -> tuple[Array, Array]:
+        counts = np.zeros(n_attributes + 1, np.int64)
+        seen = np.zeros((n_attributes + 1) * n_columns // 8 + 1, np.uint8)
+        for first, last, _ in slices[part * len(slices) // team.size : (part + 1) * len(slices) // team.size]:
+            if not team.stopping:
+                n_seen, columns = shown(np.arange(first, last)) if shown else (NO_IDS, NO_IDS)
+                offsets = entries.offsets[first : last + 1]
+                kernels.tally(
+                    offsets, entries.ids, bounds_of(n_seen), columns, n_columns, counts, seen if shown else None
+                )
+        return counts, seen
+
+    with team_for(entries, n_jobs) as team:
+        (counts, seen), *others = team.run(tally)
+    for other_counts, other_seen in others:
+        counts += other_counts
+        seen |= other_seen
+    pairs = kernels.list_bits(seen)
+    pairs -= n_columns
+    return counts[1:], pairs[np.searchsorted(pairs, 0) :]
 
 
 def count_occurrences(entries: Entries, n_attributes: int) -> Array:
-    counts = np.zeros(n_attributes + 1, np.int64)  # the last is for -1
-    np.add.at(counts, entries.ids, 1)
-    return counts[:-1]
+    return _tally(entries, n_attributes, None, 0, 1)[0]
 
 
 def _largest_values(entries: Entries, n_attributes: int) -> Array | None:
@@ -118,8 +139,8 @@ def distinct_vectors(vectors: TokenVectors) -> Iterator[tuple[Array, Array]]:
         yield np.lib.stride_tricks.sliding_window_view(vectors.table, size)[firsts], counts
 
 
-def _with_elements(vectors: TokenVectors, entries: Entries, n_attributes: int, pairs: Array) -> AttributeCounts:
-    """Count the state attributes of tokens that have vectors, and whose entries all have the value 1.
+def _with_elements(vectors: TokenVectors, counts: Array, pairs: Array) -> AttributeCounts:
+    """Complete the counts of the states, for tokens that have vectors, and whose entries all have the value 1.
 
     An element counts as the sum of its squares, which moves the scores as much.
     """
@@ -127,22 +148,30 @@ def _with_elements(vectors: TokenVectors, entries: Entries, n_attributes: int, p
         (counts.astype(np.float32) @ rows**2, np.abs(rows).max(axis=0)) for rows, counts in distinct_vectors(vectors)
     ]
     squares, highest = map(np.concatenate, zip(*sums, strict=True))
-    counts = count_occurrences(entries, max(n_attributes, len(squares)))
+    counts = np.pad(counts, (0, max(len(squares) - len(counts), 0)))
     counts[: len(squares)] = np.clip(squares, 1, len(vectors.places))
     largest = np.append(highest, np.ones(len(counts) - len(highest), np.float32))
     return AttributeCounts(counts, pairs, largest if highest.max() > LARGE_VALUE else None)
 
 
 def count_attributes(
-    corpus: Corpus, factor: ChainFactor, n_labels: int, with_pairs: bool, known: AttributeCounts
+    corpus: Corpus, factor: ChainFactor, n_labels: int, with_pairs: bool, known: AttributeCounts, n_jobs: int | None = 1
 ) -> AttributeCounts:
     """Count one factor's attributes in a corpus. The result also has the attributes and the pairs that are `known`."""
     entries = corpus.batch.by_factor()[factor]
-    n_attributes = max(entries.ids.max(initial=-1) + 1, len(known.counts))
-    pairs = _find_pairs(corpus, factor, n_labels, int(n_attributes), known.pairs) if with_pairs else known.pairs
+    n_attributes = int(max(entries.ids.max(initial=-1) + 1, len(known.counts)))
+    n_columns = factor.n_columns(n_labels)
+    if with_pairs and n_attributes * n_columns <= BITS_PER_ENTRY * len(entries.ids):
+        shown = partial(seen_columns, corpus, factor, n_labels=n_labels)
+        counts, pairs = _tally(entries, n_attributes, shown, n_columns, n_jobs)
+    else:
+        counts = _tally(entries, n_attributes, None, 0, n_jobs)[0]
+        pairs = _sorted_pairs(corpus, factor, n_labels) if with_pairs else NO_IDS
+    if len(known.pairs):
+        pairs = distinct(np.concatenate([known.pairs, pairs]))
     if factor is STATE and corpus.batch.vectors:
-        return _with_elements(corpus.batch.vectors, entries, n_attributes, pairs)
-    return AttributeCounts(count_occurrences(entries, n_attributes), pairs, _largest_values(entries, n_attributes))
+        return _with_elements(corpus.batch.vectors, counts, pairs)
+    return AttributeCounts(counts, pairs, _largest_values(entries, n_attributes))
 
 
 def state_masses(corpus: Corpus, n_labels: int, pairs: Array) -> Array:

@@ -1,5 +1,6 @@
 """From examples to a corpus, and the layout of the weights that will be fitted to it."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,8 @@ class ModelLayout(NamedTuple):
     kept: Ids  # the attributes that have weights, in their new order
 
 
-class Dataset(NamedTuple):
+@dataclass
+class Dataset:
     """A dataset is all that an objective needs. It knows attributes only by their ids."""
 
     layout: ModelLayout
@@ -79,8 +81,10 @@ def lay_out_model(
             for each in arrangements.values()
         ]
         weight_scale = np.concatenate([*scales, np.ones(n_labels**2)], dtype=np.float32)
-    of_attributes = np.concatenate([counts[factor].counts[each.order] for factor, each in arrangements.items()])
-    frequencies = np.append(of_attributes, of_attributes.max(initial=0) // n_labels)
+    of_attributes = [counts[factor].counts[each.order] for factor, each in arrangements.items()]
+    frequencies = np.concatenate(
+        [*of_attributes, [max(each.max(initial=0) for each in of_attributes) // n_labels]], dtype=np.float32
+    )
     start = Parameters(labels, settings.scheme, structure, weights)
     kept = {EDGE: NO_IDS} | {factor: each.order for factor, each in arrangements.items()}
     return ModelLayout(start, weight_scale, frequencies, moves, kept), arrangements
@@ -103,6 +107,7 @@ def arrange_dataset(
     dense_ids: Array,
     settings: FeatureSettings,
     earlier_parameters: Parameters | None = None,
+    n_jobs: int | None = 1,
 ) -> Dataset:
     """Lay out the weights for a corpus, and renumber its entries in place."""
     check_gold(corpus, labels, settings.scheme)
@@ -112,7 +117,7 @@ def arrange_dataset(
     # A part of a corpus may lack a dense block, which still has weights.
     n_states = max(earlier.n_attributes(STATE), dense_ids.max(initial=-1) + 1)
     known = earlier.known | {STATE: AttributeCounts.unseen(n_states, earlier.known[STATE].pairs)}
-    counts = {each: count_attributes(corpus, each, len(labels), with_pairs, known[each]) for each in entries}
+    counts = {each: count_attributes(corpus, each, len(labels), with_pairs, known[each], n_jobs) for each in entries}
     if settings.min_mass:
         pairs = counts[STATE].pairs
         is_heavy = state_masses(corpus, len(labels), pairs) >= settings.min_mass
@@ -122,7 +127,7 @@ def arrange_dataset(
     kept = {}
     group_counts = []
     for factor, (order, rank, _, _) in arrangements.items():
-        kept[factor] = renumber(entries[factor], rank)
+        kept[factor] = renumber(entries[factor], rank, n_jobs)
         if entries[factor].values is None:
             group_counts.append(counts[factor].counts[order])
         else:  # values of 0 are gone
@@ -141,11 +146,12 @@ class EncodedExamples(NamedTuple):
     labels: tuple[Label, ...]
     corpus: Corpus
     settings: FeatureSettings
+    n_jobs: int | None
 
     def arrange(self, corpus: Corpus, earlier: Scorer | None = None) -> Dataset:
         """Lay out the weights for the corpus, or for a copy of some of it."""
         parameters = earlier.parameters if earlier else None
-        return arrange_dataset(self.labels, corpus, self.features.dense_ids(), self.settings, parameters)
+        return arrange_dataset(self.labels, corpus, self.features.dense_ids(), self.settings, parameters, self.n_jobs)
 
     def dataset(self, earlier: Scorer | None = None) -> tuple[Features, Dataset]:
         """Make the dataset, which uses the corpus up, and the features that its weights are for."""
@@ -153,7 +159,9 @@ class EncodedExamples(NamedTuple):
         return self.features.select(dataset.layout.kept, self.settings.min_count), dataset
 
 
-def encode_examples(examples: Examples, settings: FeatureSettings, earlier: Scorer | None = None) -> EncodedExamples:
+def encode_examples(
+    examples: Examples, settings: FeatureSettings, earlier: Scorer | None = None, n_jobs: int | None = 1
+) -> EncodedExamples:
     if earlier:
         examples.expect_labels(earlier.labels)
     # An earlier model never changes, so a copy of its features learns.
@@ -162,10 +170,10 @@ def encode_examples(examples: Examples, settings: FeatureSettings, earlier: Scor
     if earlier is None and settings.needs_matches:
         features.check_observations()
     features.vectors.check_labels(len(labels))
-    return EncodedExamples(features, labels, corpus, settings.for_encoder(features.encoder))
+    return EncodedExamples(features, labels, corpus, settings.for_encoder(features.encoder), n_jobs)
 
 
 def build_dataset(
-    examples: Examples, settings: FeatureSettings, earlier: Scorer | None = None
+    examples: Examples, settings: FeatureSettings, earlier: Scorer | None = None, n_jobs: int | None = 1
 ) -> tuple[Features, Dataset]:
-    return encode_examples(examples, settings, earlier).dataset(earlier)
+    return encode_examples(examples, settings, earlier, n_jobs).dataset(earlier)

@@ -19,8 +19,9 @@ from ..._features.features import Features
 from ..._features.templates.templates import Templates
 from ..._kernels.contract.inputs import as_token_list
 from ..._kernels.contract.learning import Corpus
-from ..._kernels.contract.text import Batch, ChainFactor, Entries, Tokens
+from ..._kernels.contract.text import STATE, Batch, ChainFactor, Entries, Tokens
 from ..._labels.coding import Label, LabelCoder, as_row
+from .footprint import Footprint
 
 
 class NoTokens(ValueError):
@@ -32,7 +33,7 @@ class EntriesBuilder:
     """It collects entries in place, so that the corpus is never held twice."""
 
     def __init__(self) -> None:
-        self.counts = bytearray()
+        self.offsets = bytearray(8)
         self.ids = bytearray()
         self.values: bytearray | None = None
 
@@ -41,12 +42,12 @@ class EntriesBuilder:
             self.values = bytearray(np.float32(1).tobytes()) * (len(self.ids) // 4)
         if self.values is not None:
             self.values += (np.ones(len(entries.ids), np.float32) if entries.values is None else entries.values).data
-        self.counts += np.diff(entries.offsets).data
+        self.offsets += (entries.offsets[1:] + len(self.ids) // 4).data
         self.ids += entries.ids.data
 
     def entries(self) -> Entries:
         values = None if self.values is None else np.frombuffer(self.values, np.float32)
-        return Entries(bounds_of(np.frombuffer(self.counts, np.int64)), np.frombuffer(self.ids, np.int32), values)
+        return Entries(np.frombuffer(self.offsets, np.int64), np.frombuffer(self.ids, np.int32), values)
 
 
 def weighted(pairs: Iterable[Any], sample_weight: Any) -> Iterator[tuple[Any, float]]:
@@ -65,7 +66,8 @@ class Examples(ABC):
     A weight of 0 is the same as leaving a sequence out, so such a sequence has no tokens.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, n_expected: int | None) -> None:
+        self.footprint = Footprint(n_expected)
         self.coder = LabelCoder()
         self.sample_weight = array("d")
 
@@ -98,6 +100,8 @@ class Examples(ABC):
             if vectors := batch.vectors:
                 places.append(vectors.places)
             lengths.frombytes(np.diff(inputs.bounds).tobytes())
+            n_bytes = sum(each.ids.nbytes * (1 if each.values is None else 2) for each in batch.by_factor().values())
+            self.footprint.add(len(inputs.bounds) - 1, int(inputs.bounds[-1]), n_bytes, features.n_attributes(STATE))
         if not any(lengths):
             raise NoTokens
         built = {factor: builder.entries() for factor, builder in builders.items()}
@@ -113,7 +117,7 @@ class ListedExamples(Examples):
     """These examples are users' X and y."""
 
     def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
-        super().__init__()
+        super().__init__(len(y) if isinstance(y, list) else None)
         if isinstance(y, str | bytes) or not is_iterable(y):
             raise ValueError(f"y is a {type(y).__name__}, but it must be {Y_SHAPE}")
         self.label_counts: deque[int] = deque()  # of the sequences that are not yet checked
@@ -150,8 +154,8 @@ class ListedExamples(Examples):
 class TokenExamples(Examples):
     """These examples come from a tokenizer or a file, as `Tokens`."""
 
-    def __init__(self, batches: Iterable[LabelledTokens], n_columns: int) -> None:
-        super().__init__()
+    def __init__(self, batches: Iterable[LabelledTokens], n_columns: int, n_expected: int | None = None) -> None:
+        super().__init__(n_expected)
         self.batches = batches
         self.n_columns = n_columns
 

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.arrays import Array, bounds_of, gather_runs, owners_of
+from ... import _kernels
+from ..._core.arrays import Array, bounds_of, owners_of
 from ..._kernels.contract.chain import Support
 from ..._kernels.contract.text import Entries
 from ..._model.parameters import most_dense_rows
 from ...training._objective import weight_scale_of
-from .counting import AttributeCounts, slices_of
+from .counting import AttributeCounts, slices_of, team_for
 
 MAX_WEIGHTS = 2_000_000_000
 
@@ -34,33 +35,34 @@ def arrange(
     counts, pairs, largest = seen
     n_attributes = len(counts)
     pair_starts = bounds_of(np.bincount(pairs // n_columns, minlength=n_attributes))
-    is_full = np.full(n_attributes, all_full)
-    is_full[pinned] = True
-    sizes = np.where(is_full, n_columns, np.diff(pair_starts))
-    is_kept = ((counts >= min_count) | (np.arange(n_attributes) < n_old)) & (sizes > 0)
+    sizes = np.diff(pair_starts).astype(np.int32)
+    sizes[np.broadcast_to(all_full, n_attributes)] = sizes[pinned] = n_columns
+    is_kept = counts >= min_count
+    is_kept[:n_old] = True
+    is_kept &= sizes > 0
     is_kept[pinned] = True
-    n_weights = int(sizes[is_kept].sum())
+    n_weights = int(sizes.sum(where=is_kept, dtype=np.int64))
     if n_weights > MAX_WEIGHTS:
         raise ValueError(f"the model would have over {MAX_WEIGHTS:,} weights: raise min_count, or leave all_states off")
 
     # Roughly the cycles that a dense row saves in a pass. A sparse one costs a mispredicted branch and its weights at
     # each use; a dense one costs its vectors at each use, and is cleared and copied once.
     vectors = -(-n_columns // 16)
-    saving = counts * (12 + 2 * sizes - 2 * vectors) - 25 * vectors
-    saving[pinned] = np.iinfo(saving.dtype).max
-    leading = np.flatnonzero(is_kept & (saving > 0))
+    saving = counts.astype(np.float32)
+    saving *= 2 * sizes + (12 - 2 * vectors)
+    saving[pinned] = np.inf
+    leading = np.flatnonzero(is_kept & (saving > 25 * vectors))
     n_dense = min(len(leading), most_dense_rows(n_weights, n_columns))
     leading = leading[np.argsort(-saving[leading], kind="stable")][: max(n_dense, len(pinned))]
+    del saving
     is_kept[leading] = False
-    order = np.concatenate([leading, np.flatnonzero(is_kept)])  # the rest stay in the data's order, which caches like
+    # The rest stay in the data's order, which caches like.
+    order = np.concatenate([leading, np.flatnonzero(is_kept)], dtype=np.int32)
     rank = np.full(n_attributes, -1, np.int32)
-    rank[order] = np.arange(len(order))
+    rank[order] = np.arange(len(order), dtype=np.int32)
 
     starts = bounds_of(sizes[order])
-    columns = np.empty(starts[-1], np.int32)
-    is_listed = np.repeat(~is_full[order], sizes[order])
-    columns[is_listed] = pairs[gather_runs(pair_starts, order[~is_full[order]])[0]] % n_columns
-    columns[~is_listed] = np.tile(np.arange(n_columns, dtype=np.int32), is_full[order].sum())
+    columns = _kernels.current().learning.list_columns(pairs, pair_starts, order, starts, n_columns)
     weight_scale = None if largest is None else weight_scale_of(largest[order], sizes[order])
     return Arrangement(order, rank, Support(starts, columns, n_dense), weight_scale)
 
@@ -70,22 +72,20 @@ def pairs_of(support: Support, n_columns: int) -> Array:
     return owners_of(support.starts) * n_columns + support.columns
 
 
-def renumber(entries: Entries, rank: Array) -> Entries:
+def renumber(entries: Entries, rank: Array, n_jobs: int | None = 1) -> Entries:
     """Renumber the entries in place, and drop those that have no weights or the value 0."""
-    _, ids, values = entries
-    rank = np.append(rank, np.int32(-1))
-    counts = np.diff(entries.offsets)
+    offsets, ids, values = entries
+    rank = np.concatenate([[-1], rank], dtype=np.int32)
+    kernels = _kernels.current().learning
+    slices = list(slices_of(entries))
+    with team_for(entries, n_jobs) as team:
+        counts = team.map(lambda run: kernels.renumber(offsets[run[0] : run[1] + 1], ids, values, rank), slices)
     size = 0
-    for first, last, listed in slices_of(entries):
-        renumbered = rank.take(ids[listed])
-        is_kept = (renumbered >= 0) if values is None else (renumbered >= 0) & (values[listed] != 0)
-        if not is_kept.all():
-            counts[first:last] = np.diff(bounds_of(is_kept)[entries.offsets[first : last + 1] - listed.start])
-            renumbered = renumbered[is_kept]
-        ids[size : size + len(renumbered)] = renumbered
-        if values is not None:
-            values[size : size + len(renumbered)] = values[listed][is_kept]
-        size += len(renumbered)
+    for (_, _, listed), n_kept in zip(slices, (int(each.sum()) for each in counts), strict=True):
+        for array in (ids, values):
+            if array is not None and size < listed.start:
+                array[size : size + n_kept] = array[listed][:n_kept]
+        size += n_kept
     if values is not None:
         values = None if (values[:size] == 1).all() else values[:size]
-    return Entries(bounds_of(counts), ids[:size], values)
+    return Entries(offsets if size == len(ids) else bounds_of(np.concatenate(counts)), ids[:size], values)

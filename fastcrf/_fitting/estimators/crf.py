@@ -227,14 +227,15 @@ class CRF(ChainEstimator):
             If training stops short of the optimum, unless `patience` stopped it.
         """
         plan = self._plan_fit(validation)
-        features, dataset = build_dataset(as_examples(X, y, sample_weight), plan.features, plan.earlier)
+        features, dataset = build_dataset(as_examples(X, y, sample_weight), plan.features, plan.earlier, self.n_jobs)
         start, weights = dataset.start, self._fit_weights(plan, features, dataset)
         del dataset  # before the model takes its own memory
         return self._finish_fit(plan, features, start.with_weights(weights))
 
     def _fit_weights(self, plan: FitPlan, features: Features, dataset: Dataset) -> Array:
+        """Fit a dataset, which uses up its corpus."""
         start = dataset.start
-        with threaded_objective(dataset, self.n_jobs) as objective:
+        with threaded_objective(dataset, self.n_jobs, uses_up=True) as objective:
             return self._optimise(plan.training, objective, start.weights, *plan.watchers(features, start, objective))
 
     def _fit_roughly(self, dataset: Dataset) -> Array:

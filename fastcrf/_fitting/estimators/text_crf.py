@@ -1,7 +1,8 @@
 """The estimator of texts and their spans of characters."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from ...training import AROW, LBFGS, SGD, Adam, PassiveAggressive
 from ..texts.alignment import texts_with_spans
 from .crf import CRF
 from .estimator import Estimator
+from .text_corpus import ListedTexts, TextCorpus
 from .text_fit import Search, TextFit
 
 
@@ -171,11 +173,14 @@ class TextCRF(Estimator):
         crf.set_params(checkpoint=None)._plan_fit(None)
 
     def _fit(self, texts: Any, spans: Any, sample_weight: Any, validation: Any, search: Search | None = None) -> Self:
+        return self._fit_corpus(partial(ListedTexts, texts, spans, sample_weight), validation, search)
+
+    def _fit_corpus(self, read: Callable[[], TextCorpus], validation: Any, search: Search | None = None) -> Self:
         earlier = pipeline_of(self.model_) if self.warm_start and hasattr(self, "model_") else None
         fit = TextFit(self._chain_crf(), self.plain, earlier, search)
-        self._adopt(Model(fit.of_texts(self.tokenizer, texts, spans, sample_weight, validation)))
+        self._adopt(Model(fit.of_texts(self.tokenizer, read, validation)))
         self.history_, self.converged_ = fit.history, fit.has_converged
-        vars(self).pop("fidelity_", None)  # it was that of another model
+        self.__dict__.pop("fidelity_", None)  # it was that of another model
         return self
 
     def predict(

@@ -7,9 +7,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..._core.errors import InputError, located
+from ..._core.errors import InputError, is_located, located
 from ..._core.settings import check_flag
-from ..._data.learnt_cuts import tokenizer_for_spans
 from ..._data.sequences import LabelledTokens
 from ..._data.tokenizer import FORMAT_2_WORDS, Tokenizer, as_tokenizer
 from ..._features.templates.templates import MacroTemplates, Templates
@@ -18,14 +17,14 @@ from ..._model import Model, Pipeline, replace
 from ..._model.scorer import Scorer
 from ...training._loop import History
 from ..checkpoint import began_before_format_3, remove_checkpoint
-from ..data.examples import NoTokens
 from ..texts.alignment import Alignment, AnnotatedTexts
 from ..texts.sentences import LabelledSentences
-from ..texts.text_rules import for_raw_text, segmenting_for
+from ..texts.text_rules import for_raw_text
 from ..validation import in_validation_set
 from .crf import CRF
 from .estimator import callers_level
 from .recipe import ChainFit
+from .text_corpus import Layer, TextCorpus, local_layer
 
 AUTO = "auto"
 QUIET_SECONDS = 2
@@ -87,8 +86,8 @@ class TextFit:
         return crf
 
     def _fit_layers(
-        self, templates: Templates, layers: Iterable[LabelledSentences], validation: LabelledTokens | None
-    ) -> tuple[ChainFit, Pipeline]:
+        self, templates: Templates, layers: Iterable[Layer], validation: LabelledTokens | None
+    ) -> tuple[Any, Pipeline]:
         """Fit each layer's chain, and give the outer one's fit beside the scorers."""
         earlier = chain([self.earlier.scorer, *self.earlier.inner] if self.earlier else [], repeat(None))
         layers = iter(layers)
@@ -97,7 +96,7 @@ class TextFit:
             {"disable": None, "delay": QUIET_SECONDS, "leave": False} if verbose is None else {"disable": not verbose}
         )
         # The data is checked before the bar is drawn, so that an error in it stands alone.
-        outer = ChainFit(self._chain_crf(templates, next(earlier)), next(layers), validation, self.plain)
+        outer: Any = next(layers)(self._chain_crf(templates, next(earlier)), validation, self.plain)
         with tqdm(desc="training", **shown) as bar:
             self.bar = bar
             finish = self.search(outer) if self.search else None
@@ -107,11 +106,11 @@ class TextFit:
             scorers = [outer.finish(adjustment)]
             self.history, self.has_converged = outer.crf.history_, outer.crf.converged_
             settings = {"checkpoint": None, "patience": None, "c1": outer.crf.c1, "c2": outer.crf.c2}
-            for sentences in layers:
+            for layer in layers:
                 bar.set_postfix_str(f"layer {len(scorers) + 1}", refresh=False)
                 crf = self._chain_crf(templates._with_column("outer", INNER_TEMPLATES), next(earlier), **settings)
                 crf._needs_matches = False  # it has only a few of the sentences
-                inner = ChainFit(crf, sentences, None, self.plain)
+                inner = layer(crf, None, self.plain)
                 scorers.append(inner.finish(inner.adjustment(may_have_context=False)))
                 self.has_converged &= crf.converged_
         pipeline = Pipeline(scorers[0], inner=tuple(scorers[1:]))
@@ -119,7 +118,7 @@ class TextFit:
             remove_checkpoint(self.crf.checkpoint)
         return outer, finish(pipeline) if finish else pipeline
 
-    def _tokenizer(self, setting: Tokenizer | str, annotated: AnnotatedTexts) -> Tokenizer:
+    def _tokenizer(self, setting: Tokenizer | str, corpus: TextCorpus) -> Tokenizer:
         chosen = Tokenizer() if setting == AUTO else as_tokenizer(setting)
         if self.earlier and self.earlier.tokenizer:
             if not _is_same_kind(chosen, self.earlier.tokenizer):
@@ -127,40 +126,40 @@ class TextFit:
             chosen = self.earlier.tokenizer
         if self.is_old:
             return FORMAT_2_WORDS if _is_same_kind(chosen, FORMAT_2_WORDS) else chosen
-        return tokenizer_for_spans(annotated.texts, annotated.known_spans(), chosen) if setting == AUTO else chosen
+        return corpus.learn_tokenizer(chosen) if setting == AUTO else chosen
 
-    def of_texts(
-        self, setting: Tokenizer | str, texts: Any, spans: Any, sample_weight: Any, validation: Any
-    ) -> Pipeline:
-        """Fit texts and their spans. `setting` is the estimator's `tokenizer`."""
+    def of_texts(self, setting: Tokenizer | str, read: Callable[[], TextCorpus], validation: Any) -> Pipeline:
+        """Fit the texts and spans that `read` gives. `setting` is the estimator's `tokenizer`."""
         scheme = check_scheme(self.crf.scheme)
         if setting != AUTO:
             as_tokenizer(setting)
         if validation is not None and (not isinstance(validation, tuple | list) or len(validation) != 2):
             raise ValueError("validation must be a pair (texts, spans)")
-        annotated = AnnotatedTexts.read(texts, spans, sample_weight)
-        tokenizer = self._tokenizer(setting, annotated)
+        corpus = read()
+        tokenizer = self._tokenizer(setting, corpus)
         templates = self._templates(tokenizer)
-        alignment = Alignment(annotated, tokenizer)
-        if not alignment.tokens.bounds[-1]:
-            raise NoTokens
-        if alignment.n_layers > 1 and isinstance(templates, MacroTemplates):
+        if corpus.align(tokenizer) > 1 and isinstance(templates, MacroTemplates):
             raise ValueError("spans overlap, which the templates of CRF++ and Wapiti cannot learn: use fastcrf's own")
-        segmenting = None if self.is_old else segmenting_for(alignment, tokenizer)
+        segmenting = None if self.is_old else corpus.learn_segmenting()
         if validation is not None:
             with in_validation_set():
                 held_out = Alignment(AnnotatedTexts.read(*validation), tokenizer, may_share=setting == AUTO)
             validation = next(held_out.layer_sentences(segmenting, scheme)).as_batch()
         try:
-            _, pipeline = self._fit_layers(templates, alignment.layer_sentences(segmenting, scheme), validation)
+            _, pipeline = self._fit_layers(templates, corpus.layers(segmenting, scheme), validation)
         except InputError as error:
-            raise error if error.sequence is None else located(error, f"text {error.sequence}") from None
-        alignment.warn_of_moves(callers_level())
+            raise (
+                error if error.sequence is None or is_located(error) else located(error, f"text {error.sequence}")
+            ) from None
+        if moves := corpus.describe_moves():
+            warnings.warn(moves, stacklevel=callers_level())
         if pipeline.scorer.labels == ("O",):
             warnings.warn("no text has a span, so the model will never find an entity", stacklevel=callers_level())
         return replace(pipeline, tokenizer=tokenizer, segmenting=segmenting)
 
     def of_tokens(self, sentences: LabelledSentences, validation: LabelledTokens | None) -> Pipeline:
         """Fit the words and labels of a tokenised corpus. The model has those very labels."""
-        outer, pipeline = self._fit_layers(self._templates(Tokenizer("whitespace")), [sentences], validation)
+        outer, pipeline = self._fit_layers(
+            self._templates(Tokenizer("whitespace")), [local_layer(sentences)], validation
+        )
         return replace(for_raw_text(pipeline.scorer, outer.counted_words), threshold=pipeline.threshold)

@@ -1,6 +1,5 @@
 """From texts and their spans of characters to tokens, and to a label for each token in each layer."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
@@ -156,24 +155,27 @@ class Alignment:
             bounds = tokens.bounds[~np.append(self.is_inside_span(), False)[tokens.bounds]]
         return tokens._replace(bounds=bounds, text_bounds=np.searchsorted(bounds, self.tokens.bounds).astype(np.int64))
 
-    def layer_sentences(self, segmenting: Segmenting | None, scheme: str) -> Iterator[LabelledSentences]:
+    def layer_sentences(
+        self, segmenting: Segmenting | None, scheme: str, n_layers: int | None = None
+    ) -> Iterator[LabelledSentences]:
         """Yield each layer's data. An inner layer has the sentences with a span above it, and the labels there."""
         tokens = self.in_sentences(segmenting)
         assert tokens.text_bounds is not None
         numbers = owners_of(tokens.text_bounds)
         above = LabelledSentences(tokens, self.labels(0, scheme), self.annotated.weights[numbers], numbers)
         yield above
-        for layer in range(1, self.n_layers):
+        for layer in range(1, n_layers or self.n_layers):
             column = end_to_end(label or "O" for label in above.labels.tolist())
             own = tokens._replace(columns=(*tokens.columns, column))
             above = above._replace(tokens=own, labels=self.labels(layer, scheme))
             yield above.take(np.unique(owners_of(tokens.bounds)[self.is_in_span(layer - 1)]))
 
-    def warn_of_moves(self, stacklevel: int) -> None:
+    def describe_moves(self) -> str | None:
+        """Say which spans have not been learnt as they were given, if any."""
         assert self.tokens.places is not None
         whole = np.stack([self.tokens.places[self.starts, 0], self.tokens.places[self.ends - 1, 1]], axis=1)
         if not len(moved := np.flatnonzero((whole != self.places).any(axis=1))):
-            return
+            return None
         span, number = self.spans[moved[0]], int(self.owners[moved[0]])
         own = self.texts.between(number, number + 1)
         ((start, end),) = own.in_characters(whole[moved[:1]] - self.texts.offsets[number], bounds_of([1])).tolist()
@@ -181,4 +183,4 @@ class Alignment:
         first = f"{span.quoted(text)} in text {number}, now {LabelledSpan(start, end, span.label).quoted(text)}"
         problem = f"{len(moved):,} span(s) cut a token or pass its end, and were widened or trimmed to whole tokens"
         advice = 'If there are many, check the offsets, or use the tokenizer "auto"'
-        warnings.warn(f"{problem}. The first is {first}. {advice}", stacklevel=stacklevel + 1)
+        return f"{problem}. The first is {first}. {advice}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._core.arrays import Array, gather_runs
 from .chain import Structure
-from .text import Batch
+from .text import Batch, Entries
 
 # What dual ascent's compact lists can number.
 N_BUCKETS = 256
@@ -15,6 +15,8 @@ DUAL_BLOCK_TOKENS = 1 << 16
 DUAL_BLOCK_SCORES = 1 << 23  # with rows padded to a multiple of 16
 DUAL_BLOCK_ENTRIES = 1 << 23
 DENSE_ROWS = 1 << 23
+DUAL_CELLS = 1 << 32  # of all the padded rows and the weights
+PART_MARGIN = 6  # tokens that are scored on either side of a part of a sequence
 
 
 class Corpus(NamedTuple):
@@ -114,6 +116,7 @@ class DualAscent(Protocol):
 
     gaps: Array  # for each block, how far its marginals were from the model's at its last step
     entropies: Array  # for each block, in float64: at most the entropy of its marginals, times its weight
+    held: Array  # all the blocks' marginals. With the last two, it is all that lasts from one pass to the next
 
     def load(self, surplus: Array) -> None:
         """Set the surplus. Here and in `store`, the weights go by falling bucket, and the array may stop after any."""
@@ -126,6 +129,12 @@ class DualAscent(Protocol):
     def recount(self, blocks: Array) -> None:
         """Add the surplus of the marginals that these blocks hold."""
 
+    def measure(self, blocks: Array) -> float:
+        """Return these blocks' loss, under the weights of the surplus. No block may be a part."""
+
+    def restore_states(self, states: Entries) -> None:
+        """Write the ids and values of the blocks' tokens, which the caller may have let go. Their order may differ."""
+
     def store(self, surplus: Array) -> None: ...
 
 
@@ -136,7 +145,7 @@ class DualRounds(Protocol):
         """Make one thread's pass, from the surplus `start`.
 
         `bounds` cuts its blocks into rounds, and after each it waits for the others. All their changes are added to
-        `surplus`.
+        `surplus`, and each ascent ends with their sum.
         """
 
     def abort(self) -> None:
@@ -151,6 +160,29 @@ class Margin(Learner, Protocol):
 
 
 class LearningKernels(Protocol):
+    # Before training. `offsets` are those of a run of tokens. A table by attribute begins with a row for the id -1.
+
+    def tally(
+        self,
+        offsets: Array,
+        ids: Array,
+        column_bounds: Array,
+        columns: Array,
+        n_columns: int,
+        counts: Array,
+        seen: Array | None,
+    ) -> None:
+        """Add each attribute's occurrences to `counts`. In `seen`, set a bit for it and each column of its token."""
+
+    def list_bits(self, seen: Array) -> Array:
+        """List the bits that are set in some bytes. The lowest bit of a byte comes first."""
+
+    def list_columns(self, pairs: Array, pair_starts: Array, order: Array, starts: Array, n_columns: int) -> Array:
+        """List these attributes' columns: all of them where `starts` has room, and otherwise those of their pairs."""
+
+    def renumber(self, offsets: Array, ids: Array, values: Array | None, rank: Array) -> Array:
+        """Renumber the run's entries in place, and count each token's. Those of rank -1 or value 0 make way."""
+
     def loss(self, structure: Structure, corpus: Corpus, n_parts: int) -> Loss: ...
 
     def exact_loss(self, structure: Structure, corpus: Corpus) -> ExactLoss: ...
@@ -175,7 +207,8 @@ class LearningKernels(Protocol):
     ) -> DualAscent:
         """Make an ascent on some blocks of a corpus.
 
-        Each row of `blocks` is the start and end of a run of sequences that share a sample weight.
+        Each row of `blocks` is the start and end of a run of sequences that share a sample weight, and then of its
+        tokens. Those may be a part of one sequence, in a corpus with full labels and no edges.
 
         `buckets` names a row of `responses` for each attribute, and last for the transitions. That row is a threshold
         and a gain: a weight is gain * shrink(surplus, threshold).

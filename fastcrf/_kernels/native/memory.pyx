@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from .text.declarations cimport FCRF_SLACK
@@ -11,6 +11,18 @@ import numpy as np
 
 cdef enum:
     HUGE_PAGE = 1 << 21
+    BRIEF = 1 << 18  # indices that take less time to check than handing the GIL over and getting it back
+
+
+cdef bint any_outside(const int32_t *indices, int64_t count, int64_t lowest, int64_t limit) noexcept nogil:
+    """Tell whether an index is not from `lowest` up to `limit`. It works in 32 bits, so SSE2 can do the loop."""
+    cdef int32_t least = <int32_t>lowest
+    cdef int32_t most = <int32_t>min(limit - 1, 0x7fffffff)
+    cdef int32_t outside = 0
+    cdef int64_t k
+    for k in range(count):
+        outside |= (indices[k] < least) | (indices[k] > most)
+    return outside
 
 
 cdef int require(bint condition, str what) except -1:
@@ -89,10 +101,12 @@ cdef class Memory:
     cdef const int32_t *hold_indices(self, array, int64_t lowest, int64_t limit) except? NULL:
         cdef int64_t count = array.size
         cdef const int32_t *indices = <int32_t *>self.hold(array, np.int32, count)
-        cdef bint outside = False
-        cdef int64_t k
-        for k in range(count):
-            outside |= <uint64_t>(indices[k] - lowest) >= <uint64_t>(limit - lowest)
+        cdef bint outside
+        if count > BRIEF:
+            with nogil:
+                outside = any_outside(indices, count, lowest, limit)
+        else:
+            outside = any_outside(indices, count, lowest, limit)
         require(not outside, "an index is out of range")
         return indices
 

@@ -33,8 +33,12 @@ cdef class Weights:
     cdef fcrf_rows place_rows(self, support, columns, int64_t stride, int64_t limit, shared) except *
     cdef const float *padded_row(self, scores) except NULL
     cdef int load(self, vector) except -1
+    cdef void load_transitions(self, const float *steps) noexcept nogil
     cdef int store(self, vector) except -1
     cdef const fcrf_transitions *with_factors(self) except NULL
     cdef Workspace workspace(self)
     cdef fcrf_vectors hold_vectors(self, vectors, int64_t n_tokens, Memory memory) except *
     cdef HeldBatch hold_batch(self, batch, int64_t lowest_id, Memory memory) except *
+
+
+cdef fcrf_entries hold_entries(entries, int64_t n_tokens, int64_t lowest, int64_t limit, Memory memory) except *

@@ -99,7 +99,10 @@ cdef class Weights:
         elif structure.bias is not None:
             self.c.start = self.padded_row(bias)
             self.c.end = self.padded_row(np.zeros(n_labels))
-        self.load(np.zeros(self.size, np.float32) if vector is None else vector)
+        if vector is None:  # the rows are zeros already, and take no memory until they are written
+            self.load_transitions(<float *>self.memory.zeros(4 * n_labels * n_labels))
+        else:
+            self.load(vector)
 
     cdef fcrf_rows place_rows(self, support, columns, int64_t stride, int64_t limit, shared) except *:
         cdef fcrf_rows rows
@@ -122,20 +125,22 @@ cdef class Weights:
         """Copy the weights from a vector, which may be longer than they are."""
         cdef Memory memory = Memory()
         cdef const float *given = <float *>memory.hold(vector[: self.size], np.float32, self.size)
-        cdef const float *steps = given + self.n_states + self.n_edges
-        cdef bint is_allowed
-        cdef int64_t i, j
         with nogil:
             spread_rows(&self.c.states, self.n_states, given)
             if self.c.edges.stride:
                 spread_rows(&self.c.edges, self.n_edges, given + self.n_states)
-            for i in range(self.n_labels):
-                for j in range(self.n_labels):
-                    is_allowed = self.allowed == NULL or self.allowed[i * self.n_labels + j]
-                    self.c.transitions.scores[i * self.stride + j] = (
-                        steps[i * self.n_labels + j] + self.bias[j] if is_allowed else -INFINITY)
-            self.kernels.prepare(&self.c.transitions, 0)
+            self.load_transitions(given + self.n_states + self.n_edges)
         return 0
+
+    cdef void load_transitions(self, const float *steps) noexcept nogil:
+        cdef bint is_allowed
+        cdef int64_t i, j
+        for i in range(self.n_labels):
+            for j in range(self.n_labels):
+                is_allowed = self.allowed == NULL or self.allowed[i * self.n_labels + j]
+                self.c.transitions.scores[i * self.stride + j] = (
+                    steps[i * self.n_labels + j] + self.bias[j] if is_allowed else -INFINITY)
+        self.kernels.prepare(&self.c.transitions, 0)
 
     cdef int store(self, vector) except -1:
         cdef float *out = <float *>writable(vector, np.float32, self.size)

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from .counting import list_bits, list_columns, renumber, tally
 from .descent import Descent
 from .dual import DualAscent
 from .losses import ExactLoss, Loss
@@ -13,6 +14,10 @@ from .vectors import dot_rows, line_point, mix_rows, penalised_slope
 
 class LearningKernels:
     def __init__(self, target: Any) -> None:
+        self.tally = tally
+        self.list_bits = list_bits
+        self.list_columns = list_columns
+        self.renumber = renumber
         self.loss = partial(Loss, target)
         self.exact_loss = partial(ExactLoss, target)
         self.descent = partial(Descent, target)

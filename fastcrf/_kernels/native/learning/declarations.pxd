@@ -37,12 +37,13 @@ cdef extern from "learning/learning.h" nogil:
     ctypedef struct fcrf_response:
         float threshold, gain
     ctypedef struct fcrf_block:
-        pass
+        int64_t first, end, first_scored
     ctypedef enum fcrf_dual_action:
-        FCRF_ASCEND, FCRF_ADOPT, FCRF_RECOUNT
+        FCRF_ASCEND, FCRF_ADOPT, FCRF_RECOUNT, FCRF_MEASURE
     ctypedef struct fcrf_dual:
         fcrf_dual_action action
         float damping
+        double loss
         const fcrf_block *blocks
         const fcrf_response *responses
         const uint8_t *buckets

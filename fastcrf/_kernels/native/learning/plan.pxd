@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from ..chain.declarations cimport fcrf_entries, fcrf_rows
 from ..memory cimport Memory
@@ -15,3 +15,5 @@ ctypedef struct PlannedFactor:
 
 
 cdef fcrf_plan make_plan(PlannedFactor factor, const int64_t *token_runs, int64_t n_blocks, Memory memory) except *
+cdef int list_entries(const fcrf_plan *plan, const fcrf_rows *rows, int64_t n_attributes, int64_t block,
+                      const int64_t *offsets, int64_t length, int64_t *ends, int32_t *ids, float *values) except -1

@@ -160,3 +160,48 @@ cdef fcrf_plan make_plan(PlannedFactor factor, const int64_t *token_runs, int64_
     memset(plan.rows + plan.starts[n_blocks].row, 0, SLACK * sizeof(fcrf_planned_row))
     plan.change = <float *>memory.zeros(4 * (factor.n_elements + most_rows) * factor.rows.stride)
     return plan
+
+
+cdef inline int64_t attribute_of(const fcrf_rows *rows, int64_t n_attributes, int64_t weight) noexcept:
+    cdef int64_t before = 0, after = n_attributes, middle
+    while after - before > 1:
+        middle = (before + after) // 2
+        if rows.starts[middle] <= weight:
+            before = middle
+        else:
+            after = middle
+    return before
+
+
+cdef inline int64_t next_entry(const int64_t *offsets, int64_t *ends, int64_t t) except -1:
+    require(ends[t] < offsets[t + 1], "the offsets of the planned entries")
+    ends[t] += 1
+    return ends[t] - 1
+
+
+cdef int list_entries(const fcrf_plan *plan, const fcrf_rows *rows, int64_t n_attributes, int64_t block,
+                      const int64_t *offsets, int64_t length, int64_t *ends, int32_t *ids, float *values) except -1:
+    """Write the entries that a block's plan was made from. `offsets` are its tokens', and `ends` is as long."""
+    cdef fcrf_plan_start first = plan.starts[block], end = plan.starts[block + 1]
+    cdef const uint32_t *counts = plan.counts + first.count
+    cdef int64_t use = first.position
+    cdef int64_t k, t, id, entry, count
+    for t in range(length):
+        ends[t] = offsets[t]
+    for k in range(first.row, end.row):
+        count = counts[0] if plan.rows[k].repeats else 1
+        counts += plan.rows[k].repeats
+        for t in range(use, use + count):
+            entry = next_entry(offsets, ends, plan.positions[t])
+            ids[entry] = plan.rows[k].id
+            if values:
+                values[entry] = plan.position_values[t]
+        use += count
+    for k in range(first.cell, end.cell):
+        id = attribute_of(rows, n_attributes, plan.cells[k].weight)
+        if rows.starts[id] == plan.cells[k].weight:  # each use has a cell for each of the attribute's weights
+            entry = next_entry(offsets, ends, plan.cells[k].cell // rows.stride)
+            ids[entry] = <int32_t>id
+            if values:
+                values[entry] = plan.cell_values[k]
+    return 0

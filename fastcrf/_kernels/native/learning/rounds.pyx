@@ -1,7 +1,7 @@
 """Passes of dual ascent whose threads merge their changes without going back to Python."""
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..interrupt cimport poll
 from ..memory cimport Memory, require, writable
@@ -71,7 +71,8 @@ cdef class DualRounds:
         cdef const int64_t *firsts = memory.hold_bounds(bounds, len(blocks))
         cdef const float *given = <float *>memory.hold(start, np.float32, self.size)
         cdef float *total = <float *>writable(surplus, np.float32, self.size) if number == 0 else NULL
-        cdef float **places = ascent.places
+        cdef const uint32_t *places = ascent.places
+        cdef float *table = ascent.table
         cdef float *merged = self.merged + number * self.size
         cdef float *changes
         cdef int64_t turn, m, n_loaded = self.size
@@ -81,12 +82,14 @@ cdef class DualRounds:
                 merged[m] = given[m] * self.shares[m]
             for turn in range(self.n_rounds):
                 for m in range(n_loaded):
-                    places[m][0] = merged[m]
+                    table[places[m]] = merged[m]
                 ascent.visit_listed(listed + firsts[turn], firsts[turn + 1] - firsts[turn], FCRF_ASCEND)
                 poll()
                 n_loaded = self.n_merged[turn]
                 changes = self.changes + turn % 2 * self.n_shards * self.size
                 for m in range(n_loaded):
-                    changes[number * self.size + m] = places[m][0] - merged[m]
+                    changes[number * self.size + m] = table[places[m]] - merged[m]
                 self.barrier.wait(number, turn % 2)
                 self.merge(changes, n_loaded, merged, total)
+            for m in range(n_loaded):
+                table[places[m]] = merged[m]

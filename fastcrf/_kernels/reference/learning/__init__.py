@@ -1,9 +1,13 @@
 """The reference side of contract/learning.py."""
 
-from . import dual, losses, optimisers, rounds, vectors
+from . import counting, dual, losses, optimisers, rounds, vectors
 
 
 class LearningKernels:
+    tally = staticmethod(counting.tally)
+    list_bits = staticmethod(counting.list_bits)
+    list_columns = staticmethod(counting.list_columns)
+    renumber = staticmethod(counting.renumber)
     loss = staticmethod(losses.Loss)
     exact_loss = staticmethod(losses.ExactLoss)
     descent = staticmethod(optimisers.chain_descent)
