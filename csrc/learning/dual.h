@@ -72,7 +72,8 @@ static float step_share(const float *model, const float *moves, int64_t size, fl
 /* One block, and the parts of the workspace that its step uses. Pairs are summed over the block, unless edge attributes
  * make them differ by position. */
 typedef struct {
-    int64_t block, first, length; /* `first` and `length` count its own tokens */
+    int64_t block, following;
+    int64_t first, length; /* of its own tokens */
     int64_t n_leading, n_scored;  /* the tokens of the margin before those, and of all that are scored */
     float *residuals, *model, *moves, *held;
     float *scored_moves; /* they begin with the margin's, which are 0 */
@@ -80,7 +81,7 @@ typedef struct {
     int64_t n_pair_rows;
 } block_step;
 
-INLINE block_step place_step(const fcrf_weights *weights, int64_t block, fcrf_dual *dual, fcrf_workspace *workspace) {
+INLINE block_step place_step(const fcrf_weights *weights, int64_t block, int64_t following, fcrf_dual *dual, fcrf_workspace *workspace) {
     const fcrf_block own = dual->blocks[block];
     const int64_t n_labels = weights->transitions.n_labels;
     const int64_t length = own.end - own.first;
@@ -89,6 +90,7 @@ INLINE block_step place_step(const fcrf_weights *weights, int64_t block, fcrf_du
     const int64_t skipped = weights->edges.stride; /* no step leads into position 0 */
     return (block_step){
         .block = block,
+        .following = following,
         .first = own.first,
         .length = length,
         .n_leading = own.first - own.first_scored,
@@ -307,10 +309,10 @@ static void move_surplus(fcrf_weights *weights, int64_t n_element_cells, const b
                          fcrf_dual *dual) {
     const float *change = dual->states.change;
     add_multiple(weights->states.dense, factor, change, n_element_cells);
-    add_planned_changes(&weights->states, &dual->states, step->block, factor, step->scored_moves,
+    add_planned_changes(&weights->states, &dual->states, step->block, step->following, factor, step->scored_moves,
                         change + n_element_cells);
     if (weights->edges.stride) {
-        add_planned_changes(&weights->edges, &dual->edges, step->block, factor, dual->pair_moves, dual->edges.change);
+        add_planned_changes(&weights->edges, &dual->edges, step->block, step->following, factor, dual->pair_moves, dual->edges.change);
     }
     move_transitions(&weights->transitions, factor, dual);
 }
@@ -354,7 +356,7 @@ INLINE float ascend(fcrf_weights *weights, const fcrf_corpus *corpus, int64_t st
 
 INLINE void dual_step(fcrf_weights *weights, const fcrf_corpus *corpus, int64_t stride, int64_t block, int64_t next,
                       fcrf_dual *dual, fcrf_workspace *workspace) {
-    const block_step step = place_step(weights, block, dual, workspace);
+    const block_step step = place_step(weights, block, next, dual, workspace);
     const int64_t n_labels = weights->transitions.n_labels;
     const float sample_weight = (float)corpus->sample_weight[dual->blocks[block].first_sequence];
     if (step.length == 0 || sample_weight == 0) {

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from .. import _kernels
-from .._core.arrays import Array
+from .._core.arrays import NO_IDS, Array
 from .._core.contents import Contents
 from .._core.strings import NO_STRINGS, Strings, decode_text, encode_text
 from .._kernels.contract.text import KNOWN_WORD_BYTES, MOST_KNOWN_WORDS, Program, Tokens, View
@@ -36,7 +36,7 @@ class WordCounts:
 
     def __init__(self, columns: Iterable[int], earlier: KnownWords) -> None:
         self.indexes = {column: _kernels.current().text.string_index(NO_STRINGS) for column in sorted(columns)}
-        self.ids: dict[int, list[Array]] = {column: [] for column in self.indexes}
+        self.counts = dict.fromkeys(self.indexes, NO_IDS)  # with room to grow
         self.n_earlier = {}
         for column, index in self.indexes.items():
             index.find(earlier.get(column, NO_STRINGS), True)
@@ -47,12 +47,14 @@ class WordCounts:
         if self.n_tokens < COUNTED_TOKENS:
             for column, index in self.indexes.items():
                 ids = index.find(tokens.columns[column], True)
-                self.ids[column].append(ids if tokens.hidden is None else ids[tokens.hidden == 0])
+                if len(index) > len(self.counts[column]):
+                    self.counts[column] = np.pad(self.counts[column], (0, len(index)))
+                np.add.at(self.counts[column], ids if tokens.hidden is None else ids[tokens.hidden == 0], 1)
             self.n_tokens += int(tokens.bounds[-1])
 
     def _count(self, column: int) -> tuple[Strings, Array]:
         words = self.indexes[column].strings()
-        return words, np.bincount(np.concatenate(self.ids[column]), minlength=words.n_strings)
+        return words, self.counts[column][: words.n_strings].copy()
 
     def of_column(self, column: int) -> tuple[Strings, Array] | None:
         """List a column's distinct words and their counts, if they were counted. An earlier word counts too."""

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import _kernels
-from .._core.arrays import Array, bounds_of
+from .._core.arrays import NO_IDS, Array, bounds_of
 from .._core.threads import ThreadTeam, count_threads
 from .._kernels.contract.learning import (
     Corpus,
@@ -38,6 +39,7 @@ from .data.corpus_statistics import (
 from .data.dataset import Dataset
 from .dual_blocks import cut_blocks, has_parts
 
+LARGE_CORPUS = 1 << 19  # tokens
 THREAD_WORK = 1 << 22  # less than this is not worth waking a thread for
 
 
@@ -55,6 +57,14 @@ def sequence_costs(dataset: Dataset) -> Array:
     return costs_of(dataset.corpus, dataset.start.structure.n_labels, np.column_stack([bounds[:-1], bounds[1:]]))
 
 
+class LentStates(NamedTuple):
+    """Lent states are a corpus's entries, while only the plans of dual ascent have them."""
+
+    planned_by: list[DualAscent]
+    sizes: Array  # for each token
+    has_values: bool
+
+
 class ChainObjective:
     """It has all the protocols of training/_objective.py.
 
@@ -68,7 +78,7 @@ class ChainObjective:
     def __init__(self, dataset: Dataset, team: ThreadTeam, uses_up: bool = False) -> None:
         self.structure = dataset.start.structure
         self._corpus = dataset.corpus
-        self._planned_by: list[DualAscent] = []  # while those alone have the states' entries
+        self._lent: LentStates | None = None
         self.uses_up = uses_up
         self.team = team
         self.kernels = _kernels.current().learning
@@ -78,7 +88,6 @@ class ChainObjective:
         self.has_extreme_sample_weights = has_extreme_sample_weights(self.corpus)
         self.group_frequencies = dataset.layout.frequencies
         self.costs = sequence_costs(dataset)
-        self.group_starts = self.structure.group_starts()
         self.group_masses = dataset.group_counts
         self.group_counts = dataset.group_counts
         if vectors := self.corpus.batch.vectors:
@@ -92,20 +101,34 @@ class ChainObjective:
         if uses_up:
             del dataset.corpus
 
-    def _set_states(self, size: int) -> Entries:
-        """Give the corpus empty arrays for so many entries of the states."""
+    @property
+    def group_starts(self) -> Array:
+        return self.structure.group_starts()
+
+    def _return_memory(self) -> None:
+        if len(self._corpus.gold) > LARGE_CORPUS:
+            self.kernels.return_memory()
+
+    def _with_states(self, states: Entries) -> Corpus:
+        return self._corpus._replace(batch=self._corpus.batch._replace(states=states))
+
+    def _let_go_of_states(self, planned_by: list[DualAscent]) -> None:
         offsets, _, values = self._corpus.batch.states
-        states = Entries(offsets, np.empty(size, np.int32), None if values is None else np.empty(size, np.float32))
-        self._corpus = self._corpus._replace(batch=self._corpus.batch._replace(states=states))
-        return states
+        sizes = np.diff(offsets)
+        self._lent = LentStates(planned_by, sizes.astype(np.min_scalar_type(sizes.max())), values is not None)
+        self._corpus = self._with_states(Entries(NO_IDS, NO_IDS, None))
+        del offsets, sizes, _, values
+        self._return_memory()
 
     @property
     def corpus(self) -> Corpus:
-        if self._planned_by:
-            states = self._set_states(self._corpus.batch.states.offsets[-1])
-            for kernel in self._planned_by:
+        if self._lent:
+            offsets = bounds_of(self._lent.sizes)
+            values = np.empty(offsets[-1], np.float32) if self._lent.has_values else None
+            states = Entries(offsets, np.empty(offsets[-1], np.int32), values)
+            for kernel in self._lent.planned_by:
                 kernel.restore_states(states)
-            self._planned_by = []
+            self._corpus, self._lent = self._with_states(states), None
         return self._corpus
 
     @cached_property
@@ -173,7 +196,7 @@ class ChainObjective:
         return self.dual_blocks
 
     def block_costs(self) -> Array:
-        return costs_of(self._corpus, self.structure.n_labels, self._blocks[:, 2:])
+        return costs_of(self.corpus, self.structure.n_labels, self._blocks[:, 2:])
 
     def has_parts(self) -> bool:
         return has_parts(self._blocks)
@@ -182,10 +205,10 @@ class ChainObjective:
         if not self.has_parts():  # the shards then measure the loss themselves
             for name in ("loss", "exact_loss"):
                 vars(self).pop(name, None)
+        self._return_memory()
         shards = Shards(self, setup)
         if self.uses_up and not self.has_parts():
-            self._set_states(0)
-            self._planned_by = [shard.kernel for shard in shards.shards]
+            self._let_go_of_states([shard.kernel for shard in shards.shards])
         return shards
 
     def mean_squared_norm(self) -> float:

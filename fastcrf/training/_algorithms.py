@@ -1,5 +1,6 @@
 """Which optimiser a user's `algorithm` names, and which takes over from it."""
 
+import math
 from collections.abc import Callable
 
 from .._core.arrays import Array
@@ -28,7 +29,7 @@ def _in_float32(
         best: Callable[[], Array] = start.copy
         objectives = []
         if _dual.applies_to(of_chain, is_brief):
-            for iteration in _dual.iterate(of_chain, judge.goal):
+            for iteration in _dual.iterate(of_chain, judge.goal, math.inf if is_brief else judge.near_share()):
                 yield iteration
                 best = iteration.weights
                 objectives.append(iteration.objective)

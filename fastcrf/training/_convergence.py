@@ -85,6 +85,10 @@ class ConvergenceJudge:
         wants_optimum = tol is None or tol <= LBFGS_STALL.tol or task.objective.has_extreme_sample_weights
         return cls(tol, Goal(has_gap, must_prove=has_gap and wants_optimum))
 
+    def near_share(self) -> float:
+        """Give the likely gap, as a share of the objective, from which dual ascent may stop after its next iteration."""
+        return 15 * (DEFAULT_STALLS["dual"].tol if self.tol is None else self.tol)
+
     def has_stalled(self, objectives: list[float], iteration: Iteration) -> bool:
         """Tell whether steps have stopped paying, from the objectives since the present algorithm began."""
         stall = DEFAULT_STALLS[iteration.algorithm]

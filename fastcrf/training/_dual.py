@@ -23,6 +23,7 @@ from ._optimiser import Goal, Iteration, Iterations, Task
 
 PASSES = 2  # in an iteration
 PARTITIONED_PASSES = 4
+FAR_PASSES = 3  # times as many, far from the optimum
 LOWEST_C2 = 1e-4
 GAP_SHARE = 0.95  # of the steps go to blocks by their gaps, and the rest to all alike
 PULL = 0.08  # k for an attribute that occurs once, when c2 is 0.1 or more
@@ -30,8 +31,7 @@ FREQUENT_PULL = 0.06  # k is at least this times the geometric mean of c2 and th
 USUAL_SQUARED_NORM = 30  # where tokens' attributes have a larger sum of squares, k grows in proportion
 SQUARED_NORM_COUNT = 1000  # for attributes this frequent, and by less for rarer ones
 PARTITIONED_PULL = 0.7  # with several partitions, it grows as this power of their number
-MAX_MOMENTUM = 0.7
-PARTITIONED_MOMENTUM = 0.8
+MAX_MOMENTUM = 0.8
 RARE_COUNT = 1
 SLOPE_AT_REST = 0.05  # of the objective, by a weight of a rare attribute
 CALM_GAP_SHARE = 0.5
@@ -78,8 +78,7 @@ class Ascent:
         self.buckets = FrequencyBuckets(buckets_of(objective.group_masses), objective.group_starts)
         pulls = pulls_by_bucket(self.likely_c2, objective.mean_squared_norm(), objective.n_partitions)
         ease = np.sqrt(self.likely_c2 / (self.likely_c2 + pulls))
-        most = MAX_MOMENTUM if objective.n_partitions == 1 else PARTITIONED_MOMENTUM
-        self.momentum = np.minimum((1 - ease) / (1 + ease), most).astype(np.float32)
+        self.momentum = np.minimum((1 - ease) / (1 + ease), MAX_MOMENTUM).astype(np.float32)
         self.stiffness = (2 * pulls).astype(np.float32)
         self.gains = (1 / (2 * (task.penalty.c2 + pulls))).astype(np.float32)
         self.weights, self.before, self.centre = (np.zeros(objective.size, np.float32) for _ in range(3))
@@ -130,21 +129,24 @@ class Ascent:
             except MarginalsLost:
                 self.weights[:] = self.before[:] = self.n_passes = 0
 
-    def measure(self) -> tuple[float, float | None, float]:
-        """Give the objective, the dual's value, and an estimate of the gap.
+    def likely_gap(self) -> float:
+        """Add up the blocks' own gaps, and the most that letting go of the pull could gain."""
 
-        That value is the entropy of the held marginals, less the conjugate of the penalty at their surplus. The
-        estimate adds up the blocks' own gaps, and the most that letting go of the pull could gain.
-        """
+        def force(run: slice, bucket: Any) -> float:
+            return _squares(self.stiffness[bucket] * (self.weights[run] - self.centre[run]))
 
-        def sums(run: slice, bucket: Any) -> tuple[float, float, float]:
-            force = self.stiffness[bucket] * (self.weights[run] - self.centre[run])
-            return self.penalty.at(self.weights[run]), _squares(self._excess(self.shards.surplus[run])), _squares(force)
+        return self.shards.gap() + sum(self.buckets.map(force, self.team)) / (4 * self.likely_c2)
 
-        cost, excess, force = map(sum, zip(*self.buckets.map(sums, self.team), strict=True))
-        value, entropy = self.shards.loss(self.weights) + cost, self.shards.entropy()
-        dual_value = None if entropy is None or not self.penalty.c2 else entropy - excess / (4 * self.penalty.c2)
-        return value, dual_value, self.shards.gap() + force / (4 * self.likely_c2)
+    def objective(self) -> float:
+        cost = sum(self.buckets.map(lambda run, _: self.penalty.at(self.weights[run]), self.team))
+        return self.shards.loss(self.weights) + cost
+
+    def dual_value(self) -> float | None:
+        """Compute the entropy of the held marginals, less the conjugate of the penalty at their surplus."""
+        if (entropy := self.shards.entropy()) is None:
+            return None
+        excess = sum(self.buckets.map(lambda run, _: _squares(self._excess(self.shards.surplus[run])), self.team))
+        return entropy - excess / (4 * self.penalty.c2)
 
 
 def applies_to(task: Task[DualObjective], is_brief: bool) -> bool:
@@ -154,8 +156,11 @@ def applies_to(task: Task[DualObjective], is_brief: bool) -> bool:
     return likely_c2(task.penalty) >= LOWEST_C2 and task.objective.suits_dual_ascent(is_warm)
 
 
-def iterate(task: Task[DualObjective], goal: Goal) -> Iterations:
-    """Take steps until the gap stops shrinking. Each iteration has the best weights so far."""
+def iterate(task: Task[DualObjective], goal: Goal, near: float) -> Iterations:
+    """Take steps until the gap stops shrinking. Each iteration has the best weights so far.
+
+    The objective costs half a pass. So an iteration is longer until the likely gap is within the share `near` of that.
+    """
     best, lowest, unfitted = task.start.copy, math.inf, None
     if task.start.any():
         gradient = np.empty_like(task.start)
@@ -164,17 +169,22 @@ def iterate(task: Task[DualObjective], goal: Goal) -> Iterations:
         del gradient
     ascent = Ascent(task, unfitted)
     kept = np.empty_like(ascent.weights)
+    n_passes = PASSES if task.objective.n_partitions == 1 else PARTITIONED_PASSES
+    n_measured = 0  # passes, when the objective was last computed
     for patience in (PATIENCE, CALM_PATIENCE):
         progress = Progress(patience)
         likely_gap = math.inf
         while progress.goes_on(likely_gap):
-            ascent.run_passes(PASSES if task.objective.n_partitions == 1 else PARTITIONED_PASSES)
-            value, dual_value, likely_gap = ascent.measure()
+            ascent.run_passes(n_passes)
+            likely_gap = ascent.likely_gap()
+            if near * lowest < likely_gap < math.inf and ascent.n_passes - n_measured < FAR_PASSES * n_passes:
+                continue
+            value, n_measured = ascent.objective(), ascent.n_passes
             if not math.isfinite(value + likely_gap):
                 return
             if value < lowest:
                 kept[:] = ascent.weights
                 best, lowest = partial(ascent.buckets.unsorted, kept), value
-            gap = lowest - dual_value if goal.has_gap and dual_value is not None else None
-            yield Iteration("dual", lowest, best, gap=gap, likely_gap=likely_gap)
+            bound = ascent.dual_value() if goal.has_gap else None
+            yield Iteration("dual", lowest, best, gap=None if bound is None else lowest - bound, likely_gap=likely_gap)
         ascent.calm_down()

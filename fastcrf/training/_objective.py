@@ -50,8 +50,11 @@ class SeparableObjective(Objective, Protocol):
     """A separable objective is a sum over sequences, each of which touches only some weights, as SGD and Adam need."""
 
     costs: Array  # for each sequence, its work in multiplications
-    group_starts: Array  # the runs of weights that occur together, such as an attribute's
-    group_counts: Array  # how often each occurs
+    group_counts: Array  # how often each group occurs
+
+    @property
+    def group_starts(self) -> Array:
+        """The groups are runs of weights that occur together, such as an attribute's."""
 
     def descent(self, weights: Array, rule: DescentRule, shares: Array, moments: Moments | None) -> Descent: ...
 
@@ -85,10 +88,12 @@ class DualShards(Protocol):
 class DualObjective(Objective, Protocol):
     """A dual objective is a chain's loss, which dual ascent may be able to minimise."""
 
-    group_starts: Array
     group_masses: Array  # how often each group occurs, but less for the small elements of vectors
     n_partitions: int  # whose steps are merged only after a whole pass
     team: ThreadTeam
+
+    @property
+    def group_starts(self) -> Array: ...
 
     def suits_dual_ascent(self, is_warm: bool) -> bool: ...
 

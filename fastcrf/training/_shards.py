@@ -27,7 +27,7 @@ FEWEST_ROUNDS = 16  # in a pass on several threads
 MOST_ROUNDS = 32
 ROUND_WORK = 1 << 21  # multiplications in one thread's round, so that a merge pays
 FEWEST_MERGES = 2  # of an attribute, in a pass
-USES_PER_MERGE = 4
+USES_PER_MERGE = 16
 SHARED_COUNT = 16  # of an attribute whose error each thread may mend before a merge
 LEAST_SHARING = 0.6  # of the threads, for such an attribute. Below a half, their sum would swing ever wider
 FULLY_SHARED_COUNT = 32768
@@ -115,7 +115,7 @@ class Shards:
         if n_shards > 1:
             n_rounds = max(n_rounds, min(work / ROUND_WORK, MOST_ROUNDS))
         n_rounds = 1 << int(np.ceil(np.log2(max(n_rounds, 1))))
-        merges = np.maximum(COUNTS / USES_PER_MERGE, FEWEST_MERGES) if n_shards > 1 else np.ones(len(COUNTS))
+        merges = np.maximum(COUNTS / USES_PER_MERGE, np.clip(COUNTS, 1, FEWEST_MERGES)) if n_shards > 1 else np.ones(len(COUNTS))
         # `done & -done` is the largest power of two that divides it.
         return [int(buckets.sizes[merges >= n_rounds / (done & -done)].sum()) for done in range(1, n_rounds + 1)]
 

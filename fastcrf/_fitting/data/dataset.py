@@ -101,6 +101,10 @@ def _free_steps(corpus: Corpus, n_labels: int, settings: FeatureSettings) -> Arr
     return counts.reshape(n_labels, n_labels) >= max(settings.min_mass, 1)
 
 
+def _narrowed(counts: Array) -> Array:
+    return counts.astype(np.int32) if counts.max() <= np.iinfo(np.int32).max else counts
+
+
 def arrange_dataset(
     labels: tuple[Label, ...],
     corpus: Corpus,
@@ -136,7 +140,7 @@ def arrange_dataset(
     free_steps = _free_steps(corpus, len(labels), settings)
     corpus = corpus._replace(batch=Batch.of(corpus.batch.bounds, kept, corpus.batch.vectors), free_steps=free_steps)
     new_ids = {factor: arranged.rank for factor, arranged in arrangements.items()}
-    return Dataset(layout, corpus, np.concatenate(group_counts), new_ids)
+    return Dataset(layout, corpus, _narrowed(np.concatenate(group_counts)), new_ids)
 
 
 class EncodedExamples(NamedTuple):
@@ -156,7 +160,9 @@ class EncodedExamples(NamedTuple):
     def dataset(self, earlier: Scorer | None = None) -> tuple[Features, Dataset]:
         """Make the dataset, which uses the corpus up, and the features that its weights are for."""
         dataset = self.arrange(self.corpus, earlier)
-        return self.features.select(dataset.layout.kept, self.settings.min_count), dataset
+        features = self.features.select(dataset.layout.kept, self.settings.min_count)
+        dataset.layout, dataset.new_ids = dataset.layout._replace(kept={}), {}  # the features have the new numbering
+        return features, dataset
 
 
 def encode_examples(

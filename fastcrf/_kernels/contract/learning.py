@@ -183,6 +183,9 @@ class LearningKernels(Protocol):
     def renumber(self, offsets: Array, ids: Array, values: Array | None, rank: Array) -> Array:
         """Renumber the run's entries in place, and count each token's. Those of rank -1 or value 0 make way."""
 
+    def return_memory(self) -> object:
+        """Hand what has been freed back to the system. glibc would keep it for small arrays, and large ones come next."""
+
     def loss(self, structure: Structure, corpus: Corpus, n_parts: int) -> Loss: ...
 
     def exact_loss(self, structure: Structure, corpus: Corpus) -> ExactLoss: ...

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from .counting import list_bits, list_columns, renumber, tally
+from .counting import list_bits, list_columns, renumber, return_memory, tally
 from .descent import Descent
 from .dual import DualAscent
 from .losses import ExactLoss, Loss
@@ -18,6 +18,7 @@ class LearningKernels:
         self.list_bits = list_bits
         self.list_columns = list_columns
         self.renumber = renumber
+        self.return_memory = return_memory
         self.loss = partial(Loss, target)
         self.exact_loss = partial(ExactLoss, target)
         self.descent = partial(Descent, target)

@@ -8,7 +8,7 @@ from .declarations cimport fcrf_plan_start, fcrf_planned_cell, fcrf_planned_row
 
 cdef enum:
     SORTED_COUNTS = 8  # rows are sorted by their counts up to this
-    SLACK = 16  # rows, for ROWS_AHEAD
+    SLACK = 32  # rows, for ROWS_AHEAD
 
 
 ctypedef struct Uses:  # of one attribute in one block
