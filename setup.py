@@ -32,6 +32,7 @@ WRAPPERS = {
     "learning/dual",
     "learning/losses",
     "learning/margin",
+    "learning/paging",
     "learning/vectors",
     "targets",
 }

@@ -5,6 +5,7 @@ import random
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +62,10 @@ def _pairs(bench: Bench) -> Iterator[tuple[str, Fit, Fit]]:
     n_first = len(plain.X) * 95 // 100
     warm.crf.fit(plain.X[:n_first], plain.y[:n_first])
     yield "A warm start, after a fit on the first 95%", warm, plain
+    for name in ("ner", "chunk"):
+        short = Fit(bench.estimator(name, True), *(rows[:5000] for rows in bench.read(name, "train")))
+        X, y = ([list(chain.from_iterable(rows[k : k + 100])) for k in range(0, 5000, 100)] for rows in short[1:3])
+        yield f"50 sequences of 100 sentences of `{name}`, against the sentences", short._replace(X=X, y=y), short
     yield "`edge(pos[0])` is added", plain.but(features=NER_TEMPLATES + ["edge(pos[0])"]), plain
     yield "c1 = 0.1 and c2 = 0, against both 0.1", plain.but(c1=0.1, c2=0), plain.but(c1=0.1, c2=0.1)
     yield "65 labels of `morph`, against 64", _commonest_labels(bench, 65), _commonest_labels(bench, 64)

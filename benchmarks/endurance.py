@@ -6,7 +6,7 @@ from contextlib import suppress
 import fastcrf
 
 from .bench import Bench
-from .jobs import memory
+from .one_fit import memory
 from .timing import check, megabytes
 
 N_THREADS = 8

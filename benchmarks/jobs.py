@@ -10,25 +10,22 @@ import subprocess
 import sys
 import time
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import groupby
 from pathlib import Path
+from string import ascii_lowercase
 from typing import Any, NamedTuple
-
-import numpy as np
 
 import fastcrf
 
 from .bench import Bench
+from .one_fit import memory
 from .peer import Trainer
 from .timing import check
 from .workloads import WORKLOADS, read_texts
 
 CHUNK = WORKLOADS["chunk"]
-
-
-def memory(field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def _sentences(path: str) -> Iterator[list[list[str]]]:
@@ -48,26 +45,29 @@ def train(path: str, model: str, algorithm: str = "auto") -> int:
     return len(crf.history_) if crf.converged_ else 0
 
 
-def train_briefly(path: str, model: str) -> dict[str, float]:
-    """Eight iterations fill L-BFGS's history, so its memory has peaked."""
-    began = time.perf_counter()
-    crf = fastcrf.CRF(CHUNK.templates, algorithm="lbfgs", c2=CHUNK.c2, max_iter=8, n_jobs=2)
-    with warnings.catch_warnings(action="ignore"):
-        crf.fit(*fastcrf.stream_conll(path)).model_.save(model)
-    ends = [record["seconds"] for record in crf.history_]
-    check(crf.history_[-1]["objective"] < crf.history_[0]["objective"] / 2, "the objective falls")
-    return {
-        "reading, set-up and saving": time.perf_counter() - began - ends[-1],
-        "an iteration": float(np.median(np.diff(ends))),
-        "weights": crf.model_._pipeline.scorer.parameters.structure.size,
-    }
-
-
 def train_edges(path: str) -> float:
     """Its memory has peaked after one iteration."""
     crf = fastcrf.CRF(fastcrf.Templates.default() + ["edge(shape(word[0]))"], max_iter=1, n_jobs=2)
     with warnings.catch_warnings(action="ignore"):
         return crf.fit(*WORKLOADS["morph"].read(Path(path), "train")).history_[-1]["objective"]
+
+
+def train_texts(most_bytes: str, n_tokens: str, corpora: str) -> dict[str, float]:
+    """A default fit of `news` many times over, under a cap. In each copy, the rarest words are new."""
+    resource.setrlimit(resource.RLIMIT_DATA, (int(most_bytes), int(most_bytes)))
+    texts, spans = fastcrf.read_annotations(Path(corpora, "news", "train.jsonl.gz"))
+    counts = Counter(word for text in texts for word in re.findall(r"\w+|\S", text))
+    copies = []
+    for copy in range(-(-int(n_tokens) // counts.total())):
+        shifted = str.maketrans(ascii_lowercase, ascii_lowercase[copy:] + ascii_lowercase[:copy])
+        new = {word: word.translate(shifted) for word, count in counts.items() if count <= 2}
+        copies += [re.sub(r"\w+", lambda word, new=new: new.get(word[0], word[0]), text) for text in texts]
+    began = time.perf_counter()
+    crf = fastcrf.TextCRF(verbose=False).fit(copies, spans * (len(copies) // len(texts)))
+    seconds = time.perf_counter() - began
+    check(crf.converged_, "the fit converges")
+    f1 = crf.score(*fastcrf.read_annotations(Path(corpora, "news", "test.jsonl.gz")))
+    return {"tokens": counts.total() * len(copies) // len(texts), "seconds": seconds, "f1": f1}
 
 
 def tag_file(path: str, model: str) -> int:
@@ -126,7 +126,7 @@ def in_turn(bench: Bench, *jobs: tuple[object, ...]) -> list[list[Usage]]:
 
 
 if __name__ == "__main__":
-    training = train_peer, train, train_briefly, train_edges
+    training = train_peer, train, train_edges, train_texts
     jobs = *training, tag_file, tag_new_words, extract_text, extract_token, extract_new_words, parquet
     job = {job.__name__: job for job in jobs}[sys.argv[1]]
     print(json.dumps(measured(job, *sys.argv[2:])))

@@ -1,6 +1,5 @@
 """Memory, growth with the input, threads, and the command line."""
 
-import re
 import subprocess
 from collections import defaultdict
 from pathlib import Path
@@ -15,6 +14,7 @@ from fastcrf._fitting.data.examples import ListedExamples
 
 from .bench import Bench
 from .jobs import Usage, in_turn, run_python
+from .release_training import copied
 from .timing import check, megabytes, record, report, timed
 from .workloads import WORKLOADS
 
@@ -40,9 +40,7 @@ def memory(bench: Bench) -> None:
 
 
 def growth(bench: Bench) -> None:
-    """Each copy of the corpus has words of its own, so the model grows with it."""
-    small, large, model = _chunk_file(bench), bench.folder / "tenfold.txt", bench.our_model("chunk", True)
-    large.write_bytes(b"".join(re.sub(rb"(?m)^\S+", rb"\g<0>" + b"'" * k, small.read_bytes()) for k in range(10)))
+    small, large, model = _chunk_file(bench), copied(bench, "chunk"), bench.our_model("chunk", True)
     for title, job, target in (("Fit", "train", bench.folder / "scratch"), ("Read and tag", "tag_file", model)):
         sides = in_turn(bench, (job, large, target), (job, small, target))
         report(f"{title}: 10 times `chunk`, and once", *([usage.seconds for usage in side] for side in sides))

@@ -1,89 +1,71 @@
 """Corpora of millions of tokens, on one machine and on Dask. docs/scaling.md has the results."""
 
-import re
-import time
+import json
 import warnings
 from collections import Counter
-from pathlib import Path
-from statistics import median
+from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
-import numpy as np
+import dask.bag
 from distributed import Client
-from sklearn.exceptions import ConvergenceWarning
 
 import fastcrf
-from fastcrf.dask import DaskCRF, local_cluster, read_conll
+from fastcrf.dask import DaskCRF, DaskTextCRF, local_cluster, read_conll
 from fastcrf.dask._cluster import ClusterObjective
+from fastcrf.dask._passes import ClusterShards
 
 from .bench import Bench
-from .jobs import CHUNK, in_turn
+from .documents import read_documents
+from .jobs import CHUNK, Usage, run_python
+from .knowledge import ENGLISH
+from .release_training import copied
 from .timing import check, duration, megabytes, record, report, timed
 
-BRIEFLY = {"algorithm": "lbfgs", "c2": CHUNK.c2, "tol": 0, "max_iter": 12, "n_jobs": 2}
+CAP = 8 * 10**9  # bytes
+N_PARTITIONS = 8
 
 
-def _varied(bench: Bench, copies: int) -> Path:
-    """`chunk` so many times. In each copy, the words that occur once are new."""
-    text, path = (bench.corpora / CHUNK.train).read_text(encoding="utf-8"), bench.folder / f"varied-{copies}.txt"
-    counts = Counter(re.findall(r"(?m)^\S+", text))
-    marked = re.sub(r"(?m)^\S+", lambda word: word[0] + "\0" * (counts[word[0]] == 1), text)
-    with path.open("w", encoding="utf-8") as file:
-        file.writelines(marked.replace("\0", f"~{copy}") for copy in range(copies))
-    return path
+def ten_million(bench: Bench) -> None:
+    usage = Usage(*json.loads(run_python("-m", "benchmarks.jobs", "train_texts", CAP, 10**7, bench.corpora)))
+    fit = usage.result
+    record(f"{fit['tokens']:,} tokens", duration(fit["seconds"]), megabytes(usage.peak), f"{100 * fit['f1']:.1f}")
 
 
-def stream(bench: Bench) -> None:
-    sides = in_turn(bench, *(("train_briefly", _varied(bench, n), bench.folder / "scratch") for n in (95, 10)))
-    title = "A stream of 20.1 million tokens, and of 2.1"
-    report(f"{title}: peak memory", *([usage.peak for usage in side] for side in sides), show=megabytes)
-    for part in sides[0][0].result:
-        times = ([usage.result[part] for usage in side] for side in sides)
-        report(f"{title}: {part}", *times, show="{:,.0f}".format if part == "weights" else duration)
+def _counting(counts: Counter[str], owner: type, name: str) -> Any:
+    method: Callable[..., Any] = getattr(owner, name)
+    return mock.patch.object(owner, name, lambda *given: (counts.update([name]), method(*given))[1])
 
 
-def _iteration(crf: Any) -> float:
-    first, *_, last = crf.history_
-    return (last["seconds"] - first["seconds"]) / (len(crf.history_) - 1)
+def cluster_passes(bench: Bench) -> None:
+    """A pass that only computes the objective counts as a whole one."""
+    path, passes, seconds, objectives = copied(bench, "chunk"), [], [], []
+    with local_cluster(2) as workers, Client(workers, direct_to_workers=True) as client:
+        for algorithm in ("lbfgs", "auto"):
+            counts: Counter[str] = Counter()
+            bag = read_conll(path, blocksize=path.stat().st_size // N_PARTITIONS + 1)
+            with _counting(counts, ClusterObjective, "evaluate"), _counting(counts, ClusterShards, "run_pass"):
+                taken, crf = timed(DaskCRF(CHUNK.templates, c2=CHUNK.c2, algorithm=algorithm).fit, bag, client=client)
+            check(crf.converged_ and bag.npartitions == N_PARTITIONS, "the fit converges")
+            passes.append([counts.total()])
+            seconds.append([taken])
+            objectives.append(crf.history_[-1]["objective"])
+    check(objectives[1] <= 1.0001 * objectives[0], f"the objectives agree: {objectives}")
+    report("Passes over 10 times `chunk`, in 8 partitions: L-BFGS, and the default", *passes, show="{:.0f}".format)
+    report("The same, in time, with two workers", *seconds)
 
 
-def _record_costs(client: Client, path: Path) -> None:
-    """What docs/scaling.md's estimate needs."""
-    problem = ClusterObjective(client, read_conll(path), DaskCRF(CHUNK.templates)._feature_settings(), None)
-    weights = np.random.default_rng(0).normal(0, 0.1, problem.size).astype(np.float32)
-
-    def costs(shard: Any, weights: np.ndarray) -> tuple[float, int]:
-        shard.evaluate(weights)
-        began, share = time.perf_counter(), shard.evaluate(weights)
-        return time.perf_counter() - began, share.by_weight.nbytes + share.places.nbytes
-
-    sent = client.scatter(weights, broadcast=True)
-    seconds, n_bytes = np.sum([client.submit(costs, shard, sent).result() for shard in problem.shards], axis=0)
-    whole = median(timed(problem.evaluate, weights, np.empty_like(weights))[0] for _ in range(9))
-    record(
-        f"A pass over its {len(problem.shards)} partitions: compute, and in all",
-        duration(seconds),
-        duration(whole),
-        "",
-        "",
-    )
-    record("What a pass sends: weights, and gradients", megabytes(weights.nbytes), megabytes(n_bytes), "", "")
-
-
-def cluster(bench: Bench) -> None:
-    path, times = _varied(bench, 10), ([], [])
-    with (
-        local_cluster(2) as workers,
-        Client(workers, direct_to_workers=True) as client,
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
-        for _ in range(bench.rounds):
-            far = DaskCRF(CHUNK.templates, **BRIEFLY).fit(read_conll(path), client=client)
-            near = fastcrf.CRF(CHUNK.templates, **BRIEFLY).fit(*fastcrf.stream_conll(path))
-            ratios = [far.history_[at]["objective"] / near.history_[at]["objective"] for at in (0, -1)]
-            # Far from the optimum, rounding soon parts the two paths.
-            check(abs(ratios[0] - 1) < 1e-5 and abs(ratios[1] - 1) < 0.03, "the objectives agree")
-            for crf, side in zip((far, near), times, strict=True):
-                side.append(_iteration(crf))
-        report("An iteration on 10 times `chunk`: two workers, and two threads", *times)
-        _record_costs(client, path)
+def cluster_accuracy(bench: Bench) -> None:
+    """The span F1 of a local fit, and of one on a cluster."""
+    with_vectors = fastcrf.Templates.default(vectors={"vectors": fastcrf.Vectors.from_pretrained(ENGLISH)})
+    with local_cluster(2) as workers, Client(workers, direct_to_workers=True) as client:
+        for name, features, words in (
+            ("dutch", None, ""),
+            ("nested", None, ""),
+            ("disease", with_vectors, " with vectors"),
+        ):
+            train, test = (read_documents(bench.corpora, name, part) for part in ("train", "test"))
+            bag = dask.bag.from_sequence(list(zip(*train, strict=True)), npartitions=N_PARTITIONS)
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                fits = fastcrf.TextCRF(features).fit(*train), DaskTextCRF(features).fit(bag, client=client)
+            record(f"`{name}`{words}", *(f"{100 * crf.score(*test):.1f}" for crf in fits))

@@ -14,6 +14,9 @@ print(*project["dependencies"], *project["optional-dependencies"]["dev"], sep="\
 pip install --quiet --no-deps --editable . &
 build=$!
 pip install --quiet --no-compile --requirement .venv/requirements.txt
+if [[ " $* " == *" --all "* ]]; then
+    pip install --quiet --no-compile pyspark  # half a gigabyte, for one slow test
+fi
 wait "$build"
 
 ruff check .

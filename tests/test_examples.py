@@ -1,8 +1,12 @@
 """The examples run as written, and show what they claim."""
 
+import os
 import re
 import runpy
+import shutil
+import subprocess
 import sys
+from importlib.util import find_spec
 
 import pyarrow.parquet
 import pytest
@@ -79,3 +83,24 @@ def test_parquet_gains_a_column(run, tmp_path):
     table = pyarrow.parquet.read_table(tmp_path / "out").to_pydict()
     assert list(table) == ["id", "body", "entities"]
     assert table["entities"] == [*([each._asdict() for each in row] for row in model.predict_entities(texts)), None]
+
+
+@pytest.mark.slow
+def test_spark_gains_a_column(tmp_path):
+    if not (find_spec("pyspark") and shutil.which("java")):
+        pytest.skip("needs pyspark and Java")
+    model, texts = trips_model(), [*trips("test")[0], "", "😀 To Graz."]
+    model.save(tmp_path / "model.crf")
+    table = pyarrow.table({"id": range(len(texts) + 1), "body": [*texts, None]})
+    pyarrow.parquet.write_table(table, tmp_path / "in.parquet", row_group_size=5)
+    options = "--master local[2] --conf spark.ui.enabled=false --conf spark.sql.execution.arrow.maxRecordsPerBatch=4"
+    settings = {
+        "PYSPARK_PYTHON": sys.executable,
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "PYSPARK_SUBMIT_ARGS": f"{options} pyspark-shell",
+    }
+    command = [sys.executable, EXAMPLES / "spark.py", "model.crf", "in.parquet", "out", "body"]
+    subprocess.run(command, cwd=tmp_path, env=os.environ | settings, check=True)
+    found = pyarrow.parquet.read_table(tmp_path / "out").sort_by("id").to_pydict()
+    assert found["body"] == [*texts, None]
+    assert found["entities"] == [*([each._asdict() for each in row] for row in model.predict_entities(texts)), None]

@@ -73,15 +73,17 @@ static float step_share(const float *model, const float *moves, int64_t size, fl
  * make them differ by position. */
 typedef struct {
     int64_t block, following;
-    int64_t first, length; /* of its own tokens */
-    int64_t n_leading, n_scored;  /* the tokens of the margin before those, and of all that are scored */
-    float *residuals, *model, *moves, *held;
+    int64_t first, length;       /* of its own tokens */
+    int64_t n_leading, n_scored; /* the tokens of the margin before those, and of all that are scored */
+    float *residuals, *model, *moves;
     float *scored_moves; /* they begin with the margin's, which are 0 */
-    float *pair_residuals, *pair_moves, *held_pairs;
+    float *pair_residuals, *pair_moves;
+    held_rows held, held_pairs;
     int64_t n_pair_rows;
 } block_step;
 
-INLINE block_step place_step(const fcrf_weights *weights, int64_t block, int64_t following, fcrf_dual *dual, fcrf_workspace *workspace) {
+INLINE block_step place_step(const fcrf_weights *weights, int64_t block, int64_t following, fcrf_dual *dual,
+                             fcrf_workspace *workspace) {
     const fcrf_block own = dual->blocks[block];
     const int64_t n_labels = weights->transitions.n_labels;
     const int64_t length = own.end - own.first;
@@ -99,10 +101,11 @@ INLINE block_step place_step(const fcrf_weights *weights, int64_t block, int64_t
         .model = workspace->clamped + margin,
         .moves = workspace->alpha + margin,
         .scored_moves = workspace->alpha,
-        .held = dual->held + token * n_labels,
+        .held = held_at(dual, token * n_labels, 1),
         .pair_residuals = workspace->pairs + skipped,
         .pair_moves = dual->pair_moves + skipped,
-        .held_pairs = dual->held_pairs + (skipped ? token : block) * n_labels * n_labels,
+        .held_pairs =
+            held_at(dual, dual->first_pair + (skipped ? token : block) * n_labels * n_labels, skipped ? 1 : length),
         .n_pair_rows = (skipped ? length - 1 : 1) * n_labels,
     };
 }
@@ -205,32 +208,6 @@ static int find_part_residuals(const fcrf_weights *weights, const fcrf_corpus *c
     return 1;
 }
 
-/* moves = residuals - held, with 0 in the padding. Only `held` has unpadded rows. */
-INLINE void find_moves(const fcrf_transitions *transitions, int64_t stride, int64_t n_rows, const float *residuals,
-                       const float *held, float *moves) {
-    const int64_t n_labels = transitions->n_labels;
-    const vec zero = v_set(0);
-    for (int64_t i = 0; i < n_rows; i++) {
-        for (int64_t j = 0; j < stride; j += WIDTH) {
-            vec move = v_sub(v_load(residuals + i * stride + j), v_load(held + i * n_labels + j));
-            v_store(moves + i * stride + j, v_if_less(v_load(transitions->padding + j), zero, zero, move));
-        }
-    }
-}
-
-/* held += g * moves. Each row's padding is written over the next row, and so what follows the last is put back. */
-INLINE void move_held(int64_t n_labels, int64_t stride, int64_t n_rows, const float *residuals, const float *moves,
-                      float g, float *held) {
-    const vec beyond = v_load(held + n_rows * n_labels);
-    for (int64_t i = 0; i < n_rows; i++) {
-        for (int64_t j = 0; j < stride; j += WIDTH) {
-            const int64_t k = i * stride + j;
-            v_store(held + i * n_labels + j, v_fma(v_set(g - 1), v_load(moves + k), v_load(residuals + k)));
-        }
-    }
-    v_store(held + n_rows * n_labels, beyond);
-}
-
 /* At an unknown label, q - d is no probability and may be negative. The stand-in for q grows to prevent that. */
 INLINE void cover_moves(const int32_t *gold, int64_t stride, const block_step *step) {
     for (int64_t t = 0; t < step->length; t++) {
@@ -312,7 +289,8 @@ static void move_surplus(fcrf_weights *weights, int64_t n_element_cells, const b
     add_planned_changes(&weights->states, &dual->states, step->block, step->following, factor, step->scored_moves,
                         change + n_element_cells);
     if (weights->edges.stride) {
-        add_planned_changes(&weights->edges, &dual->edges, step->block, step->following, factor, dual->pair_moves, dual->edges.change);
+        add_planned_changes(&weights->edges, &dual->edges, step->block, step->following, factor, dual->pair_moves,
+                            dual->edges.change);
     }
     move_transitions(&weights->transitions, factor, dual);
 }
@@ -377,8 +355,8 @@ INLINE void dual_step(fcrf_weights *weights, const fcrf_corpus *corpus, int64_t 
                       find_residuals(weights, transitions, corpus, stride, &step, dual, workspace);
         return;
     }
-    prefetch_range(step.held, step.held + step.length * n_labels);
-    prefetch_range(step.held_pairs, step.held_pairs + step.n_pair_rows * n_labels);
+    prefetch_range(step.held.first, held_end(step.held, step.length * n_labels));
+    prefetch_range(step.held_pairs.first, held_end(step.held_pairs, step.n_pair_rows * n_labels));
     memset(workspace->pairs, 0, (size_t)(n_labels * stride) * sizeof(float));
     double entropy = 0;
     if (step.n_scored == step.length) {

@@ -61,7 +61,7 @@ typedef struct {
     fcrf_planned_cell *cells;             /* each use of each sparse weight */
     float *position_values, *cell_values; /* NULL when all are 1 */
     const uint8_t *present;               /* as in fcrf_rows */
-    float *change;                        /* scratch: a row for each element of the vectors, then each planned row */
+    float *change;                        /* scratch: a row for each element of the vectors, then each that repeats */
 } fcrf_plan;
 
 /* A weight is gain * shrink(its surplus, threshold). */
@@ -95,8 +95,9 @@ typedef struct {
     const uint8_t *buckets;         /* of the attributes, which begin with the elements of the vectors */
     fcrf_response pair_response;
     fcrf_plan states, edges;
-    float *held;            /* tokens x L, and a vector of slack */
-    float *held_pairs;      /* blocks x L x L, or with edge attributes tokens x L x L, and the same slack */
+    void *held; /* tokens x L; then blocks x L x L, or with edge attributes tokens x L x L; then 64 bytes of slack */
+    int64_t first_pair;     /* in that */
+    int is_compact;         /* whether those take 16 bits: see held.h */
     float *gaps;            /* blocks */
     double *entropies;      /* blocks: at most that of the held marginals, times the sample weight */
     float *pair_surplus;    /* L x stride */

@@ -112,7 +112,8 @@ INLINE float sum_rows(const fcrf_plan *plan, int64_t block, const fcrf_response 
         const fcrf_planned_row row = *next;
         FOR_BLOCKS(stride, {
             vec sums[BLOCK];
-            sum_positions(moves, positions + k, values ? values + k : NULL, 1, present, row.id * stride, stride, at, n, sums);
+            sum_positions(moves, positions + k, values ? values + k : NULL, 1, present, row.id * stride, stride, at, n,
+                          sums);
             vec squares = v_mul(sums[0], sums[0]);
             for (int b = 1; b < n; b++) {
                 squares = v_fma(sums[b], sums[b], squares);
@@ -124,7 +125,8 @@ INLINE float sum_rows(const fcrf_plan *plan, int64_t block, const fcrf_response 
         const fcrf_planned_row row = *next;
         FOR_BLOCKS(stride, {
             vec sums[BLOCK];
-            sum_positions(moves, positions + k, values ? values + k : NULL, *counts, present, row.id * stride, stride, at, n, sums);
+            sum_positions(moves, positions + k, values ? values + k : NULL, *counts, present, row.id * stride, stride,
+                          at, n, sums);
             vec squares = v_set(0);
             for (int b = 0; b < n; b++) {
                 v_store(change + at + b * WIDTH, sums[b]);
@@ -164,7 +166,7 @@ INLINE void add_multiple(float *row, float factor, const float *other, int64_t s
 }
 
 INLINE void add_to_rows(float *surplus, const fcrf_plan *plan, int64_t block, int64_t following, float factor,
-                     const float *values, int64_t stride, const float *moves, const float *change) {
+                        const float *values, int64_t stride, const float *moves, const float *change) {
     const fcrf_planned_row *next = plan->rows + plan->starts[block].row;
     const fcrf_planned_row *end = plan->rows + plan->starts[block + 1].row;
     const fcrf_planned_row *coming = plan->rows + plan->starts[following].row;

@@ -12,6 +12,9 @@ INLINE uint32x4_t lane_bits(void) {
 INLINE vec v_set(float x) { return vdupq_n_f32(x); }
 INLINE vec v_load(const float *p) { return vld1q_f32(p); }
 INLINE void v_store(float *p, vec a) { vst1q_f32(p, a); }
+INLINE vec v_load_shorts(const int16_t *p) { return vcvtq_f32_s32(vmovl_s16(vld1_s16(p))); }
+INLINE void v_store_shorts(int16_t *p, vec a) { vst1_s16(p, vqmovn_s32(vcvtnq_s32_f32(a))); }
+INLINE vec v_sqrt(vec a) { return vsqrtq_f32(a); }
 INLINE vec v_add(vec a, vec b) { return vaddq_f32(a, b); }
 INLINE vec v_sub(vec a, vec b) { return vsubq_f32(a, b); }
 INLINE vec v_mul(vec a, vec b) { return vmulq_f32(a, b); }

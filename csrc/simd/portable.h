@@ -91,6 +91,17 @@ INLINE vec v_fma(vec a, vec b, vec c) { return v_add(v_mul(a, b), c); }
 /* b where a is NaN. */
 INLINE vec v_max(vec a, vec b) { return v_if_less(b, a, a, b); }
 INLINE vec v_min(vec a, vec b) { return v_if_less(a, b, a, b); }
+INLINE vec v_sqrt(vec a) {
+    return v_load((const float[]){sqrtf(LANE(a, 0)), sqrtf(LANE(a, 1)), sqrtf(LANE(a, 2)), sqrtf(LANE(a, 3))});
+}
+INLINE vec v_load_shorts(const int16_t *p) { return v_load((const float[]){p[0], p[1], p[2], p[3]}); }
+/* Rounds each lane to the nearest integer that 16 bits hold. */
+INLINE void v_store_shorts(int16_t *p, vec a) {
+    a = v_min(v_max(a, v_set(INT16_MIN)), v_set(INT16_MAX));
+    for (int i = 0; i < WIDTH; i++) {
+        p[i] = (int16_t)(LANE(a, i) + (LANE(a, i) < 0 ? -0.5f : 0.5f));
+    }
+}
 INLINE float v_sum(vec a) { return (LANE(a, 0) + LANE(a, 2)) + (LANE(a, 1) + LANE(a, 3)); }
 INLINE float v_largest(vec a) { return larger(larger(LANE(a, 0), LANE(a, 2)), larger(LANE(a, 1), LANE(a, 3))); }
 /* Each four lanes are a quad. Quad k is the four floats at p + places[4 * k]. */

@@ -13,6 +13,7 @@
 #include "../learning/gradient.h"
 #include "../learning/quasi_newton.h"
 #include "../learning/plan.h"
+#include "../learning/held.h"
 #include "../learning/dual.h"
 #include "../learning/descent.h"
 #include "../learning/decay.h"

@@ -37,9 +37,10 @@ from .data.corpus_statistics import (
     typical_weight,
 )
 from .data.dataset import Dataset
-from .dual_blocks import cut_blocks, has_parts
+from .dual_blocks import cut_blocks, has_parts, is_compact
 
 LARGE_CORPUS = 1 << 19  # tokens
+PLANNING_STEPS = 16
 THREAD_WORK = 1 << 22  # less than this is not worth waking a thread for
 
 
@@ -111,14 +112,6 @@ class ChainObjective:
 
     def _with_states(self, states: Entries) -> Corpus:
         return self._corpus._replace(batch=self._corpus.batch._replace(states=states))
-
-    def _let_go_of_states(self, planned_by: list[DualAscent]) -> None:
-        offsets, _, values = self._corpus.batch.states
-        sizes = np.diff(offsets)
-        self._lent = LentStates(planned_by, sizes.astype(np.min_scalar_type(sizes.max())), values is not None)
-        self._corpus = self._with_states(Entries(NO_IDS, NO_IDS, None))
-        del offsets, sizes, _, values
-        self._return_memory()
 
     @property
     def corpus(self) -> Corpus:
@@ -201,15 +194,32 @@ class ChainObjective:
     def has_parts(self) -> bool:
         return has_parts(self._blocks)
 
+    def is_compact(self) -> bool:
+        return is_compact(self._blocks, self.structure)
+
     def dual_shards(self, setup: DualSetup) -> Shards:
         if not self.has_parts():  # the shards then measure the loss themselves
             for name in ("loss", "exact_loss"):
                 vars(self).pop(name, None)
         self._return_memory()
-        shards = Shards(self, setup)
-        if self.uses_up and not self.has_parts():
-            self._let_go_of_states([shard.kernel for shard in shards.shards])
-        return shards
+        return Shards(self, setup)
+
+    def plan(self, kernels: list[DualAscent], blocks: list[Array]) -> None:
+        """Let the kernels plan their blocks, some at a time, and let go of the entries that those had."""
+        offsets, ids, values = self._corpus.batch.states
+        lets_go = self.uses_up and not self.has_parts()
+        is_large = lets_go and len(offsets) > LARGE_CORPUS
+        for end in np.linspace(0, len(self._blocks), PLANNING_STEPS + 1 if is_large else 2, dtype=int)[1:].tolist():
+            counts = [int(np.searchsorted(own, end)) for own in blocks]
+            self.team.map(lambda job: job[0].plan(job[1]), list(zip(kernels, counts, strict=True)))
+            if is_large:
+                self.kernels.return_memory(ids[: offsets[self._blocks[end - 1, 3]]])
+        if lets_go:
+            sizes = np.diff(offsets)
+            self._lent = LentStates(kernels, sizes.astype(np.min_scalar_type(sizes.max())), values is not None)
+            self._corpus = self._with_states(Entries(NO_IDS, NO_IDS, None))
+            del offsets, ids, values, sizes
+            self._return_memory()
 
     def mean_squared_norm(self) -> float:
         return mean_squared_norm_of(self.corpus)
@@ -222,7 +232,9 @@ class ChainObjective:
         return np.diff(np.searchsorted(found, offsets[self._blocks[:, 2:]])).ravel() > 0
 
     def dual_ascent(self, blocks: Array, buckets: Array, responses: Array) -> DualAscent:
-        return self.kernels.dual_ascent(self.structure, self.corpus, self._blocks[blocks], buckets, responses)
+        return self.kernels.dual_ascent(
+            self.structure, self.corpus, self._blocks[blocks], buckets, responses, self.is_compact()
+        )
 
     def margin(self, weights: Array, rule: MarginRule) -> Margin:
         return self.kernels.margin(self.structure, self.corpus, weights, rule)

@@ -25,6 +25,8 @@ FEWEST_SHARED_BLOCKS = 4000  # a smaller corpus has smaller ones
 LABELS_PER_TOKEN = 8  # a block has at least about L / 8 tokens
 LONG_SEQUENCE = 256  # tokens
 LONG_SHARE = 0.25  # of the tokens. Where more lie in long sequences, those are cut into parts
+MOST_EXACT = 1 << 23  # marginals
+FEWEST_COMPACT_TOKENS = 1 << 19
 SURELY_FREE_BYTES = 1 << 26
 MOST_HELD_BYTES = 1 << 30
 HELD_BYTES_PER_TOKEN = 512  # this much is allowed however large the corpus is
@@ -55,6 +57,17 @@ def has_parts(blocks: Array) -> bool:
     return bool((blocks[1:, 0] == blocks[:-1, 0]).any())
 
 
+def count_held(blocks: Array, structure: Structure) -> int:
+    """Count the marginals that these blocks hold."""
+    n_tokens = int(np.diff(blocks[:, 2:]).sum())
+    return structure.n_labels * (n_tokens + structure.n_labels * (len(blocks) if structure.edges is None else n_tokens))
+
+
+def is_compact(blocks: Array, structure: Structure) -> bool:
+    """Tell whether the marginals take 16 bits. Only among very many do their errors cancel."""
+    return count_held(blocks, structure) > MOST_EXACT and blocks[-1, 3] > FEWEST_COMPACT_TOKENS
+
+
 def _fit_the_kernel(blocks: Array, structure: Structure, corpus: Corpus) -> bool:
     n_labels, n_tokens = structure.n_labels, len(corpus.gold)
     margin = PART_MARGIN if has_parts(blocks) else 0
@@ -64,8 +77,7 @@ def _fit_the_kernel(blocks: Array, structure: Structure, corpus: Corpus) -> bool
     n_entries = max(np.diff(each.offsets[scored]).max() for each in corpus.batch.by_factor().values())
     n_rows = {factor: support.n_dense for factor, support in structure.by_factor().items()}
     n_cells = structure.size + (n_labels + 15) ** 2 + sum((n_rows[each] + 1) * widths[each] for each in widths)
-    n_matrices = len(blocks) if structure.edges is None else n_tokens
-    held_bytes = 4 * n_labels * (n_tokens + n_matrices * n_labels)
+    held_bytes = count_held(blocks, structure) * (2 if is_compact(blocks, structure) else 4)
     return (
         longest <= DUAL_BLOCK_TOKENS
         and longest * max(widths.values()) <= DUAL_BLOCK_SCORES

@@ -13,12 +13,13 @@ import numpy as np
 from .. import _kernels
 from .._core.arrays import Array
 from .._fitting.chain_objective import costs_of
+from .._fitting.dual_blocks import is_compact
 from .._kernels.contract.learning import N_BUCKETS
 from ..training._frequency_buckets import FrequencyBuckets, buckets_of
-from ..training._shards import DAMPING, ThreadShard
+from ..training._shards import DAMPING, ThreadShard, least_entropy
 from ._shards import PartialSums, PartitionShard
 
-SHARING = 0.7  # times the partitions that share an attribute. Below a half, their sum would swing ever wider
+SHARING = 0.75  # times the partitions that share an attribute. Below a half, their sum would swing ever wider
 SHARERS_PER_DOUBLING = 4  # at most, of the numbers of sharers that are told apart
 
 
@@ -65,7 +66,10 @@ class PartitionAscent:
         self.places = classes.sorted(shard.places)
         self.shares = classes.spread(np.pad(1 / sharers, (0, N_BUCKETS - len(sharers))))
         kernels = _kernels.current().learning
-        self.kernel = kernels.dual_ascent(shard.structure, shard.corpus, shard.blocks, of_groups, responses)
+        self.is_compact = is_compact(shard.blocks, shard.structure)
+        self.kernel = kernels.dual_ascent(
+            shard.structure, shard.corpus, shard.blocks, of_groups, responses, self.is_compact
+        )
         self.costs = costs_of(shard.corpus, shard.structure.n_labels, shard.blocks[:, 2:])
 
     def run_pass(
@@ -101,7 +105,9 @@ def run_pass(
     with shard.borrowed(rule.seed, lambda: PartitionAscent(shard, rule)) as ascent:
         random = np.random.default_rng([rule.seed, *turn])
         marginals, change = ascent.run_pass(before and before.marginals, start, gap_share, random)
-    totals = np.array([marginals.entropies.sum(), marginals.gaps.sum(dtype=np.float64)])
+    totals = np.array(
+        [least_entropy(marginals.entropies.sum(), ascent.is_compact), marginals.gaps.sum(dtype=np.float64)]
+    )
     return PartitionPass(marginals, PartialSums(totals, change, ascent.places))
 
 

@@ -86,7 +86,7 @@ class ConvergenceJudge:
         return cls(tol, Goal(has_gap, must_prove=has_gap and wants_optimum))
 
     def near_share(self) -> float:
-        """Give the likely gap, as a share of the objective, from which dual ascent may stop after its next iteration."""
+        """Give the likely gap, as a share of the objective, from which dual ascent may soon stop."""
         return 15 * (DEFAULT_STALLS["dual"].tol if self.tol is None else self.tol)
 
     def has_stalled(self, objectives: list[float], iteration: Iteration) -> bool:

@@ -1,12 +1,12 @@
 """Dual ascent treats alike all attributes that occur about equally often. They share a bucket."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
-from .._core.arrays import Array
+from .._core.arrays import Array, bounds_of
 from .._core.threads import ThreadTeam
 from .._kernels.contract.learning import N_BUCKETS
 
@@ -34,9 +34,15 @@ class FrequencyBuckets:
     def _slices(self) -> list[slice]:
         return [slice(first, first + RUN) for first in range(0, len(self.of_weights), RUN)]
 
-    @cached_property
-    def order(self) -> Array:
-        return np.argsort(N_BUCKETS - 1 - self.of_weights, kind="stable").astype(np.int32)
+    def _places(self) -> Iterator[tuple[Array, Array]]:
+        """Yield some weights at a time, and their places in the buckets' order. A table of all would be large."""
+        next_places = bounds_of(self.sizes[::-1])[-2::-1]
+        for run in self._slices():
+            own = self.of_weights[run]
+            counts = np.bincount(own, minlength=N_BUCKETS)
+            places = np.repeat(next_places - bounds_of(counts)[:-1], counts) + np.arange(len(own))
+            yield run.start + np.argsort(own, kind="stable"), places
+            next_places = next_places + counts
 
     @cached_property
     def _runs(self) -> list[tuple[slice, Any]]:
@@ -55,10 +61,14 @@ class FrequencyBuckets:
 
     def sorted(self, vector: Array) -> Array:
         """Put a vector in the buckets' order."""
-        return vector[self.order]
+        result = np.empty_like(vector)
+        for weights, places in self._places():
+            result[places] = vector[weights]
+        return result
 
     def unsorted(self, vector: Array) -> Array:
         """Put a vector back in the model's order."""
-        restored = np.empty_like(vector)
-        restored[self.order] = vector
-        return restored
+        result = np.empty_like(vector)
+        for weights, places in self._places():
+            result[weights] = vector[places]
+        return result

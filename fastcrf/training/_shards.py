@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from .. import _kernels
-from .._core.arrays import Array, bounds_of
+from .._core.arrays import NO_IDS, Array, bounds_of
 from .._core.threads import ThreadTeam
 from .._kernels.contract.learning import DualAscent
 from ._frequency_buckets import COUNTS, FrequencyBuckets
@@ -23,6 +23,8 @@ from ._optimiser import SLICE_WORK, in_slices
 MIN_BLOCKS = 200  # for one thread. With fewer, a pass is too few steps to beat L-BFGS
 MOST_SHARDS = 4  # more need so many more passes and merges that little is gained
 DAMPING = 0.7
+ADOPTED_GAP = 0.1  # at first, where a block that a warm start has not been fitted to has 1
+COMPACT_NOISE = 1e-4  # of the entropy. Rounding moves the dual's value by about a tenth of that
 FEWEST_ROUNDS = 16  # in a pass on several threads
 MOST_ROUNDS = 32
 ROUND_WORK = 1 << 21  # multiplications in one thread's round, so that a merge pays
@@ -31,6 +33,11 @@ USES_PER_MERGE = 16
 SHARED_COUNT = 16  # of an attribute whose error each thread may mend before a merge
 LEAST_SHARING = 0.6  # of the threads, for such an attribute. Below a half, their sum would swing ever wider
 FULLY_SHARED_COUNT = 32768
+
+
+def least_entropy(total: float, is_compact: bool) -> float:
+    """Allow for the rounding of compact marginals, which the surplus does not share."""
+    return float(total) * (1 - COMPACT_NOISE if is_compact else 1)
 
 
 class ThreadShard(NamedTuple):
@@ -75,6 +82,12 @@ class BlockedCorpus(Protocol):
     def dual_ascent(self, blocks: Array, buckets: Array, responses: Array) -> DualAscent:
         """Make the kernel for the blocks of these numbers."""
 
+    def plan(self, kernels: list[DualAscent], blocks: list[Array]) -> None:
+        """Let these kernels, which have those blocks, read their entries."""
+
+    def is_compact(self) -> bool:
+        """Tell whether the kernels round their marginals to 16 bits."""
+
 
 class Shards:
     """The shards run each pass together. They are `DualShards`."""
@@ -102,11 +115,13 @@ class Shards:
             kernel = objective.dual_ascent(own, buckets.of_groups, responses)
             return ThreadShard(kernel, own, costs[own])
 
+        is_adopting = ~objective.blocks_with(warm_start.unfitted_groups) if warm_start else NO_IDS
         self.shards: list[ThreadShard] = self.team.run(make, n_shards)
         ascents = [shard.kernel for shard in self.shards]
+        objective.plan(ascents, [shard.blocks for shard in self.shards])
         self.rounds = _kernels.current().learning.dual_rounds(ascents, self.shares, self.n_merged, DAMPING)
         if warm_start:
-            self._adopt(warm_start.surplus, ~objective.blocks_with(warm_start.unfitted_groups))
+            self._adopt(warm_start.surplus, is_adopting)
 
     @staticmethod
     def _schedule(buckets: FrequencyBuckets, n_shards: int, work: float) -> list[int]:
@@ -115,7 +130,11 @@ class Shards:
         if n_shards > 1:
             n_rounds = max(n_rounds, min(work / ROUND_WORK, MOST_ROUNDS))
         n_rounds = 1 << int(np.ceil(np.log2(max(n_rounds, 1))))
-        merges = np.maximum(COUNTS / USES_PER_MERGE, np.clip(COUNTS, 1, FEWEST_MERGES)) if n_shards > 1 else np.ones(len(COUNTS))
+        merges = (
+            np.maximum(COUNTS / USES_PER_MERGE, np.clip(COUNTS, 1, FEWEST_MERGES))
+            if n_shards > 1
+            else np.ones(len(COUNTS))
+        )
         # `done & -done` is the largest power of two that divides it.
         return [int(buckets.sizes[merges >= n_rounds / (done & -done)].sum()) for done in range(1, n_rounds + 1)]
 
@@ -125,6 +144,7 @@ class Shards:
         def visit(number: int) -> Array:
             kernel, blocks, costs = self.shards[number]
             marked = np.flatnonzero(is_adopting[blocks])
+            kernel.gaps[:] = np.where(is_adopting[blocks], ADOPTED_GAP, 1)
             for action, start in ((kernel.adopt, surplus * self.shares), (kernel.recount, self.surplus)):
                 kernel.load(start)
                 for run in in_slices(costs[marked]):
@@ -154,7 +174,9 @@ class Shards:
         return sum(self.team.run(measure, len(self.shards)))
 
     def entropy(self) -> float | None:
-        return None if self.objective.has_parts() else float(sum(each.kernel.entropies.sum() for each in self.shards))
+        if self.objective.has_parts():
+            return None
+        return least_entropy(sum(each.kernel.entropies.sum() for each in self.shards), self.objective.is_compact())
 
     def gap(self) -> float:
         return float(sum(shard.kernel.gaps.sum() for shard in self.shards))

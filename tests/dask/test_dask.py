@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import warnings
 from itertools import pairwise
 
 import dask.bag
@@ -277,6 +278,21 @@ def test_the_command_trains_on_a_scheduler(client, tmp_path, capsys):
             ]
         )
     assert "bad.txt, line 4: 'I-X' cannot follow" in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("configured_keys")
+def test_the_command_trains_on_annotations(client, tmp_path, capsys):
+    path = tmp_path / "texts.jsonl"
+    path.write_bytes((EXAMPLES / "trips-train.jsonl").read_bytes() + b'{"text": "a", "label": [[0, 9, "X"]]}\n')
+    command = ["train", str(path), "-q", "-o", str(tmp_path / "far"), "--scheduler", client.scheduler.address]
+    with pytest.raises(SystemExit):
+        main(command)
+    assert re.search(r"texts\.jsonl, line \d+: .*--skip-bad", capsys.readouterr().err)
+    with warnings.catch_warnings(action="always"):
+        main([*command, "--skip-bad"])
+    assert "skipped 1 bad record" in capsys.readouterr().err
+    texts, spans = fastcrf.read_annotations(EXAMPLES / "trips-test.jsonl")
+    assert fastcrf.metrics.span_f1(spans, fastcrf.load(tmp_path / "far").predict_entities(texts)) > 0.85
 
 
 @pytest.mark.slow

@@ -13,6 +13,7 @@ from ...training._objective import weight_scale_of
 from .counting import AttributeCounts, slices_of, team_for
 
 MAX_WEIGHTS = 2_000_000_000
+ROW_CYCLES = 50  # that a vector of a dense row costs in a pass, beside its uses
 
 
 class Arrangement(NamedTuple):
@@ -51,7 +52,7 @@ def arrange(
     saving = counts.astype(np.float32)
     saving *= 2 * sizes + (12 - 2 * vectors)
     saving[pinned] = np.inf
-    leading = np.flatnonzero(is_kept & (saving > 25 * vectors))
+    leading = np.flatnonzero(is_kept & (saving > ROW_CYCLES * vectors))
     n_dense = min(len(leading), most_dense_rows(n_weights, n_columns))
     leading = leading[np.argsort(-saving[leading], kind="stable")][: max(n_dense, len(pinned))]
     del saving
@@ -78,8 +79,13 @@ def renumber(entries: Entries, rank: Array, n_jobs: int | None = 1) -> Entries:
     rank = np.concatenate([[-1], rank], dtype=np.int32)
     kernels = _kernels.current().learning
     slices = list(slices_of(entries))
+
+    def renumber_slice(run: tuple[int, int, slice]) -> Array:
+        n_kept = kernels.renumber(offsets[run[0] : run[1] + 1], ids, values, rank)
+        return n_kept.astype(np.min_scalar_type(n_kept.max(initial=0)))
+
     with team_for(entries, n_jobs) as team:
-        counts = team.map(lambda run: kernels.renumber(offsets[run[0] : run[1] + 1], ids, values, rank), slices)
+        counts = team.map(renumber_slice, slices)
     size = 0
     for (_, _, listed), n_kept in zip(slices, (int(each.sum()) for each in counts), strict=True):
         for array in (ids, values):

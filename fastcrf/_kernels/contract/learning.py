@@ -118,6 +118,9 @@ class DualAscent(Protocol):
     entropies: Array  # for each block, in float64: at most the entropy of its marginals, times its weight
     held: Array  # all the blocks' marginals. With the last two, it is all that lasts from one pass to the next
 
+    def plan(self, count: int) -> None:
+        """Read the states' entries of the first so many blocks for the last time. The first step does so for all."""
+
     def load(self, surplus: Array) -> None:
         """Set the surplus. Here and in `store`, the weights go by falling bucket, and the array may stop after any."""
 
@@ -183,8 +186,8 @@ class LearningKernels(Protocol):
     def renumber(self, offsets: Array, ids: Array, values: Array | None, rank: Array) -> Array:
         """Renumber the run's entries in place, and count each token's. Those of rank -1 or value 0 make way."""
 
-    def return_memory(self) -> object:
-        """Hand what has been freed back to the system. glibc would keep it for small arrays, and large ones come next."""
+    def return_memory(self, unwanted: Array | None = None) -> None:
+        """Hand back to the system what has been freed, or else an array's pages, whose numbers are then undefined."""
 
     def loss(self, structure: Structure, corpus: Corpus, n_parts: int) -> Loss: ...
 
@@ -206,7 +209,7 @@ class LearningKernels(Protocol):
         """
 
     def dual_ascent(
-        self, structure: Structure, corpus: Corpus, blocks: Array, buckets: Array, responses: Array
+        self, structure: Structure, corpus: Corpus, blocks: Array, buckets: Array, responses: Array, is_compact: bool
     ) -> DualAscent:
         """Make an ascent on some blocks of a corpus.
 
@@ -214,7 +217,7 @@ class LearningKernels(Protocol):
         tokens. Those may be a part of one sequence, in a corpus with full labels and no edges.
 
         `buckets` names a row of `responses` for each attribute, and last for the transitions. That row is a threshold
-        and a gain: a weight is gain * shrink(surplus, threshold).
+        and a gain: a weight is gain * shrink(surplus, threshold). With `is_compact`, it may hold marginals in 16 bits.
         """
 
     def dual_rounds(

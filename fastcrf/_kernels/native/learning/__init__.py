@@ -3,11 +3,12 @@
 from functools import partial
 from typing import Any
 
-from .counting import list_bits, list_columns, renumber, return_memory, tally
+from .counting import list_bits, list_columns, renumber, tally
 from .descent import Descent
 from .dual import DualAscent
 from .losses import ExactLoss, Loss
 from .margin import Margin
+from .paging import return_memory
 from .rounds import DualRounds
 from .vectors import dot_rows, line_point, mix_rows, penalised_slope
 

@@ -7,21 +7,6 @@ from ..memory cimport Memory, address, require, writable
 import numpy as np
 
 
-cdef extern from *:
-    """
-    #ifdef __GLIBC__
-    #include <malloc.h>
-    #else
-    #define malloc_trim(pad) 0
-    #endif
-    """
-    int malloc_trim(size_t)
-
-
-def return_memory():
-    return malloc_trim(0)
-
-
 cdef const int64_t *hold_offsets(offsets, int64_t n_entries, Memory memory) except NULL:
     """Hold some tokens' offsets, counted from their first entry."""
     require(len(offsets) > 0 and 0 <= offsets[0] <= offsets[len(offsets) - 1] <= n_entries, "offsets pass the entries")

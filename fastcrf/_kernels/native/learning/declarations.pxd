@@ -49,8 +49,9 @@ cdef extern from "learning/learning.h" nogil:
         const uint8_t *buckets
         fcrf_response pair_response
         fcrf_plan states, edges
-        float *held
-        float *held_pairs
+        void *held
+        int64_t first_pair
+        bint is_compact
         float *gaps
         double *entropies
         float *pair_surplus

@@ -4,13 +4,13 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
-from ..chain.declarations cimport fcrf_rows, fcrf_weights
+from ..chain.declarations cimport fcrf_entries, fcrf_rows, fcrf_weights
 from ..chain.weights cimport Weights, hold_entries
 from ..chain.workspace cimport Workspace
 from ..memory cimport Memory, address, require, writable
 from .declarations cimport *
 from .losses cimport CorpusPass
-from .plan cimport PlannedFactor, list_entries, make_plan
+from .plan cimport PlannedFactor, list_entries
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from fastcrf._kernels.contract.learning import PART_MARGIN
 cdef class DualAscent(CorpusPass):
     """It takes steps of dual ascent. The rows of its `weights` hold the surplus."""
 
-    def __init__(self, target, structure, corpus, blocks, buckets, responses):
+    def __init__(self, target, structure, corpus, blocks, buckets, responses, bint is_compact):
         cdef Weights weights = Weights(target, structure, None, True)
         states = corpus.batch.states  # only the plan is kept of these
         blank = states._replace(offsets=np.zeros(len(states.offsets), np.int64), ids=states.ids[:0].copy(), values=None)
@@ -53,16 +53,17 @@ cdef class DualAscent(CorpusPass):
         self.c.entropies = <double *>address(self.entropies)
 
         self.make_table()
-        self.plan(states, token_runs)
+        self.start_plans(states, token_runs)
         self.longest = np.diff(token_runs).max()
         self.workspace = self.new_workspace()
         cdef int64_t n_tokens = lengths.sum()
         cdef int64_t n_labels = weights.n_labels
         cdef int64_t stride = weights.stride
         cdef int64_t n_pairs = (n_tokens if has_edges else n_blocks) * n_labels * n_labels
-        self.held = np.zeros(n_tokens * n_labels + n_pairs + 2 * stride, np.float32)
-        self.c.held = <float *>address(self.held)
-        self.c.held_pairs = self.c.held + n_tokens * n_labels + stride
+        self.held = np.zeros(n_tokens * n_labels + n_pairs + 32, np.int16 if is_compact else np.float32)
+        self.c.held = address(self.held)
+        self.c.first_pair = n_tokens * n_labels
+        self.c.is_compact = is_compact
         self.c.pair_moves = <float *>self.memory.zeros(4 * (1 + has_edges * self.longest) * n_labels * stride)
         self.c.element_weights = <float *>self.memory.zeros(4 * self.corpus.vectors.n_elements * stride)
         is_learnt = np.zeros((n_labels, stride), np.float32)
@@ -85,24 +86,31 @@ cdef class DualAscent(CorpusPass):
         surplus.edges.sparse = surplus.states.sparse + self.weights.n_states
         return 0
 
-    cdef int plan(self, states, token_runs) except -1:
+    cdef int start_plans(self, states, token_runs) except -1:
+        """Plan the edges, and make ready to plan the states."""
         cdef Weights weights = self.weights
-        cdef Memory scratch = Memory()
-        cdef int64_t n_blocks = len(token_runs)
-        cdef const int64_t *runs = <int64_t *>scratch.hold(token_runs, np.int64, 2 * n_blocks)
-        cdef PlannedFactor factor = PlannedFactor(
-            rows=weights.c.states, entries=hold_entries(states, self.n_tokens, 0, weights.n_state_attributes, scratch),
-            buckets=self.c.buckets,
-            n_attributes=weights.n_state_attributes, n_skipped=0, n_elements=self.corpus.vectors.n_elements)
-        self.c.states = make_plan(factor, runs, n_blocks, self.memory)
-        self.c.states.present = self.mark_weights(&weights.c.states)
+        cdef Planner planner = Planner()
+        cdef PlannedFactor factor
         if weights.c.edges.stride:
             factor = PlannedFactor(
                 rows=weights.c.edges, entries=self.corpus.edges, buckets=self.c.buckets + weights.n_state_attributes,
                 n_attributes=weights.n_edge_attributes, n_skipped=1, n_elements=0)
-            self.c.edges = make_plan(factor, runs, n_blocks, self.memory)
+            planner.start(factor, token_runs, &self.c.edges, self.memory)
+            planner.plan_blocks(len(token_runs))
             self.c.edges.present = self.mark_weights(&weights.c.edges)
+        self.planner = Planner()
+        cdef fcrf_entries entries = hold_entries(
+            states, self.n_tokens, 0, weights.n_state_attributes, self.planner.scratch)
+        factor = PlannedFactor(
+            rows=weights.c.states, entries=entries, buckets=self.c.buckets, n_attributes=weights.n_state_attributes,
+            n_skipped=0, n_elements=self.corpus.vectors.n_elements)
+        self.planner.start(factor, token_runs, &self.c.states, self.memory)
+        self.c.states.present = self.mark_weights(&weights.c.states)
         return 0
+
+    cpdef plan(self, int64_t count):
+        if self.planner is not None and self.planner.plan_blocks(min(count, len(self.gaps))):
+            self.planner = None
 
     def steps(self, blocks, float damping):
         self.c.damping = damping
@@ -121,6 +129,7 @@ cdef class DualAscent(CorpusPass):
         return self.c.loss
 
     def restore_states(self, states):
+        self.plan(len(self.gaps))
         cdef Memory memory = Memory()
         cdef int64_t size = len(states.ids)
         cdef bint has_values = self.c.states.position_values != NULL
@@ -137,6 +146,7 @@ cdef class DualAscent(CorpusPass):
                          ends, ids, values)
 
     cdef const int64_t *checked_blocks(self, blocks, Memory memory) except? NULL:
+        self.plan(len(self.gaps))
         require(len(blocks) == 0 or 0 <= blocks.min() <= blocks.max() < len(self.gaps), "no such block")
         return <int64_t *>memory.hold(blocks, np.int64, len(blocks))
 

@@ -14,6 +14,24 @@ ctypedef struct PlannedFactor:
     int64_t n_elements  # of the vectors
 
 
-cdef fcrf_plan make_plan(PlannedFactor factor, const int64_t *token_runs, int64_t n_blocks, Memory memory) except *
+ctypedef struct Uses:  # of one attribute in one block
+    int32_t count
+    bint is_listed  # whether a use of it is
+    int32_t next  # its next position, or for a sparse one its next cell, from the block's first
+
+
+cdef class Planner:
+    cdef Memory scratch, memory
+    cdef PlannedFactor factor
+    cdef fcrf_plan *plan
+    cdef const int64_t *token_runs
+    cdef int64_t n_blocks, n_planned
+    cdef Uses *uses
+    cdef int32_t *distinct
+
+    cdef int start(self, PlannedFactor factor, token_runs, fcrf_plan *plan, Memory memory) except -1
+    cdef bint plan_blocks(self, int64_t count) except -1
+
+
 cdef int list_entries(const fcrf_plan *plan, const fcrf_rows *rows, int64_t n_attributes, int64_t block,
                       const int64_t *offsets, int64_t length, int64_t *ends, int32_t *ids, float *values) except -1

@@ -6,15 +6,11 @@ from libc.string cimport memset
 from ..memory cimport require
 from .declarations cimport fcrf_plan_start, fcrf_planned_cell, fcrf_planned_row
 
+import numpy as np
+
 cdef enum:
     SORTED_COUNTS = 8  # rows are sorted by their counts up to this
     SLACK = 32  # rows, for ROWS_AHEAD
-
-
-ctypedef struct Uses:  # of one attribute in one block
-    int32_t count
-    bint is_listed  # whether a use of it is
-    int32_t next  # its next position, or for a sparse one its next cell, from the block's first
 
 
 cdef int64_t count_attributes(
@@ -117,49 +113,66 @@ cdef fcrf_plan_start most_needed(const PlannedFactor *factor, int64_t first, int
     return size
 
 
-cdef fcrf_plan make_plan(PlannedFactor factor, const int64_t *token_runs, int64_t n_blocks, Memory memory) except *:
-    """Make all of a plan but `present`. `token_runs` has the first token and the end of each block.
+cdef class Planner:
+    """It makes all of a plan but `present`, some blocks at a time."""
 
-    Pages that are never written cost nothing, so the lists are as long as they could get."""
-    cdef int64_t block, first, end, k, n_distinct, most_rows = 0
-    cdef bint fits = factor.rows.starts[factor.n_attributes] < 1LL << 32 and factor.rows.n_dense <= 1 << 23
-    cdef fcrf_plan_start size = fcrf_plan_start(SLACK, 0, 0, 0), own
-    with nogil:
-        for block in range(n_blocks):
-            first = token_runs[2 * block]
-            end = token_runs[2 * block + 1]
-            own = most_needed(&factor, first, end)
-            fits &= end - first <= 1 << 16 and (end - first) * factor.rows.stride <= 1 << 23
-            fits &= factor.entries.offsets[end] - factor.entries.offsets[first] < 1 << 24 and own.cell < 1LL << 31
-            size = fcrf_plan_start(size.row + own.row, 0, size.position + own.position, size.cell + own.cell)
-    require(fits, "a block is too large")
+    def __init__(self):
+        self.scratch = Memory()
 
-    cdef Memory scratch = Memory()
-    cdef Uses *uses = <Uses *>scratch.zeros(sizeof(Uses) * factor.n_attributes)
-    cdef int32_t *distinct = <int32_t *>scratch.empty(4 * factor.n_attributes + 4)
-    cdef fcrf_plan plan
-    plan.starts = <fcrf_plan_start *>memory.zeros(sizeof(fcrf_plan_start) * (n_blocks + 1))
-    plan.rows = <fcrf_planned_row *>memory.empty(sizeof(fcrf_planned_row) * size.row)
-    plan.counts = <uint32_t *>memory.empty(4 * (size.position // 2))
-    plan.positions = <uint16_t *>memory.empty(2 * size.position)
-    plan.cells = <fcrf_planned_cell *>memory.empty(sizeof(fcrf_planned_cell) * size.cell)
-    plan.position_values = <float *>memory.empty(4 * size.position) if factor.entries.values else NULL
-    plan.cell_values = <float *>memory.empty(4 * size.cell) if factor.entries.values else NULL
-    plan.present = NULL
-    with nogil:
-        for block in range(n_blocks):
-            first = token_runs[2 * block]
-            end = token_runs[2 * block + 1]
-            n_distinct = count_attributes(&factor, first, end, uses, distinct)
-            own = plan.starts[block]
-            plan.starts[block + 1] = place_attributes(&factor, distinct, n_distinct, uses, own, &plan)
-            list_uses(&factor, first, end, uses, own, &plan)
-            for k in range(n_distinct):
-                uses[distinct[k]] = Uses(0, False, 0)
-            most_rows = max(most_rows, plan.starts[block + 1].row - own.row)
-    memset(plan.rows + plan.starts[n_blocks].row, 0, SLACK * sizeof(fcrf_planned_row))
-    plan.change = <float *>memory.zeros(4 * (factor.n_elements + most_rows) * factor.rows.stride)
-    return plan
+    cdef int start(self, PlannedFactor factor, token_runs, fcrf_plan *plan, Memory memory) except -1:
+        """Make room for the plan. `token_runs` has the first token and the end of each block.
+
+        Pages that are never written cost nothing, so the lists are as long as they could get."""
+        self.factor, self.plan, self.memory = factor, plan, memory
+        self.n_blocks = len(token_runs)
+        self.token_runs = <int64_t *>self.scratch.hold(token_runs, np.int64, 2 * self.n_blocks)
+        cdef int64_t block, first, end
+        cdef bint fits = factor.rows.starts[factor.n_attributes] < 1LL << 32 and factor.rows.n_dense <= 1 << 23
+        cdef fcrf_plan_start size = fcrf_plan_start(SLACK, 0, 0, 0), own
+        with nogil:
+            for block in range(self.n_blocks):
+                first = self.token_runs[2 * block]
+                end = self.token_runs[2 * block + 1]
+                own = most_needed(&factor, first, end)
+                fits &= end - first <= 1 << 16 and (end - first) * factor.rows.stride <= 1 << 23
+                fits &= factor.entries.offsets[end] - factor.entries.offsets[first] < 1 << 24 and own.cell < 1LL << 31
+                size = fcrf_plan_start(size.row + own.row, 0, size.position + own.position, size.cell + own.cell)
+        require(fits, "a block is too large")
+        self.uses = <Uses *>self.scratch.zeros(sizeof(Uses) * factor.n_attributes)
+        self.distinct = <int32_t *>self.scratch.empty(4 * factor.n_attributes + 4)
+        plan.starts = <fcrf_plan_start *>memory.zeros(sizeof(fcrf_plan_start) * (self.n_blocks + 1))
+        plan.rows = <fcrf_planned_row *>memory.empty(sizeof(fcrf_planned_row) * size.row)
+        plan.counts = <uint32_t *>memory.empty(4 * (size.position // 2))
+        plan.positions = <uint16_t *>memory.empty(2 * size.position)
+        plan.cells = <fcrf_planned_cell *>memory.empty(sizeof(fcrf_planned_cell) * size.cell)
+        plan.position_values = <float *>memory.empty(4 * size.position) if factor.entries.values else NULL
+        plan.cell_values = <float *>memory.empty(4 * size.cell) if factor.entries.values else NULL
+        return 0
+
+    cdef bint plan_blocks(self, int64_t count) except -1:
+        """Plan on up to so many blocks, and tell whether that is all."""
+        cdef fcrf_plan *plan = self.plan
+        cdef Uses *uses = self.uses
+        cdef int32_t *distinct = self.distinct
+        cdef int64_t block, first, end, k, n_distinct, most_counts = 0
+        with nogil:
+            for block in range(self.n_planned, count):
+                first = self.token_runs[2 * block]
+                end = self.token_runs[2 * block + 1]
+                n_distinct = count_attributes(&self.factor, first, end, uses, distinct)
+                plan.starts[block + 1] = place_attributes(
+                    &self.factor, distinct, n_distinct, uses, plan.starts[block], plan)
+                list_uses(&self.factor, first, end, uses, plan.starts[block], plan)
+                for k in range(n_distinct):
+                    uses[distinct[k]] = Uses(0, False, 0)
+        self.n_planned = max(self.n_planned, count)
+        if self.n_planned < self.n_blocks:
+            return False
+        for block in range(self.n_blocks):
+            most_counts = max(most_counts, plan.starts[block + 1].count - plan.starts[block].count)
+        memset(plan.rows + plan.starts[self.n_blocks].row, 0, SLACK * sizeof(fcrf_planned_row))
+        plan.change = <float *>self.memory.zeros(4 * (self.factor.n_elements + most_counts) * self.factor.rows.stride)
+        return True
 
 
 cdef inline int64_t attribute_of(const fcrf_rows *rows, int64_t n_attributes, int64_t weight) noexcept:

@@ -54,7 +54,7 @@ cdef class TupleTable:
     cdef inline int reserve(self, int64_t n_more) except -1 nogil:
         # No slot moves while the next `n_more` keys are inserted.
         if 2 * <uint64_t>(self.count + n_more) > self.capacity:
-            self.resize(7 * self.count // 2 + 2 * n_more)
+            self.resize(3 * self.count + 2 * n_more)
         return 0
 
     cdef inline int32_t *ids_at(self, int64_t place) noexcept nogil:

@@ -8,7 +8,7 @@ class LearningKernels:
     list_bits = staticmethod(counting.list_bits)
     list_columns = staticmethod(counting.list_columns)
     renumber = staticmethod(counting.renumber)
-    return_memory = staticmethod(lambda: None)
+    return_memory = staticmethod(lambda unwanted=None: None)
     loss = staticmethod(losses.Loss)
     exact_loss = staticmethod(losses.ExactLoss)
     descent = staticmethod(optimisers.chain_descent)

@@ -44,7 +44,9 @@ def _step_share(end: Array, moves: Array, gap: float, stiffness: float) -> float
 
 
 class DualAscent:
-    def __init__(self, structure: Structure, corpus: Corpus, blocks: Array, buckets: Array, responses: Array) -> None:
+    def __init__(
+        self, structure: Structure, corpus: Corpus, blocks: Array, buckets: Array, responses: Array, is_compact: bool
+    ) -> None:
         self.structure = structure
         self.corpus = corpus
         self.blocks = blocks
@@ -139,6 +141,9 @@ class DualAscent:
         share = _step_share(end, moves, gap, sample_weight * (change**2 @ self.gains) / damping)
         self._move(block, found, share)
         self.surplus -= share * sample_weight * change
+
+    def plan(self, count: int) -> None:
+        """The reference reads the entries themselves."""
 
     def steps(self, blocks: Array, damping: float) -> None:
         for block in self._live(blocks):
