@@ -31,6 +31,7 @@ FREQUENT_PULL = 0.06  # k is at least this times the geometric mean of c2 and th
 USUAL_SQUARED_NORM = 30  # where tokens' attributes have a larger sum of squares, k grows in proportion
 SQUARED_NORM_COUNT = 1000  # for attributes this frequent, and by less for rarer ones
 PARTITIONED_PULL = 0.7  # with several partitions, it grows as this power of their number
+WARM_PULL = 2  # times as much after a warm start, whose weights have less far to go
 MAX_MOMENTUM = 0.8
 RARE_COUNT = 1
 SLOPE_AT_REST = 0.05  # of the objective, by a weight of a rare attribute
@@ -77,6 +78,7 @@ class Ascent:
         self.first_calm_pass = math.inf
         self.buckets = FrequencyBuckets(buckets_of(objective.group_masses), objective.group_starts)
         pulls = pulls_by_bucket(self.likely_c2, objective.mean_squared_norm(), objective.n_partitions)
+        pulls *= 1 if unfitted is None else WARM_PULL
         ease = np.sqrt(self.likely_c2 / (self.likely_c2 + pulls))
         self.momentum = np.minimum((1 - ease) / (1 + ease), MAX_MOMENTUM).astype(np.float32)
         self.stiffness = (2 * pulls).astype(np.float32)

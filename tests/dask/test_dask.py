@@ -17,7 +17,7 @@ from distributed import Client, LocalCluster
 import fastcrf
 from fastcrf import CRF, Templates
 from fastcrf._cli import main
-from fastcrf.dask import DaskCRF, _cluster, _files, _tasks, local_cluster, predict, read_conll
+from fastcrf.dask import DaskCRF, _bags, _cluster, _files, _tasks, local_cluster, predict, read_conll
 from tests.support.column_files import CONLLU, NAMED_CONLLU, SHEET, SHEET_X, SHEET_Y
 from tests.support.marks import slow
 from tests.support.models import KINDS, MACROS, TEMPLATES, data
@@ -151,7 +151,8 @@ def test_files_split_at_sentence_breaks(newline, encoding, tmp_path):
 
 def test_each_worker_gets_an_equal_share_of_a_file(client, monkeypatch):
     monkeypatch.setattr(_files, "SMALLEST", 1)
-    problem = _cluster.ClusterObjective(client, read_conll(TRIPS), DaskCRF()._feature_settings(), None)
+    partitions = _bags.BagPartitions(client, read_conll(TRIPS))
+    problem = _cluster.ClusterObjective(client, partitions, DaskCRF()._feature_settings(), None)
     assert sorted(holders[0] for holders in client.who_has(problem.shards).values()) == sorted(client.nthreads())
 
 

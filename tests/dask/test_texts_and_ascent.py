@@ -102,6 +102,7 @@ def test_vectors(client, min_count):
     settings = {
         "features": fastcrf.Templates.default(vectors={"v": fastcrf.Vectors(words, table)}),
         "min_count": min_count,
+        "tol": 1e-5,
     }
     assert_same_model(DaskTextCRF(**settings).fit(bag_of(TEXTS, SPANS)), TextCRF(**settings).fit(TEXTS, SPANS))
 

@@ -1,7 +1,7 @@
 """What only a large corpus gets, on small ones: shared blocks, parts, compact marginals, and lent entries."""
 
 from collections import Counter
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 
 import numpy as np
 import pytest
@@ -83,7 +83,7 @@ def surplus_at(kernel, surplus):
 @pytest.mark.parametrize("is_compact", [False, True])
 @pytest.mark.parametrize("scheme", [None, "BIO"])
 def test_the_parts_of_long_sequences_add_up_to_the_gradient(is_compact, scheme):
-    X, y = joined(entities(130), 60)
+    X, y = joined(entities(270), 130)
     objective = ChainObjective(dataset_of(X, y, scheme=scheme), ThreadTeam(1))
     assert objective.has_parts() and np.diff(objective.dual_blocks[:, 2:]).sum() == sum(map(len, X))
     surplus = np.random.default_rng(0).normal(0, 0.6, objective.size).astype(np.float32)
@@ -94,7 +94,7 @@ def test_the_parts_of_long_sequences_add_up_to_the_gradient(is_compact, scheme):
 @pytest.mark.compiled
 @pytest.mark.parametrize("settings", [{}, {"c1": 0.2}, {"scheme": "BIO"}], ids=str)
 def test_a_few_long_sequences_get_dual_ascent_and_a_proof(settings):
-    assert_proves_the_optimum(CRF(SMALL, **settings), *joined(entities(3000), 750))
+    assert_proves_the_optimum(CRF(SMALL, **settings), *joined(entities(4000), 1000))
 
 
 @pytest.mark.both_sides
@@ -123,8 +123,8 @@ def test_the_loss_is_measured_from_the_plans_and_the_entries_come_back(as_if_lar
 
 @pytest.mark.compiled
 def test_lbfgs_takes_over_after_the_entries_were_let_go(as_if_large, monkeypatch):
-    monkeypatch.setattr(_dual, "PATIENCE", 0)
-    monkeypatch.setattr(_dual, "CALM_PATIENCE", 1)
+    ascend = _dual.iterate
+    monkeypatch.setattr(_dual, "iterate", lambda *arguments: islice(ascend(*arguments), 1))
     crf = CRF(SMALL, c2=0.01, n_jobs=2)
     assert_proves_the_optimum(crf, *tagged_words(2000, 5))
     assert crf.history_[-1]["algorithm"] == "lbfgs"

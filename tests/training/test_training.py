@@ -127,7 +127,7 @@ def test_training_and_tagging_agree_with_the_reference_at_every_width(n_labels, 
     (crf, X, y), (oracle, _, _) = (three_steps(n_labels, each) for each in (backend, "reference"))
     assert crf.history_[-1]["objective"] == pytest.approx(oracle.history_[-1]["objective"], rel=1e-4)
     objective = crf.objective(X, y)
-    w = np.random.default_rng(0).normal(size=objective.size)
+    w = np.round(np.random.default_rng(0).normal(size=objective.size) * 256) / 256  # sums are exact, and so are ties
     model = objective.to_model(w)
     expected = on_reference(lambda: pickle.loads(pickle.dumps(model)))
     unseen = tagged_words(5, n_labels + 3)[0]

@@ -328,10 +328,13 @@ class Templates(Versioned):
 
     def _state(self) -> dict[str, Any]:
         templates, names, lexicons = self._arguments()
-        return {"templates": templates, "names": names, "lexicons": lexicons, "vectors": self._vectors}
+        state = {"templates": templates, "names": names, "lexicons": lexicons, "vectors": self._vectors}
+        return state if self._reading == AS_WRITTEN else state | {"reading": tuple(self._reading)}
 
     def _restore(self, state: dict[str, Any]) -> None:
+        reading = WordReading(*state.pop("reading", AS_WRITTEN))
         Templates.__init__(self, **state)
+        self._read_as(reading)
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self  # it never changes, and scikit-learn copies it for every fit

@@ -16,7 +16,7 @@ DUAL_BLOCK_SCORES = 1 << 23  # with rows padded to a multiple of 16
 DUAL_BLOCK_ENTRIES = 1 << 23
 DENSE_ROWS = 1 << 23
 DUAL_CELLS = 1 << 32  # of all the padded rows and the weights
-PART_MARGIN = 6  # tokens that are scored on either side of a part of a sequence
+PART_MARGIN = 12  # tokens that are scored on either side of a part of a sequence
 
 
 class Corpus(NamedTuple):
