@@ -20,7 +20,7 @@ from .documents import read_documents
 from .jobs import CHUNK, Usage, run_python
 from .knowledge import ENGLISH
 from .release_training import copied
-from .timing import check, duration, megabytes, record, report, timed
+from .timing import check, duration, megabytes, record
 
 CAP = 8 * 10**9  # bytes
 N_PARTITIONS = 8
@@ -39,31 +39,25 @@ def _counting(counts: Counter[str], owner: type, name: str) -> Any:
 
 def cluster_passes(bench: Bench) -> None:
     """A pass that only computes the objective counts as a whole one."""
-    path, passes, seconds, objectives = copied(bench, "chunk"), [], [], []
+    path, passes, objectives = copied(bench, "chunk"), [], []
     with local_cluster(2) as workers, Client(workers, direct_to_workers=True) as client:
         for algorithm in ("lbfgs", "auto"):
             counts: Counter[str] = Counter()
             bag = read_conll(path, blocksize=path.stat().st_size // N_PARTITIONS + 1)
             with _counting(counts, ClusterObjective, "evaluate"), _counting(counts, ClusterShards, "run_pass"):
-                taken, crf = timed(DaskCRF(CHUNK.templates, c2=CHUNK.c2, algorithm=algorithm).fit, bag, client=client)
+                crf = DaskCRF(CHUNK.templates, c2=CHUNK.c2, algorithm=algorithm).fit(bag, client=client)
             check(crf.converged_ and bag.npartitions == N_PARTITIONS, "the fit converges")
-            passes.append([counts.total()])
-            seconds.append([taken])
+            passes.append(counts.total())
             objectives.append(crf.history_[-1]["objective"])
     check(objectives[1] <= 1.0001 * objectives[0], f"the objectives agree: {objectives}")
-    report("Passes over 10 times `chunk`, in 8 partitions: L-BFGS, and the default", *passes, show="{:.0f}".format)
-    report("The same, in time, with two workers", *seconds)
+    record(f"10 times `chunk`, in {N_PARTITIONS} partitions", *map(str, passes))
 
 
 def cluster_accuracy(bench: Bench) -> None:
     """The span F1 of a local fit, and of one on a cluster."""
     with_vectors = fastcrf.Templates.default(vectors={"vectors": fastcrf.Vectors.from_pretrained(ENGLISH)})
     with local_cluster(2) as workers, Client(workers, direct_to_workers=True) as client:
-        for name, features, words in (
-            ("dutch", None, ""),
-            ("nested", None, ""),
-            ("disease", with_vectors, " with vectors"),
-        ):
+        for name, features, words in (("dutch", None, ""), ("disease", with_vectors, " with vectors")):
             train, test = (read_documents(bench.corpora, name, part) for part in ("train", "test"))
             bag = dask.bag.from_sequence(list(zip(*train, strict=True)), npartitions=N_PARTITIONS)
             with warnings.catch_warnings(action="ignore", category=UserWarning):

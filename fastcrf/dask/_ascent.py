@@ -87,10 +87,17 @@ class PartitionAscent:
         change -= first
         return HeldMarginals(*(array.copy() for array in own)), change
 
+    def recount(self) -> Array:
+        """Find this partition's part of the surplus afresh, from the marginals of its last pass."""
+        self.kernel.load(surplus := np.zeros(len(self.places), np.float32))
+        self.kernel.recount(np.arange(len(self.costs)))
+        self.kernel.store(surplus)
+        return surplus
+
 
 class PartitionPass(NamedTuple):
     marginals: HeldMarginals
-    sums: PartialSums  # the blocks' entropies and gaps, and the change of the surplus
+    sums: PartialSums  # the blocks' entropies and gaps, and the change of the surplus, or all of it after a recount
 
 
 def run_pass(
@@ -99,12 +106,14 @@ def run_pass(
     start: Array,
     rule: AscentRule,
     gap_share: float,
+    recounts: bool,
     turn: tuple[int, int],
 ) -> PartitionPass:
     """Make one partition's pass. `turn` is the number of the pass, and that of the partition."""
     with shard.borrowed(rule.seed, lambda: PartitionAscent(shard, rule)) as ascent:
         random = np.random.default_rng([rule.seed, *turn])
         marginals, change = ascent.run_pass(before and before.marginals, start, gap_share, random)
+        change = ascent.recount() if recounts else change
     totals = np.array(
         [least_entropy(marginals.entropies.sum(), ascent.is_compact), marginals.gaps.sum(dtype=np.float64)]
     )

@@ -8,6 +8,7 @@ import numpy as np
 from distributed import Client, Future
 
 from .._core.arrays import Array
+from ..training._dual import passes_per_iteration
 from ..training._objective import DualSetup, MarginalsLost
 from ._ascent import AscentRule, run_pass, sums_of
 from ._shards import PartialSums, add_up
@@ -30,10 +31,10 @@ class ClusterShards:
         self.done: list[Future | None] = [None] * len(shards)  # each partition's last pass
         self.n_passes = self.most_passes = self.n_losses = 0
 
-    def _sum_changes(self, start: Array, gap_share: float) -> PartialSums:
+    def _sum_changes(self, start: Array, gap_share: float, recounts: bool) -> PartialSums:
         client = self.client
         sent = client.scatter(self.buckets.unsorted(start), broadcast=True, hash=False)
-        work = partial(run_pass, rule=self.rule, gap_share=gap_share)
+        work = partial(run_pass, rule=self.rule, gap_share=gap_share, recounts=recounts)
         self.done = [
             client.submit(work, shard, before, sent, turn=(self.n_passes, number), pure=False)
             for number, (shard, before) in enumerate(zip(self.shards, self.done, strict=True))
@@ -41,8 +42,13 @@ class ClusterShards:
         return reduce_in_order(client, add_up, client.map(sums_of, self.done, pure=False), len(start)).result()
 
     def run_pass(self, start: Array, gap_share: float) -> None:
+        """Make a pass. Beside a strong pull, float32 loses enough of the small changes to spoil the dual's value.
+
+        So the last pass of each iteration counts the surplus afresh.
+        """
+        recounts = (self.n_passes + 1) % passes_per_iteration(len(self.shards)) == 0
         try:
-            self.totals, change, _ = self._sum_changes(start, gap_share)
+            self.totals, change, _ = self._sum_changes(start, gap_share, recounts)
         except LOSSES as error:  # the earlier passes' weights are gone, so Dask cannot recompute a worker's marginals
             self.n_losses += 1
             if self.n_losses == ATTEMPTS:
@@ -51,7 +57,7 @@ class ClusterShards:
             self.done = [None] * len(self.shards)
             self.surplus[:] = self.n_passes = 0
             raise MarginalsLost from error
-        self.surplus += self.buckets.sorted(change)
+        self.surplus[:] = self.buckets.sorted(change) + (0 if recounts else self.surplus)
         self.n_passes += 1
         if self.n_passes > self.most_passes:
             self.most_passes, self.n_losses = self.n_passes, 0

@@ -30,9 +30,10 @@ PULL = 0.08  # k for an attribute that occurs once, when c2 is 0.1 or more
 FREQUENT_PULL = 0.06  # k is at least this times the geometric mean of c2 and the count
 USUAL_SQUARED_NORM = 30  # where tokens' attributes have a larger sum of squares, k grows in proportion
 SQUARED_NORM_COUNT = 1000  # for attributes this frequent, and by less for rarer ones
-PARTITIONED_PULL = 0.7  # with several partitions, it grows as this power of their number
 WARM_PULL = 2  # times as much after a warm start, whose weights have less far to go
 MAX_MOMENTUM = 0.8
+PARTITIONED_MOMENTUM = 0.97  # at most. With several partitions, the pull grows as their number
+PARTITIONED_GAP_SHARE = 0.7
 RARE_COUNT = 1
 SLOPE_AT_REST = 0.05  # of the objective, by a weight of a rare attribute
 CALM_GAP_SHARE = 0.5
@@ -45,8 +46,12 @@ def likely_c2(penalty: Penalty) -> float:
     return penalty.c2 if penalty.c2 >= LOWEST_C2 else penalty.c1
 
 
+def passes_per_iteration(n_partitions: int) -> int:
+    return PASSES if n_partitions == 1 else PARTITIONED_PASSES
+
+
 def pulls_by_bucket(c2: float, mean_squared_norm: float, n_partitions: int) -> Array:
-    of_frequent = FREQUENT_PULL * n_partitions**PARTITIONED_PULL * np.sqrt(c2 * COUNTS)
+    of_frequent = FREQUENT_PULL * n_partitions * np.sqrt(c2 * COUNTS)
     pulls = np.maximum(PULL * min(math.sqrt(c2 / 0.1), 1) * np.cbrt(COUNTS), of_frequent)
     return pulls * (1 + max(mean_squared_norm / USUAL_SQUARED_NORM - 1, 0) * np.minimum(COUNTS / SQUARED_NORM_COUNT, 1))
 
@@ -80,7 +85,10 @@ class Ascent:
         pulls = pulls_by_bucket(self.likely_c2, objective.mean_squared_norm(), objective.n_partitions)
         pulls *= 1 if unfitted is None else WARM_PULL
         ease = np.sqrt(self.likely_c2 / (self.likely_c2 + pulls))
-        self.momentum = np.minimum((1 - ease) / (1 + ease), MAX_MOMENTUM).astype(np.float32)
+        is_whole = objective.n_partitions == 1
+        self.gap_share = GAP_SHARE if is_whole else PARTITIONED_GAP_SHARE
+        most = MAX_MOMENTUM if is_whole else PARTITIONED_MOMENTUM
+        self.momentum = np.minimum((1 - ease) / (1 + ease), most).astype(np.float32)
         self.stiffness = (2 * pulls).astype(np.float32)
         self.gains = (1 / (2 * (task.penalty.c2 + pulls))).astype(np.float32)
         self.weights, self.before, self.centre = (np.zeros(objective.size, np.float32) for _ in range(3))
@@ -118,7 +126,7 @@ class Ascent:
             np.multiply(self.gains[bucket], self._excess(self._pulled_surplus(run, bucket)), out=self.weights[run])
 
         self.buckets.map(pull, self.team)
-        self.shards.run_pass(self.weights, CALM_GAP_SHARE if is_calm else GAP_SHARE)
+        self.shards.run_pass(self.weights, CALM_GAP_SHARE if is_calm else self.gap_share)
         self.buckets.map(respond, self.team)
 
     def run_passes(self, count: int) -> None:
@@ -171,9 +179,9 @@ def iterate(task: Task[DualObjective], goal: Goal, near: float) -> Iterations:
         del gradient
     ascent = Ascent(task, unfitted)
     kept = np.empty_like(ascent.weights)
-    n_passes = PASSES if task.objective.n_partitions == 1 else PARTITIONED_PASSES
+    n_passes = passes_per_iteration(task.objective.n_partitions)
     n_measured = 0  # passes, when the objective was last computed
-    for patience in (PATIENCE, CALM_PATIENCE):
+    for patience in (PATIENCE, CALM_PATIENCE if task.objective.n_partitions == 1 else PATIENCE):
         progress = Progress(patience)
         likely_gap = math.inf
         while progress.goes_on(likely_gap):

@@ -24,7 +24,8 @@ MIN_BLOCKS = 200  # for one thread. With fewer, a pass is too few steps to beat 
 MOST_SHARDS = 4  # more need so many more passes and merges that little is gained
 DAMPING = 0.7
 ADOPTED_GAP = 0.1  # at first, where a block that a warm start has not been fitted to has 1
-COMPACT_NOISE = 1e-4  # of the entropy. Rounding moves the dual's value by about a tenth of that
+DRIFT = 1e-4  # of the entropy. Changes that float32 loses from the surplus raise the dual's value by up to half of that
+COMPACT_DRIFT = 3e-4  # the same, where the marginals are rounded too
 FEWEST_ROUNDS = 16  # in a pass on several threads
 MOST_ROUNDS = 32
 ROUND_WORK = 1 << 21  # multiplications in one thread's round, so that a merge pays
@@ -36,8 +37,8 @@ FULLY_SHARED_COUNT = 32768
 
 
 def least_entropy(total: float, is_compact: bool) -> float:
-    """Allow for the rounding of compact marginals, which the surplus does not share."""
-    return float(total) * (1 - COMPACT_NOISE if is_compact else 1)
+    """Allow for rounding, by which the surplus drifts from that of the held marginals."""
+    return float(total) * (1 - (COMPACT_DRIFT if is_compact else DRIFT))
 
 
 class ThreadShard(NamedTuple):

@@ -8,6 +8,7 @@ import dask.bag
 import numpy as np
 import pytest
 from distributed import Client
+from sklearn.exceptions import ConvergenceWarning
 
 import fastcrf
 from fastcrf import CRF, InputError, TextCRF
@@ -48,6 +49,22 @@ def test_dual_ascent_proves_the_optimum_in_fewer_passes(client, c1):
     last = crf.history_[-1]
     assert crf.converged_ and {record["algorithm"] for record in crf.history_} == {"dual"}
     assert last["objective"] - last["gap"] <= near <= last["objective"] * (1 + 1e-6) <= near * 1.0002
+
+
+def test_a_surplus_that_drifts_does_not_lift_the_bound_above_the_optimum(client, monkeypatch):
+    X, y = tagged_words(1500, 5)
+    optimum = CRF(SMALL, algorithm="lbfgs", tol=1e-9).fit(X, y).history_[-1]["objective"]
+    run_pass = _passes.ClusterShards.run_pass
+
+    def drifting(shards, *arguments):
+        shards.surplus *= 0.999  # as rounding does, over far more steps
+        run_pass(shards, *arguments)
+
+    monkeypatch.setattr(_passes.ClusterShards, "run_pass", drifting)
+    with pytest.warns(ConvergenceWarning):
+        history = DaskCRF(SMALL, max_iter=8, tol=0).fit(bag_of(X, y, 4)).history_
+    assert {record["algorithm"] for record in history} == {"dual"}
+    assert 0.5 * optimum < history[-1]["objective"] - history[-1]["gap"] <= optimum
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fastcrf import CRF, Templates
+from fastcrf import CRF, Templates, Tokenizer
 from tests.support.synthetic import on_reference
 
 pytestmark = pytest.mark.both_sides
@@ -164,3 +164,10 @@ def test_template_files(tmp_path):
         path.write_text("bias", encoding)
         with pytest.raises(ValueError, match="UTF-8"):
             Templates.from_file(path)
+
+
+def test_the_templates_of_a_model_of_texts_read_words_alike_after_pickling():
+    templates = Templates.default()._for_texts(Tokenizer())
+    X, y = [["\ufb01x", "it"]], [["A", "B"]]
+    names = CRF(pickle.loads(pickle.dumps(templates))).objective(X, y).names
+    assert names == CRF(templates).objective(X, y).names and ("state", "word[0]=fix", "A") in names
