@@ -1,8 +1,9 @@
-"""Builds a module from each .pyx file. Each instruction set is chosen inside its own C file, so flags are shared."""
+"""Builds a module from each .pyx file. Each instruction set is chosen inside its own C file, except for MSVC."""
 
 import gc
 import os
 import sys
+import sysconfig
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,6 +16,8 @@ from setuptools.modified import newer_group
 
 # Unaligned inner loops run up to 15% slower, by where the linker happens to put them.
 FLAGS = ["/std:c11"] if sys.platform == "win32" else ["-std=c11", "-O3", "-g0", "-falign-loops=64"]
+# MSVC has no pragma for these, and without them mixes older instructions with AVX, which is slow.
+MSVC_TARGETS = {"csrc/targets/avx2.c": ["/arch:AVX2"], "csrc/targets/avx512.c": ["/arch:AVX512"]}
 # These modules spend their time in csrc or in NumPy, and compile in half the time with less optimisation.
 WRAPPERS = {
     "chain/answers",
@@ -97,7 +100,8 @@ class BuildKernels(build_ext):
         # Only linking needs csrc, so each module is compiled as soon as it is translated.
         with ThreadPoolExecutor(self.parallel) as pool:
             slowest_first = files("csrc", "*.c")[::-1]
-            kernels = [pool.submit(self.compile_file, source, FLAGS) for source in slowest_first]
+            targets = MSVC_TARGETS if sysconfig.get_platform() == "win-amd64" else {}
+            kernels = [pool.submit(self.compile_file, each, FLAGS + targets.get(each, [])) for each in slowest_first]
             modules = [
                 pool.submit(self.compile_file, self.translate(extension), extension.extra_compile_args)
                 for extension in self.extensions

@@ -14,9 +14,9 @@ from tests.support.backends import FORCED, backends, backends_of
 pytest.register_assert_rewrite("tests.support.chains")
 
 # Quick, and in need of no package but pytest.
-CORE = """backends chain column_files command_line estimator extraction factor_graph fuzz graph_files
-image_kernels likelihood limits model_files objective prefixes sharing sheets table_layout templates tokenizer tokens
-uai vector_kernels"""
+CORE = """backends bench_command chain column_files command_line estimator extraction factor_graph fuzz graph_files
+image_kernels likelihood limits model_files objective prefixes serving sharing sheets streams_and_paths table_layout
+templates tokenizer tokens uai vector_kernels"""
 
 
 def pytest_addoption(parser):

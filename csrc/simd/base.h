@@ -3,6 +3,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "../prefetch.h"
+
 #ifdef FCRF_X86
 #include <xmmintrin.h>
 #endif
@@ -10,8 +12,6 @@
 #ifdef _MSC_VER
 #include <intrin.h>
 #define INLINE static __forceinline
-#define PREFETCH(address) ((void)(address))
-#define PREFETCH_FAR PREFETCH
 INLINE int lowest_bit(uint32_t bits) {
     unsigned long index;
     _BitScanForward(&index, bits);
@@ -19,8 +19,6 @@ INLINE int lowest_bit(uint32_t bits) {
 }
 #else
 #define INLINE static inline __attribute__((always_inline))
-#define PREFETCH(address) __builtin_prefetch(address)
-#define PREFETCH_FAR(address) __builtin_prefetch(address, 0, 2) /* into the second cache */
 #define lowest_bit __builtin_ctz
 #endif
 

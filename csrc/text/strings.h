@@ -8,17 +8,19 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "../prefetch.h"
+
 #define FCRF_SLACK 32
 #define FCRF_SHORT 27 /* the most bytes that a slot holds itself */
 
 #ifdef _MSC_VER
 #include <intrin.h>
-#define fcrf_prefetch(address) ((void)(address))
+#define fcrf_prefetch PREFETCH
 static inline uint64_t fcrf_high_product(uint64_t a, uint64_t b) { return __umulh(a, b); }
 #else
 /* Without the empty statement, GCC drops the calls to any function that does nothing but prefetch. */
 static inline void fcrf_prefetch(const void *address) {
-    __builtin_prefetch(address);
+    PREFETCH(address);
     __asm__ volatile("");
 }
 static inline uint64_t fcrf_high_product(uint64_t a, uint64_t b) { return (uint64_t)((__uint128_t)a * b >> 64); }

@@ -8,17 +8,19 @@ import click
 
 from .._core import VERSION
 from .._kernels import backend
+from .bench import bench
 from .convert import convert
 from .distill import distill
 from .evaluate import evaluate
 from .inspect import inspect
-from .output import harmless_messages, message_of, say
+from .output import harmless_messages, is_closed_pipe, message_of, say, silence
 from .tag import tag
 from .train import train
 
 
 @click.group(
-    commands=[train, distill, tag, evaluate, inspect, convert], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[train, distill, tag, evaluate, inspect, convert, bench],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(VERSION, message=f"fastcrf %(version)s ({backend()})")
 def commands() -> None:
@@ -43,12 +45,15 @@ def main(arguments: list[str] | None = None) -> None:
     with warnings.catch_warnings(), harmless_messages():
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)
         try:
-            commands.main(arguments, "fastcrf", standalone_mode=False)
+            commands.main(arguments, "fastcrf", standalone_mode=False, windows_expand_args=False)
         except click.ClickException as error:
             _fail(error.format_message(), error.exit_code)
         except click.Abort:
             _fail("interrupted", 130)
         except OSError as error:
+            if is_closed_pipe(error):
+                silence(sys.stdout)
+                sys.exit(1)
             _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
         except (ValueError, ImportError) as error:
             _fail(error)

@@ -24,8 +24,8 @@ from .sources.tokens import ColumnSource
 Validation = tuple[list[Any], list[Any]] | None
 
 
-def _read_dev(path: str, like: Source, tokenizer: Tokenizer | None = None) -> Validation:
-    """Read the validation set, whose columns or keys are found as those of a test set would be."""
+def read_like(path: str, like: Source, tokenizer: Tokenizer | None = None) -> Validation:
+    """Read held-out data, whose columns or keys are found as a model of the training data would find them."""
     trained_on = like.trained_on()
     expected = like.expected
     if isinstance(trained_on, TrainedColumns):
@@ -132,7 +132,7 @@ class TrainCommand(NamedTuple):
         if self.tokenizer and data.width > 1:
             raise ValueError(f"a tokenizer gives words alone, but the tokens have {data.width} columns: see --columns")
         crf = self._estimator(".dask:DaskCRF" if self.scheduler else ":CRF", data)
-        validation = _read_dev(dev, data) if dev else None
+        validation = read_like(dev, data) if dev else None
         if self.scheduler and isinstance(data, ColumnSource):
             from . import cluster
 
@@ -154,7 +154,7 @@ class TrainCommand(NamedTuple):
             "scheme": self.settings["scheme"] or "BIO",
         }
         crf = self._estimator(".dask:DaskTextCRF" if self.scheduler else ":TextCRF", data, **settings)
-        validation = _read_dev(dev, data, self.tokenizer) if dev else None
+        validation = read_like(dev, data, self.tokenizer) if dev else None
         if self.scheduler:
             from . import cluster
 

@@ -1,5 +1,6 @@
 """The standard streams, which may be closed, full, or on a console that lacks a character."""
 
+import errno
 import os
 import shlex
 import stat
@@ -43,6 +44,18 @@ def message_of(error: object) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
+def silence(stream: TextIO) -> None:
+    """Point a stream that has failed at nothing, or Python would fail again as it ends."""
+    with suppress(OSError, ValueError), open(os.devnull, "w") as nothing:
+        os.dup2(nothing.fileno(), stream.fileno())
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """Tell whether the reader of standard output has gone, which Windows reports as an invalid argument."""
+    is_unnamed = error.errno == errno.EINVAL and error.filename is None
+    return sys.platform == "win32" and is_unnamed and stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
+
+
 class _ForgivingStream:
     """A forgiving stream stands in for standard error, so that a failed message cannot cost the user a model."""
 
@@ -52,23 +65,18 @@ class _ForgivingStream:
     def __getattr__(self, name: str) -> Any:
         return getattr(self.stream, name)
 
-    def _silence(self) -> None:
-        """Point the stream at nothing, or Python would fail again as it ends."""
-        with suppress(OSError, ValueError), open(os.devnull, "w") as nothing:
-            os.dup2(nothing.fileno(), self.stream.fileno())
-
     def write(self, text: str) -> int:
         try:
             self.stream.write(text)
         except (OSError, ValueError):
-            self._silence()
+            silence(self.stream)
         return len(text)
 
     def flush(self) -> None:
         try:
             self.stream.flush()
         except (OSError, ValueError):
-            self._silence()
+            silence(self.stream)
 
 
 @contextmanager
@@ -101,10 +109,11 @@ def standard_output() -> BinaryIO:
 
 
 def echo(text: str) -> None:
-    """Print a result. What the console's encoding lacks is written as an escape."""
-    standard_output()
-    encoding = sys.stdout.encoding or "utf-8"
-    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
+    """Print a result: in UTF-8 to a file or a pipe, and on a console with escapes for what its encoding lacks."""
+    if standard_output().isatty():
+        click.echo(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+    else:
+        click.echo(text.encode("utf-8", "backslashreplace"))
 
 
 def check_model_path(path: str) -> None:

@@ -48,12 +48,16 @@ def check_jobs(n_jobs: Any) -> None:
 def count_threads(n_jobs: int | None) -> int:
     if n_jobs is not None and n_jobs > 0:
         return min(n_jobs, MAX_THREADS)
-    import joblib
-
+    try:
+        import joblib
+    except ImportError:  # as in an install for serving
+        usual, n_cores = 1, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    else:
+        usual, n_cores = (joblib.effective_n_jobs(None), 0) if n_jobs is None else (1, joblib.cpu_count())
     if n_jobs is None:
-        return min(joblib.effective_n_jobs(None), MAX_THREADS)
+        return min(usual, MAX_THREADS)
     limit = os.environ.get("OMP_NUM_THREADS", "")  # how joblib tells a worker its share of the cores
-    cores = min(joblib.cpu_count(), int(limit) if limit.isdecimal() else MAX_THREADS)
+    cores = min(n_cores, int(limit) if limit.isdecimal() else MAX_THREADS)
     return max(cores + 1 + n_jobs, 1)
 
 

@@ -99,7 +99,7 @@ class Checkpoint:
             "first_format": self.first_format,
         }
         try:
-            write_atomically(self.path, container.pack(contents))
+            write_atomically(self.path, container.pack(contents), keeps_new=False)
         except OSError as error:
             if not self.has_warned:
                 warnings.warn(f"cannot write the checkpoint {self.path}, but training goes on: {error}", stacklevel=2)

@@ -96,7 +96,11 @@ def test_the_checkpoint_stays_until_the_model_is_saved(run, monkeypatch):
 @pytest.mark.parametrize("command", ["inspect model", "eval model data"])
 def test_a_console_that_lacks_a_character(command, run, monkeypatch):
     run("train data -o model -q", data="é 字\nb B\n")
-    monkeypatch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    monkeypatch.setattr(
+        sys,
+        "stdout",
+        console := io.TextIOWrapper(type("Console", (io.BytesIO,), {"isatty": lambda _: True})(), "cp1252"),
+    )
     main(command.split())
     assert b"\\u5b57" in console.buffer.getvalue()
 

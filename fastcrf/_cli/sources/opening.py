@@ -1,6 +1,8 @@
 """Tells the kind of DATA, from the options, the model, and the file's name and beginning."""
 
+import glob
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -165,10 +167,17 @@ def open_source(
         yield opener.check(opener.of_text_file(file))
 
 
+def _matches(path: str) -> list[str]:
+    """Expand wildcards where the shell does not. No name on Windows has * or ?, but one may have brackets."""
+    if sys.platform == "win32" and not os.path.exists(path):
+        return sorted(glob.glob(path.replace("[", "[[]"))) or [path]
+    return [path]
+
+
 def list_files(paths: tuple[str, ...]) -> list[str]:
     """Put each folder's files in its place. A file that is missing is reported before any output."""
     files = []
-    for path in paths:
+    for path in chain.from_iterable(map(_matches, paths)):
         if os.path.isdir(path):
             found = [each for each in files_in(path) if not has_suffix(each, *BESIDE_TEXTS)]
             if not found:

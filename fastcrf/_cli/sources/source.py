@@ -1,6 +1,7 @@
 """What the commands can ask of their data, whatever its kind."""
 
 import os
+import stat
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -30,7 +31,12 @@ class LabelledData(NamedTuple):
 
 def is_live(path: str) -> bool:
     """Tell whether DATA is a pipe or a terminal, and no file that is all there."""
-    return not standard_input().seekable() if path == "-" else not os.path.isfile(path)
+    if path != "-":
+        return not os.path.isfile(path)
+    try:  # on Windows, a pipe claims to be seekable
+        return not stat.S_ISREG(os.fstat(standard_input().fileno()).st_mode)
+    except ValueError:  # it is no file of the system's
+        return not standard_input().seekable()
 
 
 @contextmanager

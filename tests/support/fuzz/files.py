@@ -19,6 +19,7 @@ from fastcrf._core.strings import Strings
 from fastcrf._data.crfsuite import read_instances
 from fastcrf._data.text_file import TextFile
 from fastcrf._data.words.lexicon_file import read_lexicon
+from fastcrf._distilling.cache import AnswerCache
 from fastcrf._kernels.contract.text import TOKEN_KINDS
 from fastcrf._loading import from_bytes
 from fastcrf._model.formats import container
@@ -62,6 +63,9 @@ ANNOTATIONS = """{"text": "Zoë 🌱 met Bo", "label": [[0, 3, "A"], [10, 12, "B
 {"content": "f", "annotation": [{"label": ["A"], "points": [{"start": 0, "end": 0, "text": "f"}]}]}
 {"tokenized_text": ["g", "h"], "ner": [[1, 1, "A"]], "_input_hash": 1}
 """.encode()
+ANSWERS = b"""{"teacher": "t", "text": "a b", "spans": [{"start": 0, "end": 1, "label": "A", "probability": 0.5}]}
+{"teacher": "t", "text": "c", "spans": [[0, 1, null]], "seconds": 0.25}
+"""
 DOCUMENT = "Then doctor Zoë spoke. He left Zoë Academy later.\n\nPay USD25 to Prof. Li"
 MODEL_PARTS = {"fields", "weights", "text", "state_keys", "state_starts", "pieces_0_offsets", "cue_scores"}
 MODEL_PARTS |= {f"inner_0/{name}" for name in ("weights", "text", "state_keys")}
@@ -210,6 +214,12 @@ def use_text(path):
         assert tokenizer.offsets(text) == on_reference(partial(tokenizer.offsets, text))
 
 
+def use_answers(path):
+    with path.open("a+b") as file:
+        (cache := AnswerCache(file, "t")).read(path.name)
+    assert all(0 <= e.start < e.end <= len(text) for text, answer in cache.answers.items() for e in answer.entities)
+
+
 def use_uai(path):
     graph = read_uai(path)
     if graph.cardinalities.sum() < 10**6:
@@ -251,6 +261,7 @@ def targets():
         "annotation parts": (ANNOTATIONS, use_annotation_parts),
         "text": ("".join(AWKWARD).encode(), use_text),
         "word vectors": (b"3 2\na 1 -2.5\nb c 1e-3 0\nd 4 5\n", fastcrf.Vectors.load),
+        "teacher's answers": (ANSWERS, use_answers),
         "uai": (UAI, use_uai),
         "evidence": (b"2\n0 1\n12 3\n", use_evidence),
     }

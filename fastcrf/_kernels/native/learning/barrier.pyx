@@ -24,7 +24,8 @@ cdef extern from "pythread.h":
 cdef extern from *:
     """
     #ifdef _WIN32
-    #define sched_yield() 0
+    __declspec(dllimport) int __stdcall SwitchToThread(void);
+    #define sched_yield SwitchToThread
     #else
     #include <sched.h>
     #endif
