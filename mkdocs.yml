@@ -15,23 +15,27 @@ nav:
       - Your first model: tutorial.md
   - How-to guides:
       - Find entities in text: text.md
-      - Choose a tokenizer: tokenizers.md
-      - Tag tokens: tokens.md
+      - Start without labels: distill.md
+      - Redact documents: redact.md
+      - Parse addresses or citations into fields: fields.md
+      - Serve a model: serving.md
+      - Use the command line: command-line.md
       - Read annotations: annotations.md
       - Read column files: column-files.md
-      - Write features: templates.md
-      - Use word vectors, and tune: vectors.md
-      - Control training: training.md
-      - Get probabilities and scores: prediction.md
       - Tag a data frame: tables.md
       - Use a model in spaCy: spacy.md
-      - Use the command line: command-line.md
+      - Use word vectors, and tune: vectors.md
+      - Get probabilities and scores: prediction.md
+      - Choose a tokenizer: tokenizers.md
+      - Tag tokens: tokens.md
+      - Write features: templates.md
       - Train on a large corpus: scaling.md
+      - Move from another library: migrating.md
       - Add a CRF layer in PyTorch: torch.md
       - Fine-tune a transformer: transformers.md
+      - Control training: training.md
       - Refine an image's mask: images.md
       - Label a graph: graphs.md
-      - Move from another library: migrating.md
   - Explanation:
       - What a CRF is: crf.md
       - How training works: optimisers.md

@@ -20,7 +20,7 @@ MODULES = {
     "distilling": ("distill", "distill_time", "distill_speed"),
     "knowledge": ("noisy", "vector_accuracy", "gazetteer"),
     "training": ("fit_chunk", "fit_ner", "fit_morph", "iteration", "sgd"),
-    "cliffs": ("cliffs", "objective_call", "stream_step"),
+    "cliffs": ("cliffs", "thresholds", "objective_call", "stream_step"),
     "drop_in": ("compat_tag", "compat_epochs", "compat_accuracy", "tutorial_fit", "tutorial_search"),
     "rust_peers": ("crfs", "underthesea"),
     "resources": ("memory", "growth", "threads", "command"),
@@ -34,10 +34,12 @@ MODULES = {
     "hosts": ("hosts",),
     "layer": ("layer", "layer_threads", "layer_memory", "layer_gpu"),
     "fine_tuning": ("fine_tune",),
-    "choice": ("choice",),
+    "choice": ("choice_news", "choice_addresses", "choice_noisy"),
+    "guides": ("redaction", "fields", "requests"),
+    "accuracy": ("token_accuracy", "horses"),
 }
 MEASURES = {name: module for module, names in MODULES.items() for name in names}
-HEADLINE = "tag marginals load fit_chunk fit_ner sgd dense cut text text_spacy layer"
+HEADLINE = "news_peers tag load fit_chunk fit_ner dense cut layer"
 
 
 @click.command()

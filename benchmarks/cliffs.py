@@ -4,7 +4,7 @@ import copy
 import random
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -52,24 +52,19 @@ def _dense(scale: float) -> Fit:
 
 def _pairs(bench: Bench) -> Iterator[tuple[str, Fit, Fit]]:
     plain = _plain(bench)
-    one = copy.deepcopy(plain.y)
-    one[5][1] = None
-    yield "One label is `None`", plain._replace(y=one), plain
     draw = random.Random(0).random
     half = [[label if draw() < 0.5 else None for label in row] for row in plain.y]
     yield "Half of the labels are `None`", plain._replace(y=half), plain
-    warm = plain.but(warm_start=True)
-    n_first = len(plain.X) * 95 // 100
-    warm.crf.fit(plain.X[:n_first], plain.y[:n_first])
-    yield "A warm start, after a fit on the first 95%", warm, plain
     for name in ("ner", "chunk"):
-        short = Fit(bench.estimator(name, True), *(rows[:5000] for rows in bench.read(name, "train")))
+        whole = Fit(bench.estimator(name, True), *bench.read(name, "train"))
+        warm, n_first = whole.but(warm_start=True), len(whole.X) * 95 // 100
+        warm.crf.fit(whole.X[:n_first], whole.y[:n_first])
+        yield f"A warm start of `{name}`, after a fit on the first 95%", warm, whole
+        short = whole._replace(X=whole.X[:5000], y=whole.y[:5000])
         X, y = ([list(chain.from_iterable(rows[k : k + 100])) for k in range(0, 5000, 100)] for rows in short[1:3])
         yield f"50 sequences of 100 sentences of `{name}`, against the sentences", short._replace(X=X, y=y), short
     yield "`edge(pos[0])` is added", plain.but(features=NER_TEMPLATES + ["edge(pos[0])"]), plain
     yield "c1 = 0.1 and c2 = 0, against both 0.1", plain.but(c1=0.1, c2=0), plain.but(c1=0.1, c2=0.1)
-    yield "65 labels of `morph`, against 64", _commonest_labels(bench, 65), _commonest_labels(bench, 64)
-    yield "300 dense features of unit variance, against unit length", _dense(1), _dense(300**-0.5)
     yield "One thread, against two", plain.but(n_jobs=1), plain
 
 
@@ -80,12 +75,24 @@ def _check_fit(title: str, fit: Fit, crf: CRF) -> None:
     check(abs(reached / crf.history_[-1]["objective"] - 1) < 1e-4, "its objective is the same in float64")
 
 
-def cliffs(bench: Bench) -> None:
-    for title, *fits in _pairs(bench):
+def _compare(bench: Bench, pairs: Iterable[tuple[str, Fit, Fit]]) -> None:
+    for title, *fits in pairs:
         rounds = [[fit.run() for fit in fits] for _ in range(bench.rounds)]
         for fit, (_, crf) in zip(fits, rounds[-1], strict=True):
             _check_fit(title, fit, crf)
         report(title, *([seconds for seconds, _ in side] for side in zip(*rounds, strict=True)))
+
+
+def cliffs(bench: Bench) -> None:
+    _compare(bench, _pairs(bench))
+
+
+def thresholds(bench: Bench) -> None:
+    """Fits on either side of a change in how the kernels work."""
+    labels = "65 labels of `morph`, against 64", _commonest_labels(bench, 65), _commonest_labels(bench, 64)
+    _compare(
+        bench, [labels, ("300 dense features of unit variance, against unit length", _dense(1), _dense(300**-0.5))]
+    )
 
 
 def objective_call(bench: Bench) -> None:

@@ -78,7 +78,11 @@ def document_accuracy(bench: Bench) -> None:
         if name == "text":
             pages = read_texts(bench.corpora, "test", 20)
             record(
-                "`text`, twenty sentences to a test text", *(f"{_f1(model, *pages):.1f}" for model in (plain, default))
+                "`text`, twenty sentences to a test text",
+                *(f"{_f1(model, *pages):.1f}" for model in (plain, default)),
+                "",
+                "",
+                "",
             )
 
 
@@ -87,7 +91,7 @@ def tuned_documents(bench: Bench) -> None:
     with_vectors = fastcrf.Templates.default(vectors={"vectors": fastcrf.Vectors.from_pretrained(ENGLISH)})
     for title, features in (("tuned", None), ("tuned, with RoBERTa's vectors", with_vectors)):
         tuned = fastcrf.tune(TextCRF(features), *train, validation=dev, verbose=False)
-        record(f"`wnut17`, {title}", f"{_f1(tuned.model_, *test):.1f}")
+        record(f"`wnut17`, {title}", "", f"{_f1(tuned.model_, *test):.1f}", "", "", "")
 
 
 def _without() -> dict[str, list[Any]]:

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -21,6 +22,7 @@ from typing import Any
 from unittest import mock
 
 from distributed import Client
+from sklearn.exceptions import ConvergenceWarning
 
 from fastcrf.dask import DaskCRF, read_conll
 from fastcrf.dask._passes import ClusterShards
@@ -94,7 +96,7 @@ def _running(host: int, *arguments: str, **options: Any) -> Iterator[subprocess.
 
 
 def hosts(bench: Bench) -> None:
-    """For each delay: the bytes on all links and the time of a pass, and the time of the fit."""
+    """For each delay: the bytes on all links and the time of a pass, as the medians of a fit's first passes."""
     path, objectives = copied(bench, "chunk").resolve(), []
     for delay in DELAYS:
         with ExitStack() as stack:
@@ -121,10 +123,10 @@ def hosts(bench: Bench) -> None:
             client = stack.enter_context(_running(2, __name__, str(path), stdout=subprocess.PIPE))
             marks = [(json.loads(line), time.perf_counter(), relay.n_bytes) for line in client.stdout]
         (fit, _, _), begins, ends = marks[-1], marks[:-1:2], marks[1::2]
-        check(fit["converged"], "the fit converges")
+        check(fit["algorithm"] == "dual" and len(ends) >= 8, "the passes are those of dual ascent")
         objectives.append(fit["objective"])
         seconds, n_bytes = (median(end[k] - begin[k] for begin, end in zip(begins, ends, strict=True)) for k in (1, 2))
-        record(duration(delay), megabytes(n_bytes), duration(seconds), duration(fit["seconds"]))
+        record(duration(delay), megabytes(n_bytes), duration(seconds))
     check(len(set(objectives)) == 1, "the delay changes no bit")
 
 
@@ -140,13 +142,13 @@ def _fit(path: str) -> None:
     with (
         Client(SCHEDULER, timeout=120, direct_to_workers=True) as client,
         mock.patch.object(ClusterShards, "run_pass", marked),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
         client.wait_for_workers(N_WORKERS)
-        began = time.perf_counter()
-        crf = DaskCRF(CHUNK.templates, c2=CHUNK.c2).fit(
+        crf = DaskCRF(CHUNK.templates, c2=CHUNK.c2, max_iter=2).fit(
             read_conll(path, blocksize=os.path.getsize(path) // N_PARTITIONS + 1)
         )
-        print(json.dumps(crf.history_[-1] | {"converged": crf.converged_, "seconds": time.perf_counter() - began}))
+        print(json.dumps(crf.history_[-1]))
 
 
 if __name__ == "__main__":

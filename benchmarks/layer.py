@@ -1,9 +1,11 @@
 """The PyTorch layer beside pytorch-crf."""
 
 import sys
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
+from statistics import mean
 from typing import Any
 
 import torch
@@ -14,10 +16,10 @@ from fastcrf import _kernels
 
 from .bench import Bench, backends
 from .jobs import measured
-from .timing import check, duration, megabytes, report, timed
+from .timing import check, duration, megabytes, report
 
 SHAPES = (32, 128, 9), (32, 128, 37), (8, 512, 17), (32, 64, 128)  # batch, length, labels
-CALLS = 5, 100  # in a round, by the peer and by us
+CALLS = 5  # of each side in a round, in turn and on new inputs, as a network would make them
 
 Batch = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
@@ -31,7 +33,10 @@ def _layers(n_labels: int, device: str = "cpu") -> tuple[Any, Any]:
 
 def _batch(shape: tuple[int, int, int], device: str = "cpu") -> Batch:
     with torch.device(device):
-        return torch.randn(shape, requires_grad=True), torch.randint(shape[2], shape[:2]), torch.ones(shape[:2]).bool()
+        batch = torch.randn(shape, requires_grad=True), torch.randint(shape[2], shape[:2]), torch.ones(shape[:2]).bool()
+    if device == "cuda":
+        torch.cuda.synchronize()
+    return batch
 
 
 def _learn(crf: Any, batch: Batch) -> list[torch.Tensor]:
@@ -53,14 +58,12 @@ def _agree(theirs: list[Any], ours: list[Any]) -> bool:
     return all((one - other).abs().max() <= 2e-3 * one.abs().max() for one, other in pairs)
 
 
-def _seconds(work: Callable[[Any, Batch], Any], crf: Any, batch: Batch, calls: int) -> float:
-    def repeat() -> None:
-        for _ in range(calls):
-            work(crf, batch)
-        if batch[0].is_cuda:
-            torch.cuda.synchronize()
-
-    return timed(repeat)[0] / calls
+def _seconds(work: Callable[[Any, Batch], Any], crf: Any, batch: Batch) -> float:
+    began = time.perf_counter()
+    work(crf, batch)
+    if batch[0].is_cuda:
+        torch.cuda.synchronize()
+    return time.perf_counter() - began
 
 
 def _compare(bench: Bench, words: str, shapes: Sequence[tuple[int, int, int]], device: str = "cpu") -> None:
@@ -68,10 +71,10 @@ def _compare(bench: Bench, words: str, shapes: Sequence[tuple[int, int, int]], d
         torch.manual_seed(0)
         layers, batch = _layers(shape[2], device), _batch(shape, device)
         check(_agree(*(work(crf, batch) for crf in layers)), "both layers give one result")
-        rounds = [
-            [_seconds(work, crf, batch, calls) for crf, calls in zip(layers, CALLS, strict=True)]
-            for _ in range(bench.rounds)
-        ]
+        rounds = []
+        for _ in range(bench.rounds):
+            calls = [[_seconds(work, crf, _batch(shape, device)) for crf in layers] for _ in range(CALLS)]
+            rounds.append(list(map(mean, zip(*calls, strict=True))))
         title = f"{name}, {' x '.join(map(str, shape))}{words}"
         report(title, *zip(*rounds, strict=True))
         if device == "cuda":
@@ -82,7 +85,7 @@ def layer(bench: Bench) -> None:
     torch.set_num_threads(1)
     for words, backend in backends():
         with _kernels.use(backend):
-            _compare(bench, words, SHAPES)
+            _compare(bench, words, SHAPES[:1] if words else SHAPES)
 
 
 def layer_threads(bench: Bench) -> None:
@@ -92,7 +95,7 @@ def layer_threads(bench: Bench) -> None:
 
 def _count_launches(work: Callable[[Any, Batch], Any], crf: Any, batch: Batch) -> int:
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        _seconds(work, crf, batch, 1)
+        _seconds(work, crf, batch)
     return sum(event.device_type == torch.autograd.DeviceType.CUDA for event in profile.events())
 
 
@@ -114,8 +117,8 @@ def layer_gpu(bench: Bench) -> None:
         print("layer_gpu needs a GPU", file=sys.stderr)
         return
     _compare(bench, f", {torch.cuda.get_device_name()}", (*SHAPES, (1024, 128, 17)), "cuda")
-    arguments = (lambda _, batch: _Nothing.apply(batch[0]).backward()), None, _batch(SHAPES[0], "cuda"), CALLS[1]
-    print(f"An empty autograd function: {duration(min(_seconds(*arguments) for _ in range(5)))}", file=sys.stderr)
+    arguments = (lambda _, batch: _Nothing.apply(batch[0]).backward()), None, _batch(SHAPES[0], "cuda")
+    print(f"An empty autograd function: {duration(min(_seconds(*arguments) for _ in range(100)))}", file=sys.stderr)
 
 
 def _peak(side: int, n_labels: int) -> int:

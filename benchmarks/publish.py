@@ -23,7 +23,8 @@ MACHINE = re.compile(r"(<!-- machine -->\n\n)(?:.+\n)*")
 # For each peer, the chart's bars: the title of a row, and its label.
 BARS = {
     "python-crfsuite": {
-        "Strings to entities, in a batch, against python-crfsuite": "Find entities in text",
+        "Articles in a batch, against python-crfsuite": "Find entities in articles",
+        "A sentence a call, against python-crfsuite": "The same, a sentence a call",
         "Tag raw tokens, `ner`": "Tag raw tokens",
         "Tag ready features, `ner`": "Tag ready-made features",
         "Fit, `ner`": "Train a tagger of names",
@@ -43,7 +44,7 @@ def ratios_of(results: dict[str, Any]) -> dict[str, float]:
 
 
 def rounded(ratio: float) -> str:
-    return f"{ratio:.0f}x" if ratio >= 10 else f"{ratio:.1f}x"
+    return f"{ratio:,.0f}x" if ratio >= 10 else f"{ratio:.1f}x"
 
 
 def _machine(results: dict[str, Any]) -> str:
@@ -72,7 +73,7 @@ def updated(page: str, results: dict[str, Any]) -> str:
 
 
 def draw(results: dict[str, Any]) -> None:
-    figure = Figure(figsize=(7.5, 2.9), layout="constrained")
+    figure = Figure(figsize=(7.5, 3.1), layout="constrained")
     axes = figure.subplots()
     for peer, labels in BARS.items():
         ratios = [ratios_of(results)[title] for title in labels]

@@ -24,7 +24,7 @@ SIGNAL_TIMES = (0.05, 0.3, 0.8, 1.5, 2.5, 4, 6)  # seconds after the call begins
 Extract = Callable[[list[str]], list[Any]]
 
 
-def _news_model(bench: Bench) -> Path:
+def news_model(bench: Bench) -> Path:
     if not (path := bench.folder / "news-of-today.crf").exists():
         fastcrf.TextCRF().fit(*read_documents(bench.corpora, "news", "train")).model_.save(path)
     return path
@@ -62,7 +62,7 @@ def news_peers(bench: Bench) -> None:
             outputs = {peer: timed(work, texts) for peer, work in (("python-crfsuite", crfsuite), ("spaCy", spacy))}
             for words, backend in backends():
                 with _kernels.use(backend):
-                    outputs[words] = timed(ours, fastcrf.load(_news_model(bench)), texts)
+                    outputs[words] = timed(ours, fastcrf.load(news_model(bench)), texts)
             for side, (seconds, found) in outputs.items():
                 times[side].append(seconds)
                 offsets = [[(*entity[:2], "") for entity in row] for row in found]
@@ -74,7 +74,7 @@ def news_peers(bench: Bench) -> None:
 
 
 def server_memory(bench: Bench) -> None:
-    sides = in_turn(bench, *(("extract_new_words", count, _news_model(bench)) for count in (10**6, 10**5)))
+    sides = in_turn(bench, *(("extract_new_words", count, news_model(bench)) for count in (10**6, 10**5)))
     title = "Peak memory of `extract` with new words: a million calls, and a tenth"
     report(title, *([usage.peak for usage in side] for side in sides), show=megabytes)
 
@@ -98,7 +98,7 @@ def interrupt(bench: Bench) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     text = "\n\n".join(read_documents(bench.corpora, "news", "test")[0])
     text = (text * (HUGE_TEXT // len(text) + 1))[:HUGE_TEXT]
-    model = fastcrf.load(_news_model(bench))
+    model = fastcrf.load(news_model(bench))
     X, y = bench.read("ner", "train")
     words = fastcrf.CRF().fit([[word for word, _ in sentence] for sentence in X], y).model_
     uncut = fastcrf.Model(words._pipeline._replace(tokenizer=None, segmenting=None))

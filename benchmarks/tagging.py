@@ -1,5 +1,5 @@
 """Tagging test sets on one thread, from Python objects to labels. Each round has new objects and newly opened models,
-so fastcrf must fold each word that its model does not know, except in the rows that say "running"."""
+so fastcrf must fold each word that its model does not know."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -34,18 +34,13 @@ def _compare(
     ours: Callable[[fastcrf.Model, Any], Any],
 ) -> tuple[list[Any], list[Any]]:
     """Returns the peer's output, and ours in each variant. `theirs` opens a function of one sentence's features."""
-    variants = [(words, backend, False) for words, backend in backends()] + [
-        (", running", fastcrf.backend(), True)
-    ] * raw
     path, times = bench.our_model(name, raw), defaultdict(lambda: ([], []))
     for _ in range(bench.rounds):
         X, our_outputs = _test_input(bench, name, raw), []
         their_time, their_output = timed(list, map(theirs(), map(WORKLOADS[name].featurise, X) if raw else X))
-        for words, backend, running in variants:
+        for words, backend in backends():
             with _kernels.use(backend):
                 model = fastcrf.load(path)
-                if running:  # as in a process that has been at work: it has tagged other text, but not this
-                    ours(model, bench.read(name, "train")[0])
                 our_time, output = timed(ours, model, X)
             our_outputs.append(output)
             times[words][0].append(their_time)

@@ -13,10 +13,10 @@ from tests.support.backends import FORCED, backends, backends_of
 
 pytest.register_assert_rewrite("tests.support.chains")
 
-# Quick, and in need of no package but pytest.
-CORE = """backends bench_command chain column_files command_line estimator extraction factor_graph fuzz graph_files
-image_kernels likelihood limits model_files objective prefixes serving sharing sheets streams_and_paths table_layout
-templates tokenizer tokens uai vector_kernels"""
+# These and the commands' tests are quick, and need no package but pytest.
+CORE = """anchors backends chain column_files compiled_tagger estimator extraction
+factor_graph fuzz graph_files image_kernels large_corpora likelihood limits model_files objective one_call prefixes
+serving sharing sheets table_layout templates tokenizer tokens uai vector_kernels"""
 
 
 def pytest_addoption(parser):
@@ -28,7 +28,7 @@ def pytest_addoption(parser):
 def pytest_ignore_collect(collection_path, config):
     if config.getoption("core") and collection_path.name == "torch":  # whose conftest.py imports torch
         return True
-    if config.getoption("core") and collection_path.name.startswith("test_"):
+    if config.getoption("core") and collection_path.name.startswith("test_") and collection_path.parent.name != "cli":
         return collection_path.stem.removeprefix("test_") not in CORE.split()
     return None
 

@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# bash tools/installs.sh PYTHON ...: builds the last commit as a release would, and installs it in every way that we
-# describe, into empty environments outside the checkout. It needs Linux, the model hub, and:
+# bash tools/installs.sh [--quick] PYTHON ...: builds the last commit as a release would, and installs it in every way that we
+# describe, into empty environments outside the checkout. --quick tries only the wheel. It needs Linux, the model hub, and:
 #   pip install auditwheel build patchelf uv
 set -euo pipefail
+is_quick=false
+if [[ $1 == --quick ]]; then is_quick=true && shift; fi
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -39,7 +41,7 @@ extras() {
     done
     env/bin/fastcrf train examples/trips-train.conll -o trips.crf --quiet --vectors FacebookAI/roberta-base
 }
-core_tests() { env/bin/python -m pytest -q --compiled --core | tail -n 30; }
+core_tests() { env/bin/python -m pytest -q --compiled --core --numprocesses auto --dist worksteal | tail -n 30; }
 
 for python in "$@"; do
     echo "== $("$python" -VV): a wheel"
@@ -47,14 +49,23 @@ for python in "$@"; do
     rm -rf built repaired
     FASTCRF_REQUIRE_EXTENSION=1 env/bin/pip wheel --quiet --no-deps --no-cache-dir --wheel-dir built "$sdist"
     auditwheel repair --wheel-dir repaired built/*.whl 2>&1 | tail -n 1
-    install repaired/*.whl pytest
+    install repaired/*.whl pytest pytest-xdist
     FASTCRF_BACKEND=portable train_and_tag
+    uv pip freeze --quiet --python env | paste -s
     core_tests
+    echo "== for serving"
+    full=$(du -smL env/lib | cut -f1)
+    fresh "$python"
+    install numpy safetensors
+    install --no-deps repaired/*.whl
+    env/bin/python -c 'import fastcrf; print(fastcrf.load("trips.crf").predict_entities(["to Rome"] * 10**5)[-1])' | grep Rome
+    echo "$(du -smL env/lib | cut -f1) MB in place of $full"
+    $is_quick && continue
     if [[ $python == "$1" ]]; then
         echo "== the lowest dependencies"
         fresh "$python"
         install --resolution lowest-direct --only-binary :all: --requirement dependencies.txt
-        install repaired/*.whl pytest
+        install repaired/*.whl pytest pytest-xdist
         uv pip freeze --quiet --python env | paste -s
         core_tests
         extras "$python"
@@ -66,6 +77,7 @@ for python in "$@"; do
     FASTCRF_BACKEND=portable train_and_tag
 done
 
+$is_quick && exit
 echo "== no compiler"
 fresh "$1"
 install --requirement dependencies.txt

@@ -1,13 +1,10 @@
 #!/usr/bin/env bash
-# Compiles the C with warnings as errors, and runs the kernels on emulated processors. It needs x86-64 Debian with:
-#   dpkg --add-architecture arm64 && apt-get update
-#   apt-get install clang gcc-aarch64-linux-gnu mingw-w64 qemu-user libpython3-dev:arm64 libstdc++6:arm64
-# and the environment that tests/run.sh makes, or another that is active. Name steps to run only those.
+# Compiles the C with warnings as errors, runs it on emulated processors, and links it for macOS. Name steps to run only
+# those. It needs x86-64 Debian with micromamba, the environment that tests/run.sh makes, and:
+#   apt-get install clang llvm-19 gcc-aarch64-linux-gnu libstdc++6-arm64-cross gcc-mingw-w64-x86-64-win32 qemu-user
 set -euo pipefail
 cd "$(dirname "$0")/.."
-[[ -d .venv && -z ${VIRTUAL_ENV:-} ]] && PATH=$PWD/.venv/bin:$PATH
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+source tools/cross.sh
 mapfile -t sources < <(find "$PWD/csrc" -name '*.c')
 
 warnings() {
@@ -31,23 +28,39 @@ print(fastcrf.backend())"
     done
 }
 
-neon() {
-    local library version
-    library=$(ls /usr/lib/aarch64-linux-gnu/libpython3.*.so)
-    version=$(basename "$library" .so | cut -c10-)
-    local cross=aarch64-linux-gnu headers=("-I/usr/include/python$version" -idirafter /usr/include)
-    git ls-files -z | xargs -0 cp --parents -t "$work"
-    # setup.py builds every module as it would here, but with the other compiler and the other Python's headers.
-    (cd "$work" && CC=$cross-gcc LDSHARED="$cross-gcc -shared" AR=$cross-ar CFLAGS="${headers[*]}" \
-        SETUPTOOLS_EXT_SUFFIX=.so FASTCRF_REQUIRE_EXTENSION=1 python setup.py --quiet build_ext --inplace)
-    printf '#include <Python.h>\nint main(int n, char **words) { return Py_BytesMain(n, words); }\n' |
-        "$cross-gcc" "${headers[@]}" -x c - -x none "$library" -o "$work/python"
-    pip install --quiet --no-compile --target "$work/packages" --python-version "$version" --only-binary :all: \
-        --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 numpy pytest regex safetensors scikit-learn tqdm
-    (cd "$work" && PYTHONHOME=/usr PYTHONPATH=packages FASTCRF_BACKEND=neon qemu-aarch64 -cpu cortex-a72 ./python \
-        -m pytest -q --all tests/kernels/test_{anchors,image_kernels,likelihood,tokens,vector_kernels}.py tests/chain \
-        tests/graph/test_factor_graph.py tests/model/test_{compiled_tagger,one_call}.py)
+arm64() {
+    local home=$work/arm64 cross=aarch64-linux-gnu
+    CONDA_OVERRIDE_GLIBC=2.28 fetch_python linux-aarch64 "$home/python"
+    local packages=$home/python/lib/python$version/site-packages
+    fetch_packages "$packages" manylinux_2_28_aarch64 manylinux2014_aarch64
+    CC=$cross-gcc LDSHARED="$cross-gcc -shared" AR=$cross-ar CFLAGS="-DNDEBUG -I$home/python/include/python$version" \
+        build_wheel "$home" linux_aarch64 ".cpython-${version/./}-$cross.so"
+    # Python takes this script for itself, so its child processes are emulated too.
+    local python=$home/python/bin/emulated
+    printf '#!/bin/sh\nexec qemu-aarch64 -cpu cortex-a72 -L /usr/%s -0 "$0" "%s" "$@"\n' \
+        "$cross" "$home/python/bin/python$version" > "$python"
+    chmod +x "$python"
+    (
+        enter_tests "$home"
+        "$python" -m pip install --quiet --no-index --no-deps --no-compile --force-reinstall "$home"/dist/*.whl
+        FASTCRF_BACKEND=neon "$python" -m pytest -q --compiled --core --numprocesses 2 --dist worksteal
+    )
 }
 
-[[ $# -gt 0 ]] || set -- warnings dispatch neon
+macos() {
+    local home=$work/macos
+    CONDA_OVERRIDE_OSX=11 fetch_python osx-arm64 "$home/python"
+    [[ -d $home/zig ]] || pip install --quiet --target "$home/zig" ziglang
+    local zig=$home/zig/ziglang/zig
+    local compiler="$zig cc -target aarch64-macos.11.0"
+    CC=$compiler LDSHARED="$compiler -shared -undefined dynamic_lookup" AR="$zig ar" \
+        CFLAGS="-DNDEBUG -I$home/python/include/python$version" \
+        build_wheel "$home" macosx_11_0_arm64 ".cpython-${version/./}-darwin.so"
+    # Any symbol may be left for Python to give, so the linker would not miss one of ours.
+    find "$home/source/build" -name '*-darwin.so' -exec llvm-nm-19 --undefined-only {} + > "$home/undefined"
+    grep -q _PyErr_Occurred "$home/undefined"
+    if grep _fcrf_ "$home/undefined"; then return 1; fi
+}
+
+[[ $# -gt 0 ]] || set -- warnings dispatch arm64 macos
 for step in "$@"; do "$step"; done

@@ -8,7 +8,6 @@ import dask.bag
 import numpy as np
 import pytest
 from distributed import Client
-from sklearn.exceptions import ConvergenceWarning
 
 import fastcrf
 from fastcrf import CRF, InputError, TextCRF
@@ -51,20 +50,20 @@ def test_dual_ascent_proves_the_optimum_in_fewer_passes(client, c1):
     assert last["objective"] - last["gap"] <= near <= last["objective"] * (1 + 1e-6) <= near * 1.0002
 
 
-def test_a_surplus_that_drifts_does_not_lift_the_bound_above_the_optimum(client, monkeypatch):
+@pytest.mark.slow
+def test_a_surplus_that_drifts_is_counted_afresh(client, monkeypatch):
     X, y = tagged_words(1500, 5)
-    optimum = CRF(SMALL, algorithm="lbfgs", tol=1e-9).fit(X, y).history_[-1]["objective"]
+    optimum = CRF(SMALL, algorithm="lbfgs", tol=1e-7).fit(X, y).history_[-1]["objective"]
     run_pass = _passes.ClusterShards.run_pass
 
     def drifting(shards, *arguments):
-        shards.surplus *= 0.999  # as rounding does, over far more steps
+        if shards.n_passes == 1:
+            shards.surplus *= 0.9  # as rounding does by a little, over very many steps
         run_pass(shards, *arguments)
 
     monkeypatch.setattr(_passes.ClusterShards, "run_pass", drifting)
-    with pytest.warns(ConvergenceWarning):
-        history = DaskCRF(SMALL, max_iter=8, tol=0).fit(bag_of(X, y, 4)).history_
-    assert {record["algorithm"] for record in history} == {"dual"}
-    assert 0.5 * optimum < history[-1]["objective"] - history[-1]["gap"] <= optimum
+    last = DaskCRF(SMALL).fit(bag_of(X, y, 4)).history_[-1]
+    assert last["algorithm"] == "dual" and last["objective"] - last["gap"] <= optimum <= last["objective"] * (1 + 1e-6)
 
 
 @pytest.mark.slow
