@@ -20,12 +20,13 @@ def run(tmp_path, monkeypatch, capsys):
         for name, text in files.items():
             Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin.encode()))))
+        arguments = shlex.split(command.replace("\\", "/") if sys.platform == "win32" else command)
         if not fails:
-            main(shlex.split(command))
+            main(arguments)
             output, outcome.messages = capsys.readouterr()
             return output
         with pytest.raises(SystemExit) as stop:
-            main(shlex.split(command))
+            main(arguments)
         output, error = capsys.readouterr()
         assert stop.value.code
         assert (output, error.count("\n")) == ("", 1)

@@ -137,7 +137,7 @@ EMOJI = '{"text": "🌱 Zib flurns", "label": [[3, 6, "PER"]]}'
         ("train a.jsonl -o new.crf", '{"text": "🌱東京都に", "label": [[2, 4, "X"]]}', "--units utf-16"),
         ("train a.jsonl -o new.crf", TOKENS + TOKENS.replace("PER", "per"), "line 3: the label 'B-per' differs"),
         ("train a.jsonl -o new.crf --tokenizer-pattern '('", TOKENS, "no regular expression"),
-        ("tag m.crf a.jsonl absent", TOKENS, "absent: No such file"),
+        ("tag m.crf a.jsonl absent", TOKENS, "error: absent: "),
         ("train a.jsonl -o new.crf", TOKENS + '{"tokens": ["a"], "ner_tags": []}', "line 3: it has 1 tokens, but 0"),
         ("train a.jsonl -o new.crf --scheme BIO", TOKENS.replace("B-", "I-"), "line 1, token 0: 'I-PER' cannot"),
         ("train a.jsonl -o new.crf --sep ,", TOKENS, "for files with columns"),
