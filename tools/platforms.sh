@@ -42,6 +42,7 @@ arm64() {
     chmod +x "$python"
     (
         enter_tests "$home"
+        export OPENBLAS_NUM_THREADS=1  # its threads hang under qemu
         "$python" -m pip install --quiet --no-index --no-deps --no-compile --force-reinstall "$home"/dist/*.whl
         FASTCRF_BACKEND=neon "$python" -m pytest -q --compiled --core --numprocesses 2 --dist worksteal
     )

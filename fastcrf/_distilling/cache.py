@@ -52,7 +52,7 @@ class AnswerCache:
                     self._read_line(line, Place(path, number))
             except InputError:
                 own_start = json_line({"teacher": self.teacher})[:-2]
-                if is_whole or not (line.startswith(own_start) or own_start.startswith(line)):
+                if is_whole or b"\r" in line or not (line.startswith(own_start) or own_start.startswith(line)):
                     raise
                 self.file.truncate(size)
                 return

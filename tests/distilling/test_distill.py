@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 import fastcrf
 from fastcrf import InputError, TextCRF, metrics
+from fastcrf._distilling.cache import AnswerCache
 from tests.support.documents import places
 from tests.support.paths import ROOT
 from tests.support.teachers import NEW_SPANS, NEW_TEXTS, TEXTS, Recorder, count_tokens
@@ -289,3 +290,10 @@ def test_a_pipeline_of_spacy_teaches_and_is_known_by_its_rules(tmp_path):
         assert places(student.predict(["Then doctor Bo spoke."])) == [[(5, 11, "JOB")]]
     with pytest.raises(InputError, match="answers of 'en_pipeline"):
         distill(pipeline("mister"), TEXTS[:60], cache=tmp_path / "answers")
+
+
+def test_a_cache_whose_lines_end_in_cr_is_not_taken_for_one_cut_line(write):
+    data = b'{"teacher": "t", "text": "a", "spans": []}\r{"teacher": "t", "text": "b", "spans": []}\r'
+    with open(path := write(data), "a+b") as file, pytest.raises(fastcrf.InputError, match="line 1"):
+        AnswerCache(file, "t").read(str(path))
+    assert path.read_bytes() == data
