@@ -155,6 +155,7 @@ class Census(NamedTuple):
     spelling: dict[ChainFactor, Strings]
     counts: dict[ChainFactor, AttributeCounts]
     n_sequences: int = 0
+    originals: dict[ChainFactor, Array] | None = None  # the counts without copies, where `min_count` needs those
 
 
 def take_census(partition: list[EncodedPartition], labels: tuple[Label, ...], settings: FeatureSettings) -> Census:
@@ -163,37 +164,51 @@ def take_census(partition: list[EncodedPartition], labels: tuple[Label, ...], se
     check_gold(corpus, labels, settings.scheme)
     with_pairs = not (settings.all_states or encoder_class(encoded.summary.blank.contents.fields["input"]).all_states)
     counts = {factor: AttributeCounts.unseen(strings.n_strings) for factor, strings in encoded.spelling.items()}
+    originals = {}
     for factor in corpus.batch.by_factor():
         counts[factor] = count_attributes(corpus, factor, len(labels), with_pairs, counts[factor])
         if encoded.origins is not None and settings.min_count > 1:
-            of_originals = count_originals(corpus.batch, encoded.origins, factor, len(counts[factor].counts))
-            n_elements = corpus.batch.vectors.sizes.sum() if corpus.batch.vectors and factor is STATE else 0
-            counts[factor].counts[n_elements:] = of_originals[n_elements:]
-    return Census(encoded.spelling, counts, len(corpus.sample_weight))
+            originals[factor] = count_originals(corpus.batch, encoded.origins, factor, len(counts[factor].counts))
+    return Census(encoded.spelling, counts, len(corpus.sample_weight), originals)
 
 
-def _merge_factor(censuses: list[Census], factor: ChainFactor, n_columns: int) -> tuple[Strings, AttributeCounts]:
+def _merge_factor(
+    censuses: list[Census], factor: ChainFactor, n_columns: int
+) -> tuple[Strings, AttributeCounts, Array]:
     index = _kernels.current().text.string_index(NO_STRINGS)
     places = [index.find(census.spelling[factor], True) for census in censuses]
-    counts = np.zeros(len(index), np.int64)
+    counts, originals = (np.zeros(len(index), np.int64) for _ in range(2))
     pairs = []
     largest = None
     for ids, census in zip(places, censuses, strict=True):
         seen = census.counts[factor]
         counts[ids] += seen.counts
+        originals[ids] += (census.originals or {}).get(factor, seen.counts)
         pairs.append(ids[seen.pairs // n_columns] * np.int64(n_columns) + seen.pairs % n_columns)
         if seen.largest is not None:
             largest = np.zeros(len(counts), np.float32) if largest is None else largest
             largest[ids] = np.maximum(largest[ids], seen.largest)
-    return index.strings(), AttributeCounts(counts, distinct(np.concatenate(pairs)), largest)
+    return index.strings(), AttributeCounts(counts, distinct(np.concatenate(pairs)), largest), originals
 
 
 def merge(censuses: list[Census], n_labels: int) -> Census:
     """Add up censuses. Attributes keep their order of first appearance."""
-    merged = Census({}, {}, sum(census.n_sequences for census in censuses))
+    spelling, counts, originals = {}, {}, {}
     for factor in ChainFactor:
-        merged.spelling[factor], merged.counts[factor] = _merge_factor(censuses, factor, factor.n_columns(n_labels))
-    return merged
+        spelling[factor], counts[factor], originals[factor] = _merge_factor(
+            censuses, factor, factor.n_columns(n_labels)
+        )
+    return Census(spelling, counts, sum(census.n_sequences for census in censuses), originals)
+
+
+def _without_rare(census: Census, min_count: int, n_kept: dict[ChainFactor, int]) -> dict[ChainFactor, AttributeCounts]:
+    """Give a count of 0 to the attributes that only copies make frequent enough, but for the first `n_kept`."""
+    counts = dict(census.counts)
+    for factor, originals in (census.originals or {}).items():
+        is_rare = (originals < min_count) & (counts[factor].counts >= min_count)
+        is_rare[: n_kept[factor]] = False
+        counts[factor] = counts[factor]._replace(counts=np.where(is_rare, 0, counts[factor].counts))
+    return counts
 
 
 class GlobalModel:
@@ -214,7 +229,9 @@ class GlobalModel:
         features = features.from_spelling(census.spelling | {STATE: states.between(self.n_elements, states.n_strings)})
         features.vectors.check_labels(len(self.labels))
         settings = settings.for_encoder(features.encoder)
-        layout, _ = lay_out_model(self.labels, census.counts, features.dense_ids(), settings, old)
+        n_kept = {each: max(old.n_attributes(each), self.n_elements * (each is STATE)) for each in ChainFactor}
+        counts = _without_rare(census, settings.min_count, n_kept)
+        layout, _ = lay_out_model(self.labels, counts, features.dense_ids(), settings, old)
         features = features.select(layout.kept, settings.min_count)
         self.weight_scale = layout.weight_scale
         self.frequencies = layout.frequencies
