@@ -36,7 +36,6 @@ MODULES = {
     "fine_tuning": ("fine_tune",),
     "choice": ("choice_news", "choice_addresses", "choice_noisy"),
     "guides": ("redaction", "fields", "requests"),
-    "accuracy": ("token_accuracy", "horses"),
 }
 MEASURES = {name: module for module, names in MODULES.items() for name in names}
 HEADLINE = "news_peers tag load fit_chunk fit_ner dense cut layer"
