@@ -35,14 +35,14 @@ arm64() {
     fetch_packages "$packages" manylinux_2_28_aarch64 manylinux2014_aarch64
     CC=$cross-gcc LDSHARED="$cross-gcc -shared" AR=$cross-ar CFLAGS="-DNDEBUG -I$home/python/include/python$version" \
         build_wheel "$home" linux_aarch64 ".cpython-${version/./}-$cross.so"
-    # Python takes this script for itself, so its child processes are emulated too.
+    # Python takes this script for itself, so its child processes are emulated too. With any C library but the loader's
+    # own, new threads hang.
     local python=$home/python/bin/emulated
-    printf '#!/bin/sh\nexec qemu-aarch64 -cpu cortex-a72 -L /usr/%s -0 "$0" "%s" "$@"\n' \
-        "$cross" "$home/python/bin/python$version" > "$python"
+    printf '#!/bin/sh\nexec qemu-aarch64 -cpu cortex-a72 -L %s -E LD_LIBRARY_PATH=%s -0 "$0" "%s" "$@"\n' \
+        "/usr/$cross" "/usr/$cross/lib" "$home/python/bin/python$version" > "$python"
     chmod +x "$python"
     (
         enter_tests "$home"
-        export OPENBLAS_NUM_THREADS=1  # its threads hang under qemu
         "$python" -m pip install --quiet --no-index --no-deps --no-compile --force-reinstall "$home"/dist/*.whl
         FASTCRF_BACKEND=neon "$python" -m pytest -q --compiled --core --numprocesses 2 --dist worksteal
     )
