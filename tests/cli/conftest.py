@@ -1,4 +1,5 @@
 import io
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -6,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from fastcrf._cli import main
+
+WINDOWS_PATH = re.compile(r"\b[A-Z]:\\\S*")  # whose backslashes shlex would drop
 
 
 @pytest.fixture
@@ -20,7 +23,7 @@ def run(tmp_path, monkeypatch, capsys):
         for name, text in files.items():
             Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin.encode()))))
-        arguments = shlex.split(command.replace("\\", "/") if sys.platform == "win32" else command)
+        arguments = shlex.split(WINDOWS_PATH.sub(lambda path: path[0].replace("\\", "/"), command))
         if not fails:
             main(arguments)
             output, outcome.messages = capsys.readouterr()
