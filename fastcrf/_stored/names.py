@@ -10,6 +10,7 @@ from typing import Any
 UNLISTED = {
     "Constraints": "_kernels.contract.chain.Constraints",
     "EntityLists": "_fitting.estimators.text_crf.EntityLists",
+    "EntriesBuilder": "_fitting.data.examples.EntriesBuilder",
     "Explanation": "_model.model.Explanation",
     "FactorGroup": "_kernels.contract.graph.FactorGroup",
     "FactorKind": "_kernels.contract.graph.FactorKind",
@@ -28,7 +29,7 @@ MOVED = {
     "_features.templates": {"MacroTemplates": f"{_RETIRED}.MacroTemplates", "Templates": "Templates"},
     "_features.vectors": {"_unpickle": f"{_RETIRED}.vectors"},
     "_fitting.crf": {"CRF": "CRF", "StreamState": f"{_RETIRED}.StreamState"},
-    "_fitting.examples": {"EntriesBuilder": "_fitting.data.examples.EntriesBuilder"},
+    "_fitting.examples": {"EntriesBuilder": UNLISTED["EntriesBuilder"]},
     "_fitting.function_crf": {"FunctionCRF": "FunctionCRF"},
     "_fitting.text_crf": {"TextCRF": "TextCRF"},
     "_function_crf": {"FunctionCRF": "FunctionCRF", "FunctionModel": UNLISTED["FunctionModel"]},

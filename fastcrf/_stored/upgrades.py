@@ -6,6 +6,9 @@ Model files need no step here: each later format has only added fields, which ar
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from .._core.arrays import bounds_of
 from .._kernels.contract.graph import FactorGroup, FactorKind
 from .retired import Scopes, StreamState
 
@@ -26,6 +29,10 @@ def _crf(state: State) -> State:
 
 def _text_crf(state: State) -> State:
     return {"plain": False} | state
+
+
+def _entries_builder(state: State) -> State:
+    return {"offsets": bytearray(bounds_of(np.frombuffer(state.pop("counts"), np.int64)).data)} | state
 
 
 def _function_model(state: State) -> State:
@@ -50,6 +57,7 @@ def _layer(state: State) -> State:
 STEPS: dict[tuple[str, int], Callable[[State], State]] = {
     ("fastcrf.CRF", 0): _crf,
     ("fastcrf.TextCRF", 1): _text_crf,
+    ("fastcrf._stored.EntriesBuilder", 0): _entries_builder,
     ("fastcrf._stored.FunctionModel", 0): _function_model,
     ("fastcrf.graph.FactorGraph", 0): _factor_graph,
     ("fastcrf.torch._layer.CRF", 0): _layer,

@@ -13,6 +13,7 @@ from ..._core.arrays import bounds_of, group_runs
 from ..._core.checks import check_sample_weight, is_iterable, is_matrix
 from ..._core.errors import Y_SHAPE, check_same_length
 from ..._core.in_step import in_step
+from ..._core.pickling import STORED, Versioned, pickled_in
 from ..._data.sequences import LabelledTokens, iterate_sequences
 from ..._features.encoders.factory import column_encoder, new_encoder
 from ..._features.features import Features
@@ -29,8 +30,9 @@ class NoTokens(ValueError):
         super().__init__("there is nothing to train on: X has no tokens, or none with a sample_weight above 0")
 
 
-class EntriesBuilder:
-    """It collects entries in place, so that the corpus is never held twice."""
+@pickled_in(STORED)
+class EntriesBuilder(Versioned):
+    """It collects entries in place, so that the corpus is never held twice. The stand-in's trainer pickles one."""
 
     def __init__(self) -> None:
         self.offsets = bytearray(8)
