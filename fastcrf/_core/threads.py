@@ -2,6 +2,7 @@
 
 import numbers
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -45,19 +46,23 @@ def check_jobs(n_jobs: Any) -> None:
         raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}")
 
 
-def count_threads(n_jobs: int | None) -> int:
-    if n_jobs is not None and n_jobs > 0:
-        return min(n_jobs, MAX_THREADS)
+def _count_cores() -> int:
     try:
         import joblib
     except ImportError:  # as in an install for serving
-        usual, n_cores = 1, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    else:
-        usual, n_cores = (joblib.effective_n_jobs(None), 0) if n_jobs is None else (1, joblib.cpu_count())
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return joblib.cpu_count()
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Read `n_jobs` as scikit-learn does. None is one thread, unless the program has configured joblib otherwise."""
     if n_jobs is None:
-        return min(usual, MAX_THREADS)
+        joblib = sys.modules.get("joblib")
+        n_jobs = joblib.effective_n_jobs(None) if joblib else 1
+    if n_jobs > 0:
+        return min(n_jobs, MAX_THREADS)
     limit = os.environ.get("OMP_NUM_THREADS", "")  # how joblib tells a worker its share of the cores
-    cores = min(n_cores, int(limit) if limit.isdecimal() else MAX_THREADS)
+    cores = min(_count_cores(), int(limit) if limit.isdecimal() else MAX_THREADS)
     return max(cores + 1 + n_jobs, 1)
 
 

@@ -25,7 +25,7 @@ from .._fitting.data.examples import Examples, ListedExamples, NoTokens
 from .._fitting.data.scheme_check import check_gold
 from .._fitting.data.warm_start import EarlierModel
 from .._fitting.settings import FeatureSettings
-from .._fitting.texts.copies import count_originals
+from .._fitting.texts.copies import count_originals, mark_rare
 from .._kernels.contract.chain import Structure
 from .._kernels.contract.learning import Corpus
 from .._kernels.contract.text import STATE, Batch, ChainFactor, StringIndex
@@ -205,8 +205,7 @@ def _without_rare(census: Census, min_count: int, n_kept: dict[ChainFactor, int]
     """Give a count of 0 to the attributes that only copies make frequent enough, but for the first `n_kept`."""
     counts = dict(census.counts)
     for factor, originals in (census.originals or {}).items():
-        is_rare = (originals < min_count) & (counts[factor].counts >= min_count)
-        is_rare[: n_kept[factor]] = False
+        is_rare = mark_rare(originals, min_count, n_kept[factor]) & (counts[factor].counts >= min_count)
         counts[factor] = counts[factor]._replace(counts=np.where(is_rare, 0, counts[factor].counts))
     return counts
 

@@ -8,7 +8,7 @@ import numpy as np
 from distributed import Client, Future
 
 from .._core.arrays import Array
-from ..training._dual import passes_per_iteration
+from ..training._dual import pace_for
 from ..training._objective import DualSetup, MarginalsLost
 from ._ascent import AscentRule, run_pass, sums_of
 from ._shards import PartialSums, add_up
@@ -46,7 +46,7 @@ class ClusterShards:
 
         So the last pass of each iteration counts the surplus afresh.
         """
-        recounts = (self.n_passes + 1) % passes_per_iteration(len(self.shards)) == 0
+        recounts = (self.n_passes + 1) % pace_for(len(self.shards)).n_passes == 0
         try:
             self.totals, change, _ = self._sum_changes(start, gap_share, recounts)
         except LOSSES as error:  # the earlier passes' weights are gone, so Dask cannot recompute a worker's marginals

@@ -10,7 +10,7 @@ below.
 
 import math
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,24 +21,30 @@ from ._frequency_buckets import COUNTS, FrequencyBuckets, buckets_of
 from ._objective import DualObjective, DualSetup, MarginalsLost, Penalty, WarmStart
 from ._optimiser import Goal, Iteration, Iterations, Task
 
-PASSES = 2  # in an iteration
-PARTITIONED_PASSES = 4
-FAR_PASSES = 3  # times as many, far from the optimum
+FAR_PASSES = 3  # times as many passes in an iteration, far from the optimum
 LOWEST_C2 = 1e-4
-GAP_SHARE = 0.95  # of the steps go to blocks by their gaps, and the rest to all alike
 PULL = 0.08  # k for an attribute that occurs once, when c2 is 0.1 or more
-FREQUENT_PULL = 0.06  # k is at least this times the geometric mean of c2 and the count
+FREQUENT_PULL = 0.06  # k is at least this times the geometric mean of c2 and the count, for each partition
 USUAL_SQUARED_NORM = 30  # where tokens' attributes have a larger sum of squares, k grows in proportion
 SQUARED_NORM_COUNT = 1000  # for attributes this frequent, and by less for rarer ones
 WARM_PULL = 2  # times as much after a warm start, whose weights have less far to go
-MAX_MOMENTUM = 0.8
-PARTITIONED_MOMENTUM = 0.97  # at most. With several partitions, the pull grows as their number
-PARTITIONED_GAP_SHARE = 0.7
 RARE_COUNT = 1
 SLOPE_AT_REST = 0.05  # of the objective, by a weight of a rare attribute
 CALM_GAP_SHARE = 0.5
 PATIENCE = 4  # iterations in which the gap must halve, or the ascent calms down
-CALM_PATIENCE = 30  # the same from then on, or it ends
+
+
+class Pace(NamedTuple):
+    """A pace has the settings that depend on whether the corpus is in partitions."""
+
+    n_passes: int  # in an iteration
+    gap_share: float  # of the steps go to blocks by their gaps, and the rest to all alike
+    most_momentum: float
+    calm_patience: int  # iterations in which the gap must halve once the ascent is calm, or it ends
+
+
+WHOLE = Pace(n_passes=2, gap_share=0.95, most_momentum=0.8, calm_patience=30)
+PARTITIONED = Pace(n_passes=4, gap_share=0.7, most_momentum=0.97, calm_patience=PATIENCE)
 
 
 def likely_c2(penalty: Penalty) -> float:
@@ -46,8 +52,8 @@ def likely_c2(penalty: Penalty) -> float:
     return penalty.c2 if penalty.c2 >= LOWEST_C2 else penalty.c1
 
 
-def passes_per_iteration(n_partitions: int) -> int:
-    return PASSES if n_partitions == 1 else PARTITIONED_PASSES
+def pace_for(n_partitions: int) -> Pace:
+    return WHOLE if n_partitions == 1 else PARTITIONED
 
 
 def pulls_by_bucket(c2: float, mean_squared_norm: float, n_partitions: int) -> Array:
@@ -85,10 +91,8 @@ class Ascent:
         pulls = pulls_by_bucket(self.likely_c2, objective.mean_squared_norm(), objective.n_partitions)
         pulls *= 1 if unfitted is None else WARM_PULL
         ease = np.sqrt(self.likely_c2 / (self.likely_c2 + pulls))
-        is_whole = objective.n_partitions == 1
-        self.gap_share = GAP_SHARE if is_whole else PARTITIONED_GAP_SHARE
-        most = MAX_MOMENTUM if is_whole else PARTITIONED_MOMENTUM
-        self.momentum = np.minimum((1 - ease) / (1 + ease), most).astype(np.float32)
+        self.pace = pace_for(objective.n_partitions)
+        self.momentum = np.minimum((1 - ease) / (1 + ease), self.pace.most_momentum).astype(np.float32)
         self.stiffness = (2 * pulls).astype(np.float32)
         self.gains = (1 / (2 * (task.penalty.c2 + pulls))).astype(np.float32)
         self.weights, self.before, self.centre = (np.zeros(objective.size, np.float32) for _ in range(3))
@@ -126,7 +130,7 @@ class Ascent:
             np.multiply(self.gains[bucket], self._excess(self._pulled_surplus(run, bucket)), out=self.weights[run])
 
         self.buckets.map(pull, self.team)
-        self.shards.run_pass(self.weights, CALM_GAP_SHARE if is_calm else self.gap_share)
+        self.shards.run_pass(self.weights, CALM_GAP_SHARE if is_calm else self.pace.gap_share)
         self.buckets.map(respond, self.team)
 
     def run_passes(self, count: int) -> None:
@@ -179,9 +183,9 @@ def iterate(task: Task[DualObjective], goal: Goal, near: float) -> Iterations:
         del gradient
     ascent = Ascent(task, unfitted)
     kept = np.empty_like(ascent.weights)
-    n_passes = passes_per_iteration(task.objective.n_partitions)
+    n_passes = ascent.pace.n_passes
     n_measured = 0  # passes, when the objective was last computed
-    for patience in (PATIENCE, CALM_PATIENCE if task.objective.n_partitions == 1 else PATIENCE):
+    for patience in (PATIENCE, ascent.pace.calm_patience):
         progress = Progress(patience)
         likely_gap = math.inf
         while progress.goes_on(likely_gap):

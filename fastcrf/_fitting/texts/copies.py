@@ -133,9 +133,16 @@ def count_originals(batch: Batch, origins: Array, factor: ChainFactor, n_attribu
     return counts[:-1]
 
 
+def mark_rare(originals: Array, min_count: int, n_kept: int) -> Array:
+    """Mark the attributes of fewer than `min_count` original tokens. The first `n_kept` are an earlier model's."""
+    is_rare = originals < min_count
+    is_rare[:n_kept] = False
+    return is_rare
+
+
 def drop_rare_attributes(batch: Batch, origins: Array, min_count: int, n_kept: dict[ChainFactor, int]) -> None:
-    """Take out the attributes of fewer than `min_count` original tokens. The first `n_kept` are an earlier model's."""
+    """Take out the attributes that `mark_rare` marks."""
     for factor, (_, ids, _) in batch.by_factor().items():
-        is_rare = count_originals(batch, origins, factor, ids.max(initial=0) + 1) < min_count
-        is_rare[: n_kept.get(factor, 0)] = False
+        originals = count_originals(batch, origins, factor, ids.max(initial=0) + 1)
+        is_rare = mark_rare(originals, min_count, n_kept.get(factor, 0))
         ids[is_rare[ids]] = -1
