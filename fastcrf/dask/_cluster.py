@@ -70,7 +70,7 @@ class ClusterObjective:
             self.features.check_observations()
         self.size = self.start.structure.size
         self.group_starts = self.start.structure.group_starts()
-        self.group_masses = np.append(self.group_frequencies[:-1], n_sequences)
+        self.group_masses = np.append(self.group_frequencies[:-1], np.float64(n_sequences))
         self.team = ThreadTeam(1)
         self.n_partitions = len(self.shards)
         for shard in self.shards:

@@ -28,7 +28,7 @@ class ValueSums(NamedTuple):
 
 
 def _medians(ids: Array, values: Array, bounds: Array) -> Array:
-    ordered = np.append(values[np.lexsort((values, ids))], 0)
+    ordered = np.append(values[np.lexsort((values, ids))], np.float64(0))
     return ordered[(bounds[:-1] + bounds[1:]) // 2]
 
 

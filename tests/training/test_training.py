@@ -244,7 +244,7 @@ def test_sequences_of_one_token_are_logistic_regression(container, n_classes, C)
     labels = (features @ random.normal(size=(5, n_classes)) + random.normal(size=(80, n_classes))).argmax(axis=1)
     X = [container(row[None]) for row in features]
     crf = CRF(c2=0.25, tol=1e-8).fit(X, labels[:, None])
-    peer = LogisticRegression(C=C, fit_intercept=False, tol=1e-10).fit(features, labels)
+    peer = LogisticRegression(fit_intercept=False, tol=1e-10).fit(features, labels, np.full(len(labels), C))
     assert_allclose(np.concatenate(crf.predict_marginals(X)), peer.predict_proba(features), atol=1e-3)
 
 

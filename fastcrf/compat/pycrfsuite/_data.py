@@ -100,7 +100,8 @@ class TrainerData:
         dataset = arrange_dataset(tuple(self.coder.labels), corpus, NO_IDS, settings)
         if held:
             ids = held.batch.states.ids
-            ids[:] = np.append(dataset.new_ids[STATE], -1)[np.minimum(ids, len(dataset.new_ids[STATE]))]
+            new_ids = np.append(dataset.new_ids[STATE], np.int32(-1))
+            ids[:] = new_ids[np.minimum(ids, len(new_ids) - 1)]
         return dataset, held
 
     def features_of(self, dataset: Dataset) -> Features:

@@ -79,7 +79,7 @@ cdef class Weights:
         self.n_states = len(states.columns)
         self.n_state_attributes = len(states.starts) - 1
         if shares_states:
-            vector = np.require(vector, np.float32, "CA")
+            vector = np.require(vector, np.float32, ["C", "A"])
         self.c.states = self.place_rows(states, states.columns, stride, n_labels, vector if shares_states else None)
         edges = structure.edges
         if edges is not None:
