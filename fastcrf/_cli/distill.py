@@ -20,7 +20,7 @@ from .sources.texts import TextSource
 
 def _read_texts(files: list[str], reading: DataOptions, whole: bool) -> list[Text]:
     texts: list[Text] = []
-    tagging = None if whole else TaggingOptions(wants_texts=False, wants_words=False)
+    tagging = None if whole else TaggingOptions(wants_lines=False, writes_texts=False, wants_words=False)
     for source in open_each(files, reading, Expectation(is_of_texts=True), tagging):
         if not isinstance(source, TextSource):
             problem = f"{source.name} has tokens, and a teacher reads texts"

@@ -99,7 +99,7 @@ def tag(
     check_apart_from_output(files)
     output = Output()
     for number, source in enumerate(
-        open_each(files, reading, expected, None if whole else TaggingOptions(raw or bool(form), text))
+        open_each(files, reading, expected, None if whole else TaggingOptions(raw, bool(form), text))
     ):
         has_texts = source.has_texts
         options.check_needs(

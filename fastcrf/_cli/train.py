@@ -38,7 +38,7 @@ def _tell_labels(labels: tuple[Any, ...]) -> None:
 @click.option("--templates", metavar="FILE", help="Feature templates, one a line. By default, ones for any language.")
 @click.option("--lexicon", "lexicons", multiple=True, metavar="NAME=FILE", help="Words or phrases, one a line.")
 @click.option("--vectors", metavar="NAME_OR_FILE", help="Word vectors: a text file, or a Hugging Face model.")
-@click.option("--tune", is_flag=True, help="Choose c1, c2 and the bias of O, on --dev or by cross-validation.")
+@click.option("--tune", is_flag=True, help="Choose c1, c2, and a bias or a threshold, on --dev or by cross-validation.")
 @click.option("--plain", is_flag=True, help="Make one fit on the data as given, which is quicker and less accurate.")
 @options.data_options
 @options.tokenizer

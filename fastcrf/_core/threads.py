@@ -131,22 +131,35 @@ class ThreadTeam:
         return results
 
 
+def _until_error(jobs: Iterable[Job], errors: list[Exception]) -> Iterator[Job]:
+    try:
+        yield from jobs
+    except Exception as error:
+        errors.append(error)
+
+
 def map_in_order(work: Callable[[Job], Result], jobs: Iterable[Job], n_jobs: int | None) -> Iterator[Result]:
     """Do jobs on threads, and yield their results in order.
 
-    The jobs are drawn on the calling thread, and only a few ahead of the results.
+    The jobs are drawn on the calling thread, and only a few ahead of the results. An error in drawing one comes after
+    the results of those before it, as it would on one thread.
     """
     check_jobs(n_jobs)
-    jobs = iter(jobs)
+    errors: list[Exception] = []
+    jobs = _until_error(jobs, errors)
     first = list(islice(jobs, 0 if n_jobs == 1 else 2))
     n_threads = count_threads(n_jobs) if len(first) == 2 else 1
-    if n_threads == 1:
-        yield from map(work, chain(first, jobs))
-        return
+    jobs = chain(first, jobs)
+    yield from map(work, jobs) if n_threads == 1 else _map_on_threads(work, jobs, n_threads)
+    if errors:
+        raise errors.pop()
+
+
+def _map_on_threads(work: Callable[[Job], Result], jobs: Iterable[Job], n_threads: int) -> Iterator[Result]:
     pool = _new_pool(n_threads)
     pending: deque[Future[Result]] = deque()
     try:
-        for job in chain(first, jobs):
+        for job in jobs:
             pending.append(pool.submit(work, job))
             if len(pending) > 2 * n_threads:
                 yield pool.wait_for(pending.popleft())

@@ -7,6 +7,7 @@ import pytest
 
 import fastcrf
 from fastcrf import metrics
+from fastcrf._cli import main
 from tests.support.paths import EXAMPLES
 from tests.support.pipes import answers_of_a_pipe
 from tests.support.texts import trips, trips_model
@@ -256,3 +257,28 @@ def test_train_and_eval_take_a_folder_of_brat_and_a_column_file_as_documents(run
     run("train brat -o m.crf -q", **{"brat/a.txt": "to Linz", "brat/a.ann": "T1\tTO 3 7\tLinz\n"})
     scores = json.loads(run("eval m.crf data --format annotations --json", data="to O\nLinz B-TO\n"))
     assert scores.items() >= {"texts": 1, "span_f1": 1}.items()
+
+
+@pytest.mark.parametrize(
+    ("name", "contents"),
+    [
+        ("labelled.conll", "From O\nGraz B-FROM\nto O\nLinz B-TO\n"),
+        ("words.conll", "From\nGraz\nto\nLinz\n"),
+        ("texts.csv", "id,text\n1,From Graz to Linz\n"),
+        ("lines.txt", "From Graz to Linz\n"),
+    ],
+)
+def test_a_file_to_correct_has_the_texts_of_any_table(run, model, name, contents):
+    (found,) = records(run(f"tag m.crf {name} --to doccano", **{name: contents}))
+    assert (found["text"], found["label"]) == ("From Graz to Linz", [[5, 9, "FROM"], [13, 17, "TO"]])
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("n_good", [1, 1000])
+def test_the_records_before_a_bad_one_are_answered(model, n_good, n_jobs, capsys):
+    Path("data.jsonl").write_text('{"text": "to Linz"}\n' * n_good + '{"x": 1}\n')
+    with pytest.raises(SystemExit):
+        main(["tag", "m.crf", "data.jsonl", "-j", str(n_jobs)])
+    output, error = capsys.readouterr()
+    assert records(output) == expected_records(model, ["to Linz"]) * n_good
+    assert f"line {n_good + 1}" in error

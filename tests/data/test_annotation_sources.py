@@ -43,6 +43,12 @@ TABLES = {
         *([TEXTS[0], *span] for span in SPANS[0]),
         [TEXTS[1], "", "", ""],
     ],
+    "a span in each row, in another order": [
+        ["Text", "Start", "End", "Label"],
+        [TEXTS[0], *SPANS[0][0]],
+        [TEXTS[1], "", "", ""],
+        [TEXTS[0], *SPANS[0][1]],
+    ],
 }
 
 

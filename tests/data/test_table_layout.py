@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from fastcrf import InputError, read_conll
+from fastcrf import InputError, read_annotations, read_conll
 from fastcrf._data import text_file
 
 X = [[("Zib",), ("went",)], [("Mok",)]]
@@ -53,6 +53,7 @@ FORMS = {
     "a header in each of two sheets": "word,tag\nZib,B-PER\nwent,O\nword,tag\nMok,B-PER\n",
     "documents and sentences": "doc_id,sent_id,token,ner\n1,0,Zib,B-PER\n1,0,went,O\n2,0,Mok,B-PER\n",
     "documents and breaks": "doc_id,token,ner\na,Zib,B-PER\na,went,O\n\na,Mok,B-PER\n",
+    "documents and positions": "doc_id,position,word,tag\na,1,Zib,B-PER\na,2,went,O\na,1,Mok,B-PER\n",
     "offsets": "word,start,end,tag\nZib,0,3,B-PER\nwent,4,8,O\n\nMok,0,3,B-PER\n",
     "positions and no breaks": "1\tZib\tB-PER\n2\twent\tO\n1\tMok\tB-PER\n",
     "placeholders": "1\tZib\tB-PER\t-\tann1\n2\twent\tO\t-\t-\n\n1\tMok\tB-PER\t-\t-\n",
@@ -117,6 +118,12 @@ def test_the_columns_that_are_taken(text, tokens, labels, write):
     assert read_conll(write(text)) == ([tokens], [labels])
 
 
+def test_a_named_group_leaves_the_documents_as_they_are(write):
+    path = write("doc_id,sentence_id,word,tag\na,1,Zib,B-PER\na,2,went,O\nb,2,Mok,B-PER\n")
+    assert read_conll(path, group="sentence_id")[1] == [["B-PER"], ["O"], ["B-PER"]]
+    assert read_annotations(path, group="sentence_id")[0] == ["Zib\nwent", "Mok"]
+
+
 def test_options_win(write):
     path = write(PANDAS)
     assert read_conll(path, columns=["sentence", "word"], label=0) == (
@@ -138,6 +145,7 @@ def test_options_win(write):
         (PLAIN.replace("\tO", "\t0"), 2, "a zero"),
         (PLAIN + "is\to\n", 5, "only in its spelling"),
         (PLAIN.replace("\tO", "\t"), 2, "empty label"),
+        ("word,label,chunk\nZib,NAME,B-NP\nwent,VERB,B-VP\n", None, "another is named as the labels"),
         ("Zib\n" + PLAIN, 1, "If it is a title"),
         ("""tokens,tags\n"['a', 'b']","['O', 'O']"\n"['a', 'b']",['O']\n""", 3, "not equally long"),
         ("""tokens,tags\n['a'],['O']\n['b'],['O']\n['a' ... 'b'],['O' ... 'O']\n""", 4, "cut short"),

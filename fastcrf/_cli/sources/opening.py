@@ -34,7 +34,8 @@ BESIDE_TEXTS = (".ann", ".conf")  # the files that brat keeps in a folder of tex
 class TaggingOptions(NamedTuple):
     """Tagging options are those of `tag` that bear on the kind of its data."""
 
-    wants_texts: bool  # as with --raw
+    wants_lines: bool  # as with --raw
+    writes_texts: bool  # as with --html
     wants_words: bool  # as with --text
 
 
@@ -45,7 +46,9 @@ class _Opener:
         self.expected = expected
         self.tagging = tagging
         self.bad = BadRecords(options.errors, stops=tagging is not None)
-        self.wants_texts = bool(tagging and tagging.wants_texts)
+        self.wants_lines = bool(tagging and tagging.wants_lines)
+        self.writes_texts = bool(tagging and tagging.writes_texts)
+        self.wants_texts = self.wants_lines or self.writes_texts
 
     def _of_json(self, file: TextFile) -> Source:
         options = self.options
@@ -92,8 +95,9 @@ class _Opener:
             export = read_text_table(
                 file, layout, text_key, label if options.label is None else options.label, self.bad
             )
-        elif options.format == "annotations":
-            export = table_export(file, layout, options.table, options.text_key, options.label, self.bad)
+        elif options.format == "annotations" or (options.format is None and self.writes_texts):
+            keys = options.text_key, options.label
+            export = table_export(file, layout, options.table, *keys, self.bad, needs_labels=self.tagging is None)
         else:
             return ColumnSource(*self.common, TokenFile(file, layout, options.table), purpose)
         return RecordSource(*self.common, export, self.bad, file.is_live)
@@ -119,7 +123,8 @@ class _Opener:
         names_columns = bool(options.columns) or options.label is not None or options.table.describes_a_table
         if self.tagging is None or options.format or names_columns:
             return False
-        return self.wants_texts or (self.expected.is_of_texts and not has_suffix(file.name, *COLUMN_SUFFIXES))
+        needs_texts = self.writes_texts or self.expected.is_of_texts
+        return self.wants_lines or (needs_texts and not has_suffix(file.name, *COLUMN_SUFFIXES))
 
     def of_text_file(self, file: TextFile) -> Source:
         format = self.options.format

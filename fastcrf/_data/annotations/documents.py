@@ -1,7 +1,7 @@
 """Makes texts and spans of a column file: a space between tokens, and a line break between sentences."""
 
 from collections.abc import Iterator
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,7 +47,7 @@ def _sentences(table: TokenFile, word: Field, labels: list[Field]) -> list[Annot
         numbers = (n_marked + np.cumsum(begins)).tolist()
         line_ends = np.flatnonzero(np.frombuffer(chunk.block.text, np.uint8) == ord("\n"))
         lines = (chunk.block.first_line + np.searchsorted(line_ends, chunk.row_starts[bounds[:-1]])).tolist()
-        levels = zip(*(reader.read(chunk) for reader in readers), strict=True)
+        levels = zip(*(reader.read(chunk) for reader in readers), strict=True) if readers else repeat(())
         sentences += map(AnnotatedSentence, list_cells(chunk.cells(word), bounds), levels, numbers, lines)
         n_marked += int(begins.sum())
     is_marked = n_marked or marks.is_pending
@@ -89,13 +89,14 @@ def _record(sentences: list[AnnotatedSentence], tags: dict[Any, Tag], place: Pla
     return Record({"text": "\n".join(" ".join(each.words) for each in sentences), "ents": list(spans)}, place)
 
 
-def read_documents(table: TokenFile, word: Column | None, label: Column | None) -> Iterator[Record]:
+def read_documents(table: TokenFile, word: Column | None, label: Column | None, needs_labels: bool) -> Iterator[Record]:
     """Yield a record for each document, or for each sentence where the file marks no documents."""
     layout = table.layout
     if not table.has_tokens():
         return
-    labels = _label_fields(layout, word, label)
-    fields, _ = choose_columns(layout, None if word is None else [word], labels[0])
+    are_words_known = word is not None or layout.is_conllu or len(layout.annotated) == 1
+    labels = [] if are_words_known and not needs_labels else _label_fields(layout, word, label)
+    fields, _ = choose_columns(layout, None if word is None else [word], labels[0] if labels else None)
     sentences = _sentences(table, fields[0], labels)
     known = {label for each in sentences for level in each.levels for label in level if label is not None}
     tags = _tags_of(known or {"O"}, layout, label is not None)

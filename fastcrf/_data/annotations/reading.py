@@ -116,11 +116,12 @@ def table_export(
     text_key: Column | None,
     label_key: Column | None,
     bad: BadRecords,
+    needs_labels: bool = True,
 ) -> Export:
     """Open a table of texts, or a column file as documents."""
     if layout.has_texts:
         return read_text_table(file, layout, text_key, label_key, bad)
-    return Export(file.name, read_documents(TokenFile(file, layout, options), text_key, label_key))
+    return Export(file.name, read_documents(TokenFile(file, layout, options), text_key, label_key, needs_labels))
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Tables with a text in each row, and its spans as JSON or as Python prints them."""
 
 from collections.abc import Iterator
-from itertools import groupby
 from typing import Any
 
 from ..._core.errors import InputError, Remedy
@@ -90,17 +89,16 @@ def _parse_row(row: Record, names: list[str], text_key: str, label_key: str | No
     return Record(fields, row.place)
 
 
-def _gather_by_text(records: Iterator[Record], text_key: str) -> Iterator[Record]:
-    """Make one record of the rows of one text, where each row has one span."""
-    for text, group in groupby(records, lambda record: record.value[text_key]):
-        rows = list(group)
-        listed = [[row.value[key] for key in SPAN_COLUMNS] for row in rows]
-        spans = [
-            [cells.number_in(start or ""), cells.number_in(end or ""), label]
-            for start, end, label in listed
-            if start or end or label
-        ]
-        yield Record({text_key: text, TAGGED: spans}, rows[0].place)
+def _gather_by_text(records: Iterator[Record], text_key: str, span_keys: list[str]) -> Iterator[Record]:
+    """Make one record of the rows of one text, wherever they stand. Each row has one span, under the `span_keys`."""
+    gathered: dict[str, Record] = {}
+    for row in records:
+        text = row.value[text_key]
+        spans = gathered.setdefault(text, Record({text_key: text, TAGGED: []}, row.place)).value[TAGGED]
+        start, end, label = (row.value[key] for key in span_keys)
+        if start or end or label:
+            spans.append([cells.number_in(start or ""), cells.number_in(end or ""), label])
+    yield from gathered.values()
 
 
 def read_text_table(file: TextFile, layout: Layout, text_key: Any, label_key: Any, bad: BadRecords) -> Export:
@@ -125,6 +123,9 @@ def read_text_table(file: TextFile, layout: Layout, text_key: Any, label_key: An
             except InputError as error:
                 bad.add(error)
 
-    if set(SPAN_COLUMNS) <= set(names) and label_name in (None, "label") and not any(map(holds_spans, layout.sample)):
-        return Export(file.name, _gather_by_text(records(), text_name), text_name)
+    in_lower_case = {name.lower(): name for name in names}
+    span_keys = [in_lower_case[key] for key in SPAN_COLUMNS if key in in_lower_case]
+    has_span_rows = len(span_keys) == len(SPAN_COLUMNS) and not any(map(holds_spans, layout.sample))
+    if has_span_rows and label_name in (None, span_keys[-1]):
+        return Export(file.name, _gather_by_text(records(), text_name, span_keys), text_name)
     return Export(file.name, records(), text_name, label_name)

@@ -50,12 +50,13 @@ def _label_under_header(layout: Layout, candidates: list[int]) -> int | None:
     last = candidates[-1]
     spans = _span_columns(layout, candidates)
     named = _named_as(layout, candidates, Role.LABEL)
+    problem = "one column has span labels, and another is named as the labels"
     if cells.are_span_labels(layout.sample[last]) and (layout.role(last) is not Role.FEATURE or not spans):
+        if named and layout.role(last) is Role.FEATURE:
+            raise _ambiguous_label_error(layout, problem, [*named, last])
         return last
     if spans and last in named and not cells.are_mostly_placeholders(layout.sample[last]):
-        raise _ambiguous_label_error(
-            layout, "one column has span labels, and another is named as the labels", [*spans, last]
-        )
+        raise _ambiguous_label_error(layout, problem, [*spans, last])
     likely = [column for column in spans if column in named] or spans or named
     if len(likely) > 1 and last not in likely and len(_levels_beside(layout, likely[-1], candidates)) < len(likely):
         raise _ambiguous_label_error(layout, "several columns may have the labels", likely)

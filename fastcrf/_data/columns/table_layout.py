@@ -174,17 +174,26 @@ def _grouping(layout: Layout, breaks: set[int], group: int | None) -> Grouping:
             layout.role(column) is not Role.NOTE and not cells.counts_rows(sample) and cells.names_runs(sample)
         )
 
-    ids = tuple(filter(is_id, sorted(layout.bookkeeping))) if group is None else (group,)
-    if not ids:
-        counters = [column for column in sorted(layout.bookkeeping) if cells.counts_rows(layout.sample[column])]
+    bookkeeping = sorted(layout.bookkeeping)
+    position = None
+    if group is None:
+        ids = tuple(filter(is_id, bookkeeping))
+        counters = [column for column in bookkeeping if cells.counts_rows(layout.sample[column])]
         restarting = [column for column in counters if layout.sample[column].count(layout.sample[column][0]) > 1]
-        return Grouping(position=restarting[0]) if restarting and not breaks else Grouping()
+        if restarting and not breaks and Role.SENTENCE not in map(layout.role, ids):
+            position = restarting[0]
+    elif layout.role(group) is Role.DOCUMENT:
+        ids = (group,)
+    else:
+        ids = (group, *(column for column in bookkeeping if layout.role(column) is Role.DOCUMENT))
+    if not ids:
+        return Grouping(position=position)
     changes = set().union(*(_changes(layout.sample[column]) for column in ids))
     if any(layout.role(column) is Role.SENTENCE for column in ids):
         at_breaks = False
     else:  # the ids may be those of documents, whose sentences have breaks between them
         at_breaks = changes <= breaks or len(breaks - changes) > len(changes)
-    return Grouping(ids, None, at_breaks)
+    return Grouping(ids, position, at_breaks)
 
 
 def _has_texts(layout: Layout) -> bool:
