@@ -49,7 +49,8 @@ def _refuse_swapped(scores: Array, name: str, colours: Array, remedy: str) -> No
     if colours.dtype.kind != "f" or scores.shape[-1] > MOST_COLOUR_CHANNELS:
         return
     is_photograph = scores.dtype == np.uint8 and scores.shape[-1] == 3
-    if is_photograph or (_sums_to_one(colours, -1) and scores.min() >= 0):
+    are_scores = _sums_to_one(colours, -1) or _sums_to_one(colours, -1, np.exp)
+    if is_photograph or (are_scores and scores.min() >= 0):
         problem = f"{name} looks like an image, and image like {name}, so the two seem swapped"
         raise ValueError(f"{problem}. Pass {name} first. If the order is right, {remedy}")
 

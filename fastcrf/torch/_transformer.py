@@ -129,6 +129,8 @@ class TransformerCRF(PreTrainedModel):
         """
         source = os.fspath(name_or_folder)
         network, tokenizer, saved = read_folder(source, labels, options)
+        if saved is not None and scheme not in ("auto", saved.scheme):
+            warnings.warn(f"{source} keeps the scheme that it was saved with, {saved.scheme!r}", stacklevel=2)
         tagger = cls(network, tokenizer, scheme if saved is None else None)
         tagger.crf.to(network.dtype)
         if saved is not None:

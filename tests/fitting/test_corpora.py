@@ -1,4 +1,4 @@
-"""Accuracy on public corpora. With --all -s, the tests print the figures of docs/accuracy.md."""
+"""Accuracy on public corpora. With --all -s, the tests print their scores."""
 
 import pickle
 from collections import Counter

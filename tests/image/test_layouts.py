@@ -133,5 +133,6 @@ def test_arguments_in_the_wrong_form_are_refused(label):
     with pytest.raises(ValueError, match="Load it first"):
         label(GUESSES, "photo.png")
     for image in (IMAGE, IMAGE / 255):
-        with pytest.raises(ValueError, match="swapped"):
-            label(image, GUESSES)
+        for scores in (GUESSES, np.log(GUESSES)):
+            with pytest.raises(ValueError, match="swapped"):
+                label(image, scores)

@@ -91,6 +91,8 @@ def test_it_reloads_whole(trainer, tmp_path):
 def test_a_saved_tagger_keeps_its_scheme_and_an_encoder_needs_labels(encoder, tmp_path):
     TransformerCRF.from_pretrained(encoder, ["NOUN", "VERB"], None).save_pretrained(tmp_path / "new")
     assert TransformerCRF.from_pretrained(tmp_path / "new").labels == ("NOUN", "VERB")
+    with pytest.warns(UserWarning, match="keeps the scheme that it was saved with, None"):
+        assert TransformerCRF.from_pretrained(tmp_path / "new", scheme="BIO").scheme is None
     with pytest.raises(ValueError, match="pass labels"):
         TransformerCRF.from_pretrained(encoder)
 

@@ -1,5 +1,7 @@
 """The memory that a fit needs, so that a corpus which cannot fit is refused while it is still being read."""
 
+import math
+from collections.abc import Callable
 from functools import cached_property
 
 from ..._core.memory import memory_limit
@@ -14,8 +16,8 @@ WAYS_OUT = (
 )
 
 
-def _gigabytes(n_bytes: float) -> str:
-    return f"{n_bytes / 1e9:,.1f} GB"
+def _gigabytes(n_bytes: float, rounded: Callable[[float], int]) -> str:
+    return f"{rounded(n_bytes / 1e7) / 100:,.2f} GB"
 
 
 class Footprint:
@@ -45,5 +47,5 @@ class Footprint:
         needed = factor * self.n_bytes + ATTRIBUTE_BYTES * n_attributes
         if needed > self.limit:
             tokens = f"about {factor * self.n_tokens:,.0f}" if factor > 1 else f"the first {self.n_tokens:,}"
-            problem = f"a fit of {tokens} tokens needs at least {_gigabytes(needed)} of memory"
-            raise MemoryError(f"{problem}, and this process can have {_gigabytes(self.limit)}. {WAYS_OUT}")
+            problem = f"a fit of {tokens} tokens needs at least {_gigabytes(needed, math.ceil)} of memory"
+            raise MemoryError(f"{problem}, and this process can have {_gigabytes(self.limit, math.floor)}. {WAYS_OUT}")

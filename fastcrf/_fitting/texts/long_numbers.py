@@ -10,7 +10,7 @@ from ..._kernels.contract.cutting import MOST_DIGITS
 from ..._kernels.contract.text import Hiding, Tokens
 from .copies import DistinctWords
 
-_NO_DIGIT = re.compile(r"[^\d\s-]")
+_NO_DIGIT = re.compile(r"[^\d\s./()-]")
 _DIGIT = re.compile(r"\d")
 
 
@@ -23,7 +23,7 @@ def _count_digits(word: str) -> tuple[int, int, int, bool]:
 
 
 def hide_long_numbers(tokens: Tokens) -> Array:
-    """Give each token's `Hiding`. A run of digits goes on across hyphens, and from token to token within a text."""
+    """Give each token's `Hiding`. A run of digits goes on across ./()-, and from token to token within a text."""
     distinct = DistinctWords(tokens.columns[0])
     by_word = np.array(list(map(_count_digits, distinct.words)), np.int32).reshape(-1, 4)
     first, last, longest, is_one_run = by_word[distinct.ids].T
