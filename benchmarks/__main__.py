@@ -15,6 +15,7 @@ MODULES = {
     "tagging": ("tag", "tag_morph", "marginals", "load", "spans", "macros"),
     "texts": ("text", "text_spacy", "text_growth", "tables", "parquet"),
     "documents": ("document_accuracy", "tuned_documents", "recipe_parts", "recipe_costs"),
+    "accuracy": ("token_accuracy", "stochastic_accuracy", "horses"),
     "release": ("release_tokens", "release_texts", "release_start", "release_others"),
     "serving": ("news_peers", "server_memory", "interrupt"),
     "distilling": ("distill", "distill_time", "distill_speed"),

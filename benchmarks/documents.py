@@ -113,7 +113,7 @@ def _without() -> dict[str, list[Any]]:
 
 
 def recipe_parts(bench: Bench) -> None:
-    """Without each part: the mean F1 on the development sets, the same in lower case, and the times in all."""
+    """Without each part: the mean F1 on the development sets, and the same in lower case."""
     data = [[read_documents(bench.corpora, name, part) for part in PARTS[:2]] for name in ABLATED_CORPORA]
     for title, changes in _without().items():
         rows = []
@@ -121,17 +121,13 @@ def recipe_parts(bench: Bench) -> None:
             for change in changes:
                 stack.enter_context(change)
             for train, (texts, gold) in data:
-                fit_time, model = timed(_fit, train)
-                tag_time = min(timed(model.predict_entities, texts, n_jobs=1)[0] for _ in range(bench.rounds))
-                rows.append(
-                    (_f1(model, texts, gold), _f1(model, list(map(str.lower, texts)), gold), fit_time, tag_time)
-                )
-        f1, in_lower_case, fit_time, tag_time = np.mean(rows, axis=0)
-        record(title, f"{f1:.1f}", f"{in_lower_case:.1f}", f"{fit_time:.1f} s", f"{1000 * tag_time:.1f} ms")
+                model = _fit(train)
+                rows.append((_f1(model, texts, gold), _f1(model, list(map(str.lower, texts)), gold)))
+        record(title, *(f"{score:.1f}" for score in np.mean(rows, axis=0)))
 
 
 def recipe_costs(bench: Bench) -> None:
-    for name in ("dutch", "wiki", "text", "disease", "addresses"):
+    for name in ("dutch", "disease", "addresses"):
         train, (texts, gold) = (read_documents(bench.corpora, name, part) for part in ("train", "test"))
         times = defaultdict(list)
         for _ in range(bench.rounds):

@@ -89,4 +89,9 @@ def fine_tune(bench: Bench) -> None:
         check(f1 > 0.15, "the encoder has learnt")
         share = f"{_layers_share(trainer, tagger):.1%}" if has_layer else ""
         invalid = f"{sum(map(_is_invalid, rows))} of {len(rows):,}"
-        record("The CRF layer" if has_layer else "A softmax", f"{100 * f1:.1f}", invalid, share)
+        record(
+            "[The CRF layer](transformers.md)" if has_layer else "A softmax for each word",
+            f"{100 * f1:.1f}",
+            invalid,
+            share,
+        )

@@ -9,7 +9,7 @@ from fastcrf import CRF, Templates, Vectors, metrics
 
 from .bench import Bench
 from .jobs import run_python
-from .timing import check, megabytes, report, timed
+from .timing import check, megabytes, record, report, timed
 from .workloads import WORKLOADS
 
 ENGLISH = "FacebookAI/roberta-base"
@@ -62,7 +62,11 @@ def noisy(bench: Bench) -> None:
 
 def vector_accuracy(bench: Bench) -> None:
     """Each is tuned on its development set. It takes no rounds."""
-    for name, source in (("noisy", ENGLISH), ("pos", ENGLISH), ("ner", MULTILINGUAL)):
+    for name, title, source in (
+        ("noisy", "`wnut17`, with RoBERTa", ENGLISH),
+        ("pos", "`pos`, with RoBERTa", ENGLISH),
+        ("ner", "`ner`, with XLM-RoBERTa", MULTILINGUAL),
+    ):
         features = Templates.default(vectors={"vectors": Vectors.from_pretrained(source)})
         (X, y), dev, (X_test, y_test) = (_words(bench, name, part) for part in ("train", "dev", "test"))
         for size in (None, FEW):
@@ -70,8 +74,8 @@ def vector_accuracy(bench: Bench) -> None:
             fits += [
                 fastcrf.tune(CRF(each), X[:size], y[:size], validation=dev, verbose=False) for each in (None, features)
             ]
-            scores = " | ".join(f"{100 * _score(y_test, crf.predict(X_test)):.2f}" for crf in fits)
-            print(f"| `{name}` | {len(X[:size]):,} | {scores} |", flush=True)
+            scores = (f"{100 * _score(y_test, crf.predict(X_test)):.1f}" for crf in fits)
+            record("" if size else title, f"{len(X[:size]):,}", *scores)
 
 
 def gazetteer(bench: Bench) -> None:
