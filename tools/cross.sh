@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # What the scripts for other platforms share. They source it, from the checkout's root.
 [[ -d .venv && -z ${VIRTUAL_ENV:-} ]] && PATH=$PWD/.venv/bin:$PATH
 root=$PWD
@@ -34,6 +35,6 @@ build_wheel() {
 enter_tests() {
     rm -rf "$1/run" && mkdir -p "$1/run"
     cp -r "$root"/{examples,pyproject.toml,tests,tools} "$1/run"
-    cd "$1/run"
+    cd "$1/run" || exit
     unset PYTHONPATH PYTHONDONTWRITEBYTECODE
 }

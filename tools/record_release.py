@@ -7,6 +7,7 @@ import importlib
 import inspect
 import json
 import pickle
+import re
 import sys
 import tempfile
 import warnings
@@ -88,6 +89,10 @@ def title_functions(before: str | None, label: str, words: list[str], i: int) ->
     yield (label, words[i].istitle()), 1.0
 
 
+def teacher(texts: list[str]) -> list[list[tuple[int, int, str]]]:
+    return [[(*found.span(), "P") for found in re.finditer(r"Ana( Li)?|Bo", text)] for text in texts]
+
+
 def sample_graph() -> Any:
     factors = {
         "next": fastcrf.graph.Factors([[0, 1], [1, 2]]),
@@ -143,13 +148,22 @@ def make_samples() -> dict[str, Any]:
     samples["texts, estimator"] = fastcrf.TextCRF(informed).fit(TEXTS, SPANS)
     samples["texts, pattern"] = fastcrf.TextCRF(tokenizer=fastcrf.Tokenizer(pattern=r"[\w-]+|\S")).fit(TEXTS, SPANS)
     samples["entities"] = samples["texts, pattern"].predict(TEXTS)
-    samples["dense CRF"] = fastcrf.image.DenseCRF(bilateral=(4, 20, 3))
+    samples["texts, nested"] = fastcrf.TextCRF().fit(TEXTS, [[*SPANS[0], (4, 6, "Q")], *SPANS[1:]])
+    pages = [f"{TEXTS[0]} On day {day} {TEXTS[1]}" for day in range(20)]
+    with_context = fastcrf.TextCRF().fit(pages, teacher(pages))
+    samples["texts, with context"] = with_context
+    samples["texts, student"] = fastcrf.distill(teacher, pages, verbose=False)
+    samples["cluster estimator, of texts"] = fastcrf.dask.DaskTextCRF(c2=3)
+    # At the spatial width 1, some pixels lie between two simplices, and rounding chooses one.
+    samples["dense CRF"] = fastcrf.image.DenseCRF(spatial=(3, 3), bilateral=(4, 20, 3))
+    samples["dense CRF, automatic"] = fastcrf.image.DenseCRF(spatial=None)
     return samples
 
 
 def observe(name: str, sample: Any) -> list[float]:
     """Numbers that depend on all that a sample holds."""
-    X = INPUTS.get(name.split(",")[0])
+    kind = name.split(",")[0]
+    X = INPUTS.get(kind)
     if "stand-in" in name:
         tables = [[list(token.values()) for token in tokens] for tokens in sample.predict_marginals(X)]
     elif "stream" in name:
@@ -170,7 +184,7 @@ def observe(name: str, sample: Any) -> list[float]:
             "graph": lambda: [sample.node_features, sample.factors["same"].features, sample.factors["same"].potts],
             "graph estimator": lambda: sample.predict_marginals([sample_graph()]),
             "factor graph": lambda: [sample.infer().marginals, sample.infer(method="bp").marginals],
-        }[name]()
+        }[kind]()
     return np.concatenate([np.ravel(table) for table in tables]).astype(float).round(7).tolist()
 
 

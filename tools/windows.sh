@@ -9,7 +9,7 @@ home=$work/windows
 python_home=$home/python
 
 fetch_python win-64 "$python_home"
-rm -rf "$python_home/lib"  # Windows would take it for Lib
+rm -rf "${python_home:?}/lib"  # Windows would take it for Lib
 rm -f "$python_home/DLLs/_wmi.pyd"  # Wine 8 crashes in it
 fetch_packages "$python_home/Lib/site-packages" win_amd64
 

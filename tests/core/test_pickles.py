@@ -75,13 +75,14 @@ def test_the_stand_ins_and_results_of_a_release_load(tmp_path):
     assert {name for name, _ in model.state_weights()} == {"w:Ana", "n", "w:sings", "w:hello"}
 
 
-def test_a_fit_resumes_from_the_checkpoint_of_a_release(tmp_path):
-    checkpoint = shutil.copy(ROOT / "tests/samples/releases/455e211/checkpoint.crf", tmp_path)
+@pytest.mark.parametrize("name", ["455e211", "0.2.0"])
+def test_a_fit_resumes_from_the_checkpoint_of_a_release(name, tmp_path):
+    checkpoint = shutil.copy(ROOT / "tests/samples/releases" / name / "checkpoint.crf", tmp_path)
     vectors = fastcrf.Vectors(["Ana", "Bo", "met"], [[2, 0], [2, 0.5], [0, 2]])
     features = fastcrf.Templates(["word[0]", 'vector(word[0], "v")'], vectors={"v": vectors})
-    (saved,) = container.unpack(Path(checkpoint).read_bytes()).fields["checkpoint"]["history"]
+    saved = container.unpack(Path(checkpoint).read_bytes()).fields["checkpoint"]["history"]
     resumed, cold = (fastcrf.CRF(features, checkpoint=path).fit(WORDS, LABELS) for path in (checkpoint, None))
-    assert resumed.history_[0] == saved
+    assert saved and resumed.history_[: len(saved)] == saved
     assert resumed.history_[-1]["objective"] == pytest.approx(cold.history_[-1]["objective"], rel=1e-3)
 
 

@@ -1,4 +1,4 @@
-"""What the release 455e211 saved still loads, and gives the results that it gave there."""
+"""What each release saved still loads, and gives the results that it gave there."""
 
 import json
 
@@ -9,9 +9,11 @@ from torch.testing import assert_close
 
 import fastcrf
 from fastcrf.torch import CRF, BiLSTMCRF, TransformerCRF
-from tests.support.paths import SAMPLES
+from tests.support.paths import RELEASES
 
-RELEASE = SAMPLES / "releases" / "455e211"
+pytestmark = pytest.mark.parametrize(
+    "release", [each for each in RELEASES if (each / "torch-states.pt").exists()], ids=lambda path: path.name
+)
 LABELS = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
 MODULES = {
     "plain": lambda: CRF(5, True),
@@ -21,11 +23,11 @@ MODULES = {
 
 
 @pytest.mark.parametrize("name", MODULES)
-def test_state_dicts_and_pickles(name):
-    sample = torch.load(RELEASE / "torch-states.pt")
+def test_state_dicts_and_pickles(name, release):
+    sample = torch.load(release / "torch-states.pt")
     built = MODULES[name]()
     built.load_state_dict(sample["state_dicts"][name])
-    for module in (built, torch.load(RELEASE / "torch-pickles.pt", weights_only=False)[name]):
+    for module in (built, torch.load(release / "torch-pickles.pt", weights_only=False)[name]):
         found = (
             module.crf.marginals(module(sample["tokens"]))
             if name == "bilstm"
@@ -36,10 +38,10 @@ def test_state_dicts_and_pickles(name):
         assert_close(state, {f"0.{key}": tensor for key, tensor in sample["state_dicts"][name].items()})
 
 
-def test_a_saved_tagger(tmp_path):
+def test_a_saved_tagger(release, tmp_path):
     """Its labels have I-ORG without B-ORG, which a new tagger refuses."""
-    sample = json.loads((RELEASE / "torch-tagger.json").read_text())
-    tagger = TransformerCRF.from_pretrained(RELEASE / "torch-tagger")
+    sample = json.loads((release / "torch-tagger.json").read_text())
+    tagger = TransformerCRF.from_pretrained(release / "torch-tagger")
     tagger.save_pretrained(tmp_path)
     for each in (tagger, TransformerCRF.from_pretrained(tmp_path)):
         (found,) = each.predict_entities([sample["text"]])
