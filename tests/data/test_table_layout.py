@@ -54,6 +54,7 @@ FORMS = {
     "documents and sentences": "doc_id,sent_id,token,ner\n1,0,Zib,B-PER\n1,0,went,O\n2,0,Mok,B-PER\n",
     "documents and breaks": "doc_id,token,ner\na,Zib,B-PER\na,went,O\n\na,Mok,B-PER\n",
     "documents and positions": "doc_id,position,word,tag\na,1,Zib,B-PER\na,2,went,O\na,1,Mok,B-PER\n",
+    "positions and an empty row": "position,word,tag\n1,Zib,B-PER\n,,\n2,went,O\n1,Mok,B-PER\n",
     "offsets": "word,start,end,tag\nZib,0,3,B-PER\nwent,4,8,O\n\nMok,0,3,B-PER\n",
     "positions and no breaks": "1\tZib\tB-PER\n2\twent\tO\n1\tMok\tB-PER\n",
     "placeholders": "1\tZib\tB-PER\t-\tann1\n2\twent\tO\t-\t-\n\n1\tMok\tB-PER\t-\t-\n",
@@ -122,6 +123,11 @@ def test_a_named_group_leaves_the_documents_as_they_are(write):
     path = write("doc_id,sentence_id,word,tag\na,1,Zib,B-PER\na,2,went,O\nb,2,Mok,B-PER\n")
     assert read_conll(path, group="sentence_id")[1] == [["B-PER"], ["O"], ["B-PER"]]
     assert read_annotations(path, group="sentence_id")[0] == ["Zib\nwent", "Mok"]
+
+
+def test_an_index_that_starts_again_once_does_not_overrule_the_breaks(write):
+    rows = ["0,Zib,B-PER", "1,went,O", "", "2,Mok,B-PER", "", "3,Zib,B-PER", "0,went,O", "", "1,Mok,B-PER"]
+    assert read_conll(write("\n".join([",word,tag", *rows]))) == (X * 2, Y * 2)
 
 
 def test_options_win(write):

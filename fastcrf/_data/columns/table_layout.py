@@ -165,6 +165,11 @@ def _changes(column: Sequence[str]) -> set[int]:
     return {row for (_, before), (row, cell) in pairwise(filled) if cell != before}
 
 
+def _restarts(column: Sequence[str]) -> set[int]:
+    """Find the rows at which a column of positions starts again."""
+    return {row for row, cell in enumerate(column) if row and cell == column[0]} if cells.counts_rows(column) else set()
+
+
 def _grouping(layout: Layout, breaks: set[int], group: int | None) -> Grouping:
     """Decide where sequences begin. `breaks` has the rows of the sample that follow an empty one."""
 
@@ -175,25 +180,26 @@ def _grouping(layout: Layout, breaks: set[int], group: int | None) -> Grouping:
         )
 
     bookkeeping = sorted(layout.bookkeeping)
-    position = None
     if group is None:
         ids = tuple(filter(is_id, bookkeeping))
-        counters = [column for column in bookkeeping if cells.counts_rows(layout.sample[column])]
-        restarting = [column for column in counters if layout.sample[column].count(layout.sample[column][0]) > 1]
-        if restarting and not breaks and Role.SENTENCE not in map(layout.role, ids):
-            position = restarting[0]
     elif layout.role(group) is Role.DOCUMENT:
         ids = (group,)
     else:
         ids = (group, *(column for column in bookkeeping if layout.role(column) is Role.DOCUMENT))
-    if not ids:
-        return Grouping(position=position)
     changes = set().union(*(_changes(layout.sample[column]) for column in ids))
+    if group is None and Role.SENTENCE not in map(layout.role, ids):
+        for column in bookkeeping:
+            if len(_restarts(layout.sample[column]) - breaks - changes) >= max(
+                len(breaks), 1
+            ):  # so any breaks are stray
+                return Grouping(ids, column, at_breaks=False)
+    if not ids:
+        return Grouping()
     if any(layout.role(column) is Role.SENTENCE for column in ids):
         at_breaks = False
     else:  # the ids may be those of documents, whose sentences have breaks between them
         at_breaks = changes <= breaks or len(breaks - changes) > len(changes)
-    return Grouping(ids, position, at_breaks)
+    return Grouping(ids, None, at_breaks)
 
 
 def _has_texts(layout: Layout) -> bool:
