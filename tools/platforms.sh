@@ -44,7 +44,9 @@ arm64() {
     (
         enter_tests "$home"
         "$python" -m pip install --quiet --no-index --no-deps --no-compile --force-reinstall "$home"/dist/*.whl
-        FASTCRF_BACKEND=neon "$python" -m pytest -q --compiled --core --numprocesses 2 --dist worksteal
+        # qemu ignores a limit on memory, and itself fails when a forked child starts a thread.
+        FASTCRF_BACKEND=neon "$python" -m pytest -q --compiled --core --numprocesses 2 --dist worksteal \
+            -k "not test_running_out_of_memory_while_loading and not test_a_forked_child"
     )
 }
 
