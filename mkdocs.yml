@@ -72,6 +72,7 @@ plugins:
           paths: [.]
           options:
             docstring_style: numpy
+            extensions: [tools/grouped_parameters.py]
             docstring_section_style: list
             docstring_options: { warn_missing_types: false }
             filters: ["!^_"]
