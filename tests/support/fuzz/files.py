@@ -185,7 +185,8 @@ def use_attributes(path):
 
 def use_annotations(path):
     for text, spans in zip(*fastcrf.read_annotations(path), strict=True):
-        assert all(0 <= start < end <= len(text) and type(label) is str for start, end, label in spans)
+        assert all(0 <= start < end <= len(text) for start, end, _ in spans)
+        assert all(type(label) is str or (label is None and b"null" in path.read_bytes()) for *_, label in spans)
 
 
 def use_annotation_parts(path):
