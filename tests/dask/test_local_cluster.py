@@ -19,8 +19,12 @@ from fastcrf.dask import local_cluster
 def client():
     """One of its workers has joined later."""
     with local_cluster(1) as cluster, Client(cluster, set_as_default=False) as client:
-        cluster.scale(2)
-        client.wait_for_workers(2)
+
+        async def grow():
+            cluster.scale(2)
+            await cluster  # the scheduler knows a new worker before the cluster lists its nanny
+
+        cluster.sync(grow)
         yield client
 
 
