@@ -7,6 +7,7 @@ from fastcrf import CRF, metrics
 
 from .bench import Bench
 from .jobs import run_python
+from .knowledge import read_words
 from .timing import record
 from .workloads import read_letters
 
@@ -25,9 +26,8 @@ def token_accuracy(bench: Bench) -> None:
         ("ner", "`ner`: Spanish names, by span F1", metrics.span_f1, {}),
         ("morph", "`morph`: 398 Czech tags, with `tol=0.01`", metrics.token_accuracy, {"tol": 0.01}),
     ):
-        (X, y), (test_X, test_y) = (bench.read(name, part) for part in ("train", "test"))
-        words, test_words = ([[token[0] for token in sentence] for sentence in each] for each in (X, test_X))
-        record(title, "Words", f"{100 * metric(test_y, CRF(**settings).fit(words, y).predict(test_words)):.1f}")
+        train, (X, y) = (read_words(bench, name, part) for part in ("train", "test"))
+        record(title, "Words", f"{100 * metric(y, CRF(**settings).fit(*train).predict(X)):.1f}")
     score = CRF(c2=1).fit(*read_letters(bench.corpora, "train")).score(*read_letters(bench.corpora, "test"))
     record("`letters`: handwriting, with `c2=1`", "Pixels", f"{100 * score:.1f}")
 

@@ -18,7 +18,7 @@ FEW = 500  # sentences
 N_ENTRIES = 10**6
 
 
-def _words(bench: Bench, name: str, part: str) -> tuple[list[list[str]], list[list[str]]]:
+def read_words(bench: Bench, name: str, part: str) -> tuple[list[list[str]], list[list[str]]]:
     X, y = bench.read(name, part)
     return [[token[0] for token in sentence] for sentence in X], y
 
@@ -30,7 +30,7 @@ def _score(y: list[list[str]], predicted: Any) -> float:
 def _compare_tagging(bench: Bench, title: str, name: str, paths: list[Any]) -> None:
     times: tuple[list[float], list[float]] = [], []
     for _ in range(bench.rounds):
-        X = _words(bench, name, "test")[0]
+        X = read_words(bench, name, "test")[0]
         for side, path in zip(times, paths, strict=True):
             seconds, labels = timed(fastcrf.load(path).predict, X, n_jobs=1)
             check(list(map(len, labels)) == list(map(len, X)), "every token has a label")
@@ -43,12 +43,12 @@ def noisy(bench: Bench) -> None:
     paths = [bench.folder / name for name in ("noisy-vectors.crf", "noisy-plain.crf")]
     for path, options in zip(paths, (["--vectors", ENGLISH], []), strict=True):
         run_python("-m", "fastcrf", "train", train, "-o", path, *options, "--plain", "--dev", dev, "--tune", "--quiet")
-        X, y = _words(bench, "noisy", "test")
+        X, y = read_words(bench, "noisy", "test")
         print(f"{path.name}: span F1 {_score(y, fastcrf.load(path).predict(X)):.2%}, {megabytes(path.stat().st_size)}")
     _compare_tagging(bench, "Tagging with vectors, and without", "noisy", paths)
 
     features = Templates.default(vectors={"vectors": Vectors.from_pretrained(ENGLISH)})
-    data, held_out, times = _words(bench, "noisy", "train"), _words(bench, "noisy", "dev"), defaultdict(list)
+    data, held_out, times = read_words(bench, "noisy", "train"), read_words(bench, "noisy", "dev"), defaultdict(list)
     for _ in range(bench.rounds):
         for side, crf in (("with", CRF(features)), ("without", CRF())):
             times["fit", side].append(timed(crf.fit, *data)[0])
@@ -68,7 +68,7 @@ def vector_accuracy(bench: Bench) -> None:
         ("ner", "`ner`, with XLM-RoBERTa", MULTILINGUAL),
     ):
         features = Templates.default(vectors={"vectors": Vectors.from_pretrained(source)})
-        (X, y), dev, (X_test, y_test) = (_words(bench, name, part) for part in ("train", "dev", "test"))
+        (X, y), dev, (X_test, y_test) = (read_words(bench, name, part) for part in ("train", "dev", "test"))
         for size in (None, FEW):
             fits = [CRF().fit(X[:size], y[:size])]
             fits += [
@@ -80,7 +80,7 @@ def vector_accuracy(bench: Bench) -> None:
 
 def gazetteer(bench: Bench) -> None:
     """Runs of the corpus's own words, so that many match."""
-    X, y = _words(bench, "ner", "train")
+    X, y = read_words(bench, "ner", "train")
     words, draw = [word for sentence in X for word in sentence], random.Random(0)
     entries = {" ".join(words[at : at + 3]) for at in range(0, len(words), 9)}
     vocabulary = sorted(set(words))

@@ -1,6 +1,7 @@
 """The commands on texts, and on JSON."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -138,7 +139,7 @@ EMOJI = '{"text": "🌱 Zib flurns", "label": [[3, 6, "PER"]]}'
         ("train a.jsonl -o new.crf", '{"text": "🌱東京都に", "label": [[2, 4, "X"]]}', "--units utf-16"),
         ("train a.jsonl -o new.crf", TOKENS + TOKENS.replace("PER", "per"), "line 3: the label 'B-per' differs"),
         ("train a.jsonl -o new.crf --tokenizer-pattern '('", TOKENS, "no regular expression"),
-        ("tag m.crf a.jsonl absent", TOKENS, "error: absent: "),
+        ("tag m.crf a.jsonl absent", TOKENS, "error: absent: " + ("" if sys.platform == "win32" else "No such file")),
         ("train a.jsonl -o new.crf", TOKENS + '{"tokens": ["a"], "ner_tags": []}', "line 3: it has 1 tokens, but 0"),
         ("train a.jsonl -o new.crf --scheme BIO", TOKENS.replace("B-", "I-"), "line 1, token 0: 'I-PER' cannot"),
         ("train a.jsonl -o new.crf --sep ,", TOKENS, "for files with columns"),

@@ -189,9 +189,8 @@ def _grouping(layout: Layout, breaks: set[int], group: int | None) -> Grouping:
     changes = set().union(*(_changes(layout.sample[column]) for column in ids))
     if group is None and Role.SENTENCE not in map(layout.role, ids):
         for column in bookkeeping:
-            if len(_restarts(layout.sample[column]) - breaks - changes) >= max(
-                len(breaks), 1
-            ):  # so any breaks are stray
+            unmarked = _restarts(layout.sample[column]) - breaks - changes
+            if unmarked and len(unmarked) >= len(breaks):  # so any breaks are stray
                 return Grouping(ids, column, at_breaks=False)
     if not ids:
         return Grouping()
